@@ -1,1 +1,5 @@
-//! The telegram module.
+//! A model of the Telegram Bot API server.
+
+mod event;
+
+pub use event::*;
