@@ -1,0 +1,213 @@
+//! What goes wrong: with machines, with stores, and at Telegram.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{is_default, is_one, one};
+use crate::scenario::{Jump, Node, Party, SessionName};
+use crate::telegram::{ApiFault, Method};
+
+/// A node's process dies, and starts again later.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "kebab-case",
+    bound(deserialize = "D: Deserialize<'de> + From<Duration>")
+)]
+pub struct Crash<D = Duration> {
+    pub node: Node,
+    #[serde(default = "one_second")]
+    pub down: D,
+    /// The machine loses power: sockets go silent, and what was not synced is lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub power: bool,
+}
+
+fn one_second<D: From<Duration>>() -> D {
+    Duration::from_secs(1).into()
+}
+
+/// A node and its agents freeze while clocks run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Pause<D = Duration> {
+    pub node: Node,
+    #[serde(rename = "for")]
+    pub lasts: D,
+}
+
+/// Packets between two sides are held.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Partition<D = Duration> {
+    pub between: [Vec<Party>; 2],
+    #[serde(rename = "for")]
+    pub lasts: D,
+    /// Holds only what the first side sends to the second.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub one_way: bool,
+}
+
+/// A node's wall clock jumps, or its clocks change pace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "kebab-case",
+    bound(
+        serialize = "Jump<D>: Serialize",
+        deserialize = "Jump<D>: Deserialize<'de>"
+    )
+)]
+pub struct Clock<D = Duration> {
+    pub node: Node,
+    pub jump: Option<Jump<D>>,
+    /// Seconds on the node per true second.
+    pub drift: Option<f64>,
+}
+
+/// A node's disk, or the authority, misbehaves.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Disk<D = Duration> {
+    /// A node or `authority`.
+    pub target: Party,
+    pub fault: DiskFault,
+    /// Without it, until faults end.
+    #[serde(rename = "for")]
+    pub lasts: Option<D>,
+}
+
+/// How a disk misbehaves.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum DiskFault {
+    Full,
+    /// Writes fail.
+    Error,
+    Slow,
+    /// Writes take effect, and report failure.
+    LostAnswer,
+    /// One receipt file is damaged.
+    CorruptReceipt,
+}
+
+/// The one write at the step's `when = "before:..."` reports failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct FailWrite {
+    /// The write takes effect all the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub applied: bool,
+}
+
+/// A session's topic record is damaged in the authority.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct DamageRecord {
+    pub session: SessionName,
+    pub fault: RecordFault,
+    /// For `collision`: the session whose topic the record comes to claim.
+    pub with: Option<SessionName>,
+}
+
+/// How a topic record is damaged.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum RecordFault {
+    Collision,
+    Unversioned,
+    Malformed,
+}
+
+/// An action on a number of updates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Updates {
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub count: u32,
+}
+
+/// Telegram's update ids start again, as after an idle week.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct UpdateIds {
+    pub restart: IdRestart,
+}
+
+/// Where update ids start again.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum IdRestart {
+    Lower,
+    Higher,
+    /// Just below the offset that the poller last sent.
+    JustBelow,
+}
+
+/// Another program polls with the same token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RivalPoller<D = Duration> {
+    #[serde(rename = "for")]
+    pub lasts: D,
+    /// It also confirms what it reads, which deletes those updates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confirms: bool,
+}
+
+/// A fault that needs only its length.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Lasting<D = Duration> {
+    #[serde(rename = "for")]
+    pub lasts: D,
+}
+
+/// Calls to one Bot API method go wrong.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Api<D = Duration> {
+    pub method: Method,
+    pub fault: ApiFault,
+    /// Calls let through first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip: u32,
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub count: u32,
+    /// For the two floods.
+    pub retry_after: Option<D>,
+}
+
+/// The bot loses rights in the chat for a while.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BotRights<D = Duration> {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lost: LostRights,
+    #[serde(rename = "for")]
+    pub lasts: D,
+}
+
+/// What the bot may no longer do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum LostRights {
+    /// Manage topics and pin messages.
+    #[default]
+    Admin,
+    /// Send messages.
+    Send,
+    /// Anything: it has been kicked.
+    All,
+}

@@ -1,0 +1,92 @@
+//! Everything a step can do.
+//!
+//! The same types serve files and plans. In a file a duration `D` is a range and a step `S` is a
+//! name; in a plan, which the defaults describe, they are a drawn `Duration` and a `StepId`.
+
+mod fault;
+mod work;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{fault::*, work::*};
+use super::{Jump, StepId};
+
+/// One thing that happens in a run. Each variant's name, in kebab case, is its key in a file.
+#[derive(
+    Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames,
+)]
+#[serde(
+    rename_all = "kebab-case",
+    bound(
+        serialize = "D: Serialize, Jump<D>: Serialize, S: Serialize",
+        deserialize = "D: Deserialize<'de> + From<Duration>, Jump<D>: Deserialize<'de>, S: Deserialize<'de>"
+    )
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Action<D = Duration, S = StepId> {
+    Say(Say<D>),
+    Edit(Edit),
+    Deliver(Deliver<D>),
+    Settle(Settle),
+    Import(Import),
+    LegacyConsumer(LegacyConsumer<D>),
+    Press(Press<S>),
+    Topic(Topic),
+    RawUpdate(RawUpdate),
+    Open(Open),
+    Close(OnSession),
+    Detach(OnSession),
+    Attach(OnSession),
+    Retitle(Retitle),
+    Rebind(Rebind),
+    Relocate(Relocate),
+    Drain(Drain),
+    /// A clean shutdown. The node stays down until a `start`, or until faults end.
+    Stop(OnNode),
+    Start(Start),
+    Operator(Operator),
+    Check(Check),
+
+    Crash(Crash<D>),
+    Pause(Pause<D>),
+    Partition(Partition<D>),
+    /// The node's connections are reset.
+    Reset(OnNode),
+    Clock(Clock<D>),
+    Disk(Disk<D>),
+    FailWrite(FailWrite),
+    DamageRecord(DamageRecord),
+    /// Telegram delivers its last confirmed updates once more, whatever the offset.
+    DuplicateUpdates(Updates),
+    /// Telegram silently loses its next updates.
+    DropUpdates(Updates),
+    UpdateIds(UpdateIds),
+    RivalPoller(RivalPoller<D>),
+    /// Someone sets a webhook, so that polls conflict.
+    Webhook(Lasting<D>),
+    /// Every call is answered 401.
+    RevokeToken(Lasting<D>),
+    BotRights(BotRights<D>),
+    Api(Api<D>),
+}
+
+impl<D, S> Action<D, S> {
+    /// The action's key in a scenario file.
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn is_one(count: &u32) -> bool {
+    *count == 1
+}

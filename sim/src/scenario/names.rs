@@ -1,0 +1,182 @@
+//! The names a scenario gives to things, and the ways it points at a node.
+
+use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+/// Stores a type as the text its `Display` and `FromStr` agree on.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                String::deserialize(from)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(super) use serde_as_text;
+
+name!(
+    /// One of `cluster.nodes`.
+    NodeName
+);
+name!(
+    /// A session of `cluster.sessions`, or one that a step opens or creates.
+    SessionName
+);
+name!(
+    /// Who speaks or calls. Everyone is authorised, except `stranger`.
+    Person
+);
+
+impl Person {
+    pub fn stranger() -> Self {
+        Self::from("stranger")
+    }
+
+    pub fn is_stranger(&self) -> bool {
+        self.as_str() == "stranger"
+    }
+}
+
+/// A step's identity within a plan. It keys the step's random draws, and outlives the removal of
+/// other steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StepId(pub u64);
+
+impl fmt::Display for StepId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Which node or nodes a step means, resolved when it fires.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Node {
+    Named(NodeName),
+    Leader,
+    Follower,
+    Owner(SessionName),
+    /// The node standing at the step's `when`. After a fallback: the `on` node, or else any.
+    Here,
+    #[default]
+    Any,
+    All,
+}
+
+impl FromStr for Node {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text {
+            "leader" => Self::Leader,
+            "follower" => Self::Follower,
+            "here" => Self::Here,
+            "any" => Self::Any,
+            "all" => Self::All,
+            _ => match text.strip_prefix("owner:") {
+                Some(session) => Self::Owner(session.into()),
+                None => Self::Named(text.into()),
+            },
+        })
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(name) => name.fmt(f),
+            Self::Leader => f.write_str("leader"),
+            Self::Follower => f.write_str("follower"),
+            Self::Owner(session) => write!(f, "owner:{session}"),
+            Self::Here => f.write_str("here"),
+            Self::Any => f.write_str("any"),
+            Self::All => f.write_str("all"),
+        }
+    }
+}
+serde_as_text!(Node);
+
+/// A member of one side of a partition, or the target of a disk fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Party {
+    Node(Node),
+    Telegram,
+    Authority,
+    /// Every node, Telegram and the authority, less those on the other side.
+    Rest,
+}
+
+impl FromStr for Party {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text {
+            "telegram" => Self::Telegram,
+            "authority" => Self::Authority,
+            "rest" => Self::Rest,
+            _ => Self::Node(text.parse()?),
+        })
+    }
+}
+
+impl fmt::Display for Party {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node(node) => node.fmt(f),
+            Self::Telegram => f.write_str("telegram"),
+            Self::Authority => f.write_str("authority"),
+            Self::Rest => f.write_str("rest"),
+        }
+    }
+}
+serde_as_text!(Party);
