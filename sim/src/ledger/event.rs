@@ -1,0 +1,146 @@
+//! The events that a ledger holds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::rows::Change;
+use super::{Fault, FaultId, StoreFailure};
+use crate::scenario::StepId;
+use crate::telegram;
+
+/// A node, by its position in the scenario's `nodes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node(pub u8);
+
+/// One life of a node's process, from its start to its death.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Boot {
+    /// Unique in the run. Telegram knows this boot as `Caller::Client(number)`.
+    pub number: u32,
+    pub node: Node,
+}
+
+/// A SQLite database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Store {
+    Authority,
+    Local(Node),
+}
+
+/// Numbers the agent's invocations within a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InvocationId(pub u32);
+
+/// Numbers clients' requests within a run. Asking again takes a new number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub u32);
+
+/// One thing that happened.
+#[derive(Clone, Debug, PartialEq, Hash)]
+#[non_exhaustive]
+pub enum Event {
+    /// A node's process started.
+    Booted(Boot),
+    /// The harness killed a process; with `power`, its whole machine.
+    Killed { boot: Boot, power: bool },
+    /// The harness asked a process to shut down cleanly.
+    ShutdownAsked(Boot),
+    /// A process returned, with an error or without. Unasked, that is a violation, unless the
+    /// harness gave it a configuration that it `must_refuse`.
+    Exited {
+        boot: Boot,
+        error: Option<Arc<str>>,
+        must_refuse: bool,
+    },
+    /// A task of a process panicked.
+    Panicked { boot: Boot, message: Arc<str> },
+
+    /// A fault began. One that takes no time is never ended.
+    FaultBegan { id: FaultId, fault: Fault },
+    /// A lasting fault ended.
+    FaultEnded(FaultId),
+    /// A fault made a store call fail.
+    StoreFailed {
+        boot: Boot,
+        store: Store,
+        failure: StoreFailure,
+    },
+    /// The scenario's time is up: faults are over and every node is up.
+    Healed,
+
+    /// A step's trigger fired; `action` says in plain words what it does.
+    StepFired { step: StepId, action: Arc<str> },
+    /// A step's person acted in Telegram, which made this update. Follows Telegram's own events.
+    StepSent {
+        step: StepId,
+        update: telegram::Serial,
+    },
+    /// A `check` step was evaluated. A `failure` says what was seen instead.
+    Checked {
+        step: StepId,
+        failure: Option<Arc<str>>,
+    },
+
+    /// A process reached a two-store window.
+    Window { boot: Boot, name: &'static str },
+    /// A process stands before, or after, a labelled durable write or outward call.
+    Operation {
+        boot: Boot,
+        name: &'static str,
+        after: bool,
+    },
+    /// A process took a recovery branch.
+    Recovery { boot: Boot, name: &'static str },
+
+    /// A transaction that changed rows committed.
+    Commit(Commit),
+    /// A file in a node's receipt directory changed. Temporary files are not reported.
+    File {
+        node: Node,
+        /// Absent when the harness, or a power loss, did it.
+        by: Option<Boot>,
+        /// The path below the receipt directory.
+        path: Arc<str>,
+        change: FileChange,
+    },
+
+    /// When the gateway wrote the request whose `CallStarted` comes next. A partition or latency
+    /// lies between the two.
+    CallWritten { at: Duration },
+    /// Something happened inside Telegram.
+    Telegram(telegram::Event),
+
+    /// The scripted operator acts on an excused item.
+    Operator(crate::check::Excused),
+}
+
+/// A committed transaction.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Commit {
+    pub store: Store,
+    /// Absent when the harness itself wrote, to plant or damage something.
+    pub by: Option<Boot>,
+    /// The committing node's wall clock when it submitted the transaction, in Unix milliseconds.
+    pub wall_ms: i64,
+    /// In the order they were made.
+    pub changes: Vec<Change>,
+}
+
+/// What happened to a receipt file.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum FileChange {
+    /// These bytes became visible under the path. They may not yet survive a power loss.
+    Written(Bytes),
+    /// The file is no longer visible.
+    Removed,
+    /// What is visible under the path, or its absence, would now survive a power loss.
+    Durable,
+    /// A power loss undid unsynced changes, leaving this.
+    Reverted(Option<Bytes>),
+    /// The harness durably replaced the file with rubbish.
+    Damaged(Bytes),
+    /// The harness durably put a sound file there: a legacy ticket, or a restored backup.
+    Planted(Bytes),
+}

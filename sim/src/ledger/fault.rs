@@ -1,0 +1,63 @@
+//! Faults as the ledger records them: resolved to the very nodes that they hit.
+//!
+//! Kills, damaged files and Telegram's faults have events of their own.
+
+use std::sync::Arc;
+
+use super::{Node, Store};
+
+/// Numbers faults within a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FaultId(pub u32);
+
+/// Something that a partition can cut off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Party {
+    Node(Node),
+    Telegram,
+    Authority,
+}
+
+/// A fault of a machine, the network or a disk.
+#[derive(Clone, Debug, PartialEq, Hash)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The node and its agents are frozen.
+    Pause(Node),
+    /// Nothing passes from `from` to `to`, nor back unless `one_way`.
+    Partition {
+        from: Vec<Party>,
+        to: Vec<Party>,
+        one_way: bool,
+    },
+    /// The node's connections were reset.
+    Reset(Node),
+    /// The node's wall clock jumped, and its clocks now run at `rate_ppm` millionths of true speed.
+    Clock {
+        node: Node,
+        jump_ms: i64,
+        rate_ppm: u32,
+    },
+    /// A store's disk misbehaves. A node's receipts share the disk of its local store.
+    Disk { store: Store, fault: DiskFault },
+    /// The harness is about to damage this session's topic record, in a commit of its own.
+    TopicRecordDamaged { session: Arc<str> },
+}
+
+/// How a disk misbehaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DiskFault {
+    Full,
+    Error,
+    Slow,
+    LostAnswer,
+}
+
+/// How a store call failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StoreFailure {
+    /// Nothing was written.
+    Failed,
+    /// It took effect, yet its caller got an error.
+    AnswerLost,
+}
