@@ -12,6 +12,7 @@ pub use invariant::{Invariant, Property};
 pub use verdict::{Excused, Judgement, Obligation, Settling, Violation};
 
 use crate::ledger::Ledger;
+use crate::scenario::Plan;
 use crate::telegram::{ChatId, UserId};
 
 /// What the judge must know of the world beyond its ledger. It never learns which guard is off.
@@ -37,7 +38,7 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(setup: Setup, _plan: &Plan) -> Self {
         Self {
             setup,
             judgement: Judgement::default(),

@@ -1,11 +1,12 @@
 //! What judging yields: violations, open obligations, and items that a fault excuses.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Invariant, Property};
-use crate::ledger::{Index, Node};
+use crate::ledger::{Index, Node, Short};
 
 /// A broken property.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,4 +74,24 @@ pub struct Judgement {
     pub judged: BTreeMap<Invariant, u64>,
     /// How often notable things happened, such as `decisions-answered` or `unknown-sends`.
     pub seen: BTreeMap<&'static str, u64>,
+}
+
+/// What the operator does about it.
+impl fmt::Display for Excused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownTurn { session, .. } => write!(f, "discards {session}'s unknown turn"),
+            Self::StuckClaim { session } => write!(f, "releases {session}'s topic claim"),
+            Self::ExhaustedArchive { session, topic } => {
+                write!(f, "retries closing {session}'s topic {topic}")
+            }
+            Self::OpenDecision { session, decision } => {
+                write!(f, "cancels {session}'s question {}", Short(decision))
+            }
+            Self::DamagedReceipt {
+                session, delivery, ..
+            } => write!(f, "rebuilds {session}'s receipt {}", Short(delivery)),
+            Self::Quarantined { session } => write!(f, "lifts {session}'s quarantine"),
+        }
+    }
 }

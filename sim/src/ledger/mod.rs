@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+pub(crate) use describe::Short;
 pub use event::*;
 pub use fault::*;
 
