@@ -1,0 +1,57 @@
+//! Labels for what the gateway does, so that a harness can aim at it and count it.
+
+use crate::sql::words;
+
+words! {
+    pub enum Edge { Before, After }
+}
+
+words! {
+    /// A durable write or an outward call.
+    pub enum Op {
+        // Writes to the authority.
+        Enrol, RenewNode, SetNodeState, AcquireLease, RenewLease, ReleaseLease, RecordTrouble,
+        RecordRegistration, Journal, Route, SettleUpdate, DeferUpdate,
+        IssueCall, RecordCall, EndWait,
+        OpenSession, ChangeSession, Claim, EndClaim, RecordTopic, ApplyServiceMessage,
+        RecordHeader, RecordTitle, Archive, RecordArchive, Quarantine, RepairRegistry,
+        OpenRebind, CommitRebind, FinishRebind,
+        CreateDecision, PlanDecision, IntendPart, RecordPart, RecordNote, ResendPart, Resolve,
+        RecordHandoff, AttemptClear, RecordClear, FinishDecision,
+        OpenMove, StartMoveDeadline, CommitMove, AbortMove, ActivateMove, FinishMove,
+        // Writes to the local database.
+        AdoptSession, ChangeMailbox, Admit, StartTurn, EndTurn, MarkUnknown, CancelQueue,
+        ApplyCommand, StoreOutcome, Enqueue, ClaimEntry, RecordEntry, ResendEntry,
+        Gate, ApplyBinding, ReleaseGate,
+        Seal, Hold, ReleaseHold, Cutover, Unseal, Stage, Install, OpenFence, DropStaging, Purge,
+        // The methods of `Files` that change anything.
+        CreateDir, WriteFile, SyncFile, RenameFile, RemoveFile, SyncDir,
+        // Calls to Telegram.
+        GetMe, GetUpdates, SendMessage, CreateForumTopic, EditForumTopic, CloseForumTopic,
+        PinChatMessage, EditMessageReplyMarkup, AnswerCallbackQuery,
+        // Calls to other nodes, and to the agent.
+        Register, Heartbeat, Nudge, Offer, AskLedger, ForwardEvidence, Forward, Transfer,
+        InvokeAgent,
+    }
+}
+
+impl Op {
+    /// Whether an idle cluster does this on a timer.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::RenewNode | Self::RenewLease | Self::Heartbeat)
+    }
+}
+
+words! {
+    /// A branch that runs only to repair what a fault interrupted.
+    pub enum Recovery {
+        TookExpiredLease, Deposed, ReleasedOnConflict, DuplicateUpdate, OfferRetried,
+        CallAnsweredFromLedger, CallUnknown, CallReissued, EvidenceForwarded,
+        PinLinked, PinWithdrawn, TicketRequeued, DuplicateDelivery, TurnUnknown, RetryAdmitted,
+        ReceiptDamaged, ReceiptRebuilt, EntryAskedAgain,
+        TopicFoundByNonce, SurplusTopic, HeaderResent, RevisionConflict, TitleReasserted,
+        ArchiveRetried, RebindCancelled,
+        DecisionResubmitted, OutcomeReoffered,
+        MoveAborted, MoveDiscarded, HoldMerged, InstallResumed, StagingDropped, Forwarded,
+    }
+}
