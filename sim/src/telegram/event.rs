@@ -193,7 +193,7 @@ pub struct Update {
 /// What an update says.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Content {
-    /// `reply_to` is an explicit reply, never the topic's creation message.
+    /// `reply_to` is an explicit reply, never the topic's creation message. A photo has no text.
     Message {
         message: MessageId,
         text: Arc<str>,
@@ -352,8 +352,10 @@ pub enum Method {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ApiFault {
-    /// No effect; a definite 400.
+    /// The connection is refused, so the request never arrives.
     Refused,
+    /// No effect; a definite 400 with a description that no client knows.
+    Rejected,
     /// No effect and no answer.
     Hang,
     /// The effect, and no answer.

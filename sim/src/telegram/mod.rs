@@ -1,5 +1,37 @@
 //! A model of the Telegram Bot API server.
+//!
+//! [`Model`] is a pure state machine: time is passed in, and answers and [`Event`]s are polled
+//! out. [`Server`] puts HTTP/1.1 in front of it, on any stream and any clock. Neither shares types
+//! or logic with the gateway's client, so one mistake cannot hide on both sides.
+//!
+//! Left out: uploads, inline mode, reactions, and delivery to webhooks. Nothing is rate-limited
+//! unless a `flood` fault says so.
 
+mod chat;
 mod event;
+mod faults;
+mod front;
+mod keyboard;
+mod markup;
+mod messages;
+mod model;
+mod params;
+mod people;
+mod polling;
+mod queue;
+mod response;
+mod setup;
+mod shapes;
+mod topics;
+
+#[cfg(test)]
+mod tests;
 
 pub use event::*;
+pub use faults::{Injection, Restart};
+pub use front::{Clock, Server};
+pub use model::Model;
+pub use params::Params;
+pub use people::{Keyboard, TopicChange, Unavailable};
+pub use response::Response;
+pub use setup::*;

@@ -1,0 +1,52 @@
+//! The bots, people and chats that exist, and the behaviour that nobody has verified.
+
+use std::time::Duration;
+
+use super::{ChatId, UserId};
+
+/// The bot's token.
+pub const TOKEN: &str = "7000000001:simulated-token-of-the-first-bot";
+/// The token of a second bot, which belongs to no chat.
+pub const OTHER_TOKEN: &str = "7000000002:simulated-token-of-the-other-bot";
+pub const BOT: UserId = UserId(7_000_000_001);
+pub const OTHER_BOT: UserId = UserId(7_000_000_002);
+
+/// A forum supergroup that the bot administers.
+pub const CHAT: ChatId = ChatId(-1_002_000_000_001);
+/// A basic group without topics.
+pub const GROUP: ChatId = ChatId(-4_000_000_001);
+/// The bot's private chat with [`USER`].
+pub const PRIVATE_CHAT: ChatId = ChatId(USER.0);
+
+pub const USER: UserId = UserId(5_000_000_001);
+pub const SECOND_USER: UserId = UserId(5_000_000_002);
+/// A member of the chats whom no allowlist should name.
+pub const STRANGER: UserId = UserId(5_000_000_099);
+
+/// Settings of a [`Model`](super::Model). Where Telegram's behaviour is unverified it is chosen
+/// here, and a client should work either way.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// Unix time when the model's clock reads zero.
+    pub epoch: Duration,
+    /// How long after a press its callback can be answered.
+    pub callback_deadline: Duration,
+    /// Whether the bot may write in closed topics.
+    pub writes_in_closed_topics: bool,
+    /// Whether a send to a deleted topic of a private chat lands in the main chat.
+    pub misplaces_orphans: bool,
+    /// Whether a demoted bot sees only commands, replies to itself and service messages.
+    pub privacy_mode: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self {
+            epoch: Duration::from_secs(1_800_000_000),
+            callback_deadline: Duration::from_secs(15),
+            writes_in_closed_topics: false,
+            misplaces_orphans: false,
+            privacy_mode: false,
+        }
+    }
+}

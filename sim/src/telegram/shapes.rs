@@ -1,0 +1,115 @@
+//! Objects as the Bot API writes them: absent fields are omitted, never null (API-7, API-8).
+
+use serde_json::{Value, json};
+
+use super::chat::{Body, Chat, ChatKind, Message};
+use super::{BOT, MessageId, OTHER_BOT, UserId};
+
+pub(super) fn user(id: UserId) -> Value {
+    if id == BOT || id == OTHER_BOT {
+        json!({"id": id, "is_bot": true, "first_name": "Bot", "username": format!("model{id}_bot")})
+    } else {
+        json!({"id": id, "is_bot": false, "first_name": "User"})
+    }
+}
+
+pub(super) fn me(id: UserId, privacy_mode: bool) -> Value {
+    let mut me = user(id);
+    for (ability, has) in [
+        ("can_join_groups", true),
+        ("can_read_all_group_messages", !privacy_mode),
+        ("supports_inline_queries", false),
+        ("has_main_web_app", false),
+        ("can_connect_to_business", false),
+        ("supports_guest_queries", false),
+        ("has_topics_enabled", true),
+        ("allows_users_to_create_topics", true),
+        ("can_manage_bots", false),
+    ] {
+        me[ability] = has.into();
+    }
+    me
+}
+
+pub(super) fn chat(chat: &Chat) -> Value {
+    let id = chat.id;
+    match chat.kind {
+        ChatKind::Private => json!({"id": id, "type": "private", "first_name": "User"}),
+        ChatKind::Group => json!({"id": id, "type": "group", "title": "Group"}),
+        ChatKind::Supergroup => json!({"id": id, "type": "supergroup", "title": "Group"}),
+        ChatKind::Forum => {
+            json!({"id": id, "type": "supergroup", "title": "Forum", "is_forum": true})
+        }
+    }
+}
+
+/// A message with the one it replies to. In a topic, replying to nothing shows as replying to
+/// the topic's creation message (API-30).
+pub(super) fn message(within: &Chat, id: MessageId) -> Value {
+    let Some(message) = within.messages.get(&id) else {
+        return json!({"chat": chat(within), "message_id": id, "date": 0});
+    };
+    let mut object = bare_message(within, message);
+    let creation = message.posted.place.topic.map(|topic| MessageId(topic.0));
+    let parent = message
+        .posted
+        .reply_to
+        .or(creation)
+        .filter(|parent| *parent != id);
+    if let Some(parent) = parent.and_then(|parent| within.messages.get(&parent)) {
+        object["reply_to_message"] = bare_message(within, parent);
+    }
+    object
+}
+
+pub(super) fn bare_message(within: &Chat, message: &Message) -> Value {
+    let posted = &message.posted;
+    let mut object = json!({"message_id": posted.id, "date": message.date});
+    object["chat"] = chat(within);
+    object["from"] = user(posted.from);
+    if let Some(topic) = posted.place.topic {
+        object["message_thread_id"] = topic.0.into();
+        object["is_topic_message"] = true.into();
+    } else if let Some(root) = reply_thread(within, message) {
+        object["message_thread_id"] = root.0.into();
+    }
+    if let Some(date) = message.edit_date {
+        object["edit_date"] = date.into();
+    }
+    match &message.body {
+        Body::Text { entities } => {
+            object["text"] = (*posted.text).into();
+            if !entities.is_empty() {
+                object["entities"] = entities.clone().into();
+            }
+        }
+        Body::Photo { album } => {
+            let file = format!("photo-{}", posted.id);
+            object["photo"] =
+                json!([{"file_id": file, "file_unique_id": file, "width": 90, "height": 90}]);
+            if let Some(album) = album {
+                object["media_group_id"] = album.to_string().into();
+            }
+        }
+        Body::Service { field, value, .. } => object[*field] = value.clone(),
+    }
+    if !posted.buttons.is_empty() {
+        let rows = posted.buttons.iter().map(|row| {
+            let buttons = row
+                .iter()
+                .map(|b| json!({"text": b.label, "callback_data": b.data}));
+            buttons.collect::<Value>()
+        });
+        object["reply_markup"] = json!({"inline_keyboard": rows.collect::<Value>()});
+    }
+    object
+}
+
+/// In a supergroup, a chain of replies outside any topic is a thread named after its root.
+fn reply_thread(within: &Chat, message: &Message) -> Option<MessageId> {
+    if !matches!(within.kind, ChatKind::Supergroup | ChatKind::Forum) {
+        return None;
+    }
+    let parent = |id: &MessageId| within.messages.get(id)?.posted.reply_to;
+    std::iter::successors(message.posted.reply_to, parent).last()
+}
