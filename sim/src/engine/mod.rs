@@ -1,1 +1,153 @@
-//! The engine module.
+//! Hosts, a clock and a TCP network. An engine knows nothing of the gateway.
+//!
+//! Everything else in a run (processes, disks, pauses) is built on top of [`Engine`], so it behaves
+//! alike on all engines. `conformance` states what each of them must do under faults.
+
+#[cfg(test)]
+mod conformance;
+mod turmoil_net;
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::future::{Either, LocalBoxFuture, select};
+use rand_chacha::ChaCha8Rng;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// Which simulator provides hosts, time and the network.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumIter,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum EngineKind {
+    /// turmoil's TCP stack on one paused tokio runtime that jumps to the next event.
+    #[default]
+    TurmoilNet,
+}
+
+impl EngineKind {
+    /// Runs `main` to its end on this thread, then drops every task that is still alive.
+    pub(crate) fn run<T: 'static>(
+        self,
+        topology: Topology,
+        main: impl AsyncFnOnce(Rc<dyn Engine>) -> T + 'static,
+    ) -> T {
+        match self {
+            Self::TurmoilNet => turmoil_net::run(topology, main),
+        }
+    }
+}
+
+/// The machines of one run and the network between them.
+pub(crate) struct Topology {
+    pub hosts: u16,
+    /// One-way delay of a packet, drawn in whole milliseconds.
+    pub latency: RangeInclusive<Duration>,
+    /// The network's own random stream.
+    pub rng: ChaCha8Rng,
+}
+
+/// A machine, numbered from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Host(pub u16);
+
+impl Host {
+    pub fn ip(self) -> IpAddr {
+        let [high, low] = (self.0 + 1).to_be_bytes();
+        Ipv4Addr::new(10, 0, high, low).into()
+    }
+
+    pub fn address(self, port: u16) -> SocketAddr {
+        SocketAddr::new(self.ip(), port)
+    }
+}
+
+/// One end of a TCP connection. Dropping it closes the connection.
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {
+    /// The address that the other end knows this one by.
+    fn local_address(&self) -> SocketAddr;
+}
+
+/// A listening port. Dropping it refuses further connections.
+pub(crate) trait Listener {
+    /// The next connection and its peer's address.
+    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>>;
+}
+
+pub(crate) type Accepted = (Box<dyn Stream>, SocketAddr);
+
+impl dyn Listener {
+    pub async fn accept(&mut self) -> io::Result<Accepted> {
+        std::future::poll_fn(|cx| self.poll_accept(cx)).await
+    }
+}
+
+/// A running simulator. A host's sockets are used only by tasks spawned on that host.
+pub(crate) trait Engine {
+    /// Time since the run began, in whole milliseconds.
+    fn now(&self) -> Duration;
+
+    fn sleep_until(&self, at: Duration) -> LocalBoxFuture<'static, ()>;
+
+    /// Starts a task. If it panics, so does the run.
+    fn spawn(&self, host: Host, task: LocalBoxFuture<'static, ()>);
+
+    /// A port may stay taken after its listener has gone, so use each one once.
+    fn listen(
+        &self,
+        host: Host,
+        port: u16,
+    ) -> LocalBoxFuture<'static, io::Result<Box<dyn Listener>>>;
+
+    fn connect(
+        &self,
+        host: Host,
+        to: SocketAddr,
+    ) -> LocalBoxFuture<'static, io::Result<Box<dyn Stream>>>;
+
+    /// Holds back everything that travels in this one direction, as retransmission would.
+    fn hold(&self, from: Host, to: Host);
+
+    /// Lets held traffic through, each connection's in order.
+    fn release(&self, from: Host, to: Host);
+
+    /// Resets both ends of each of the host's connections.
+    fn reset(&self, host: Host);
+
+    /// Silences the host: closing its sockets tells nobody, and nothing reaches it.
+    fn power_off(&self, host: Host);
+
+    /// Ends the silence, and resets the connections that the host had.
+    fn power_on(&self, host: Host);
+}
+
+impl dyn Engine {
+    pub fn sleep(&self, time: Duration) -> LocalBoxFuture<'static, ()> {
+        self.sleep_until(self.now() + time)
+    }
+
+    /// `None` if `limit` passes first.
+    pub async fn timeout<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        match select(std::pin::pin!(work), self.sleep(limit)).await {
+            Either::Left((output, _)) => Some(output),
+            Either::Right(_) => None,
+        }
+    }
+}
