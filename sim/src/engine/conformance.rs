@@ -82,7 +82,11 @@ impl Lab {
     }
 }
 
-fn on_engine<T: 'static>(kind: EngineKind, seed: u64, story: impl AsyncFn(Lab) -> T + 'static) -> T {
+fn on_engine<T: 'static>(
+    kind: EngineKind,
+    seed: u64,
+    story: impl AsyncFn(Lab) -> T + 'static,
+) -> T {
     let topology = Topology {
         hosts: 2,
         latency: Duration::from_millis(1)..=Duration::from_millis(10),

@@ -34,6 +34,8 @@ struct TurmoilNet {
 }
 
 pub(super) fn run<T>(topology: Topology, main: impl AsyncFnOnce(Rc<dyn Engine>) -> T) -> T {
+    // Declared first, to outlive the runtime's tasks and their sockets.
+    let mut _kernels = None;
     let runtime = Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
@@ -41,7 +43,9 @@ pub(super) fn run<T>(topology: Topology, main: impl AsyncFnOnce(Rc<dyn Engine>) 
         .expect("a runtime without I/O needs nothing from the system");
     runtime.block_on(async {
         let (panicked, panic) = oneshot::channel();
-        let network = Rc::new(Network::new(topology));
+        let (network, kernels) = Network::new(topology, tokio::time::Instant::now());
+        let network = Rc::new(network);
+        _kernels = Some(kernels);
         let engine = Rc::new(TurmoilNet {
             network: network.clone(),
             panicked: Rc::new(Cell::new(Some(panicked))),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -21,8 +21,8 @@ const RECEIVE_BUFFER_BYTES: usize = 1 << 30;
 
 pub(super) struct Network {
     pub start: Instant,
-    /// Each socket holds the `Network`, so the kernels outlive every socket.
-    kernels: EnterGuard,
+    /// Owned by the run, so that a leaked socket cannot keep the thread from starting another.
+    kernels: Weak<EnterGuard>,
     hosts: Vec<HostId>,
     wires: RefCell<Wires>,
     /// The resets that each powered-off host owes its peers.
@@ -32,22 +32,29 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub fn new(topology: Topology) -> Self {
+    pub fn new(topology: Topology, start: Instant) -> (Self, Rc<EnterGuard>) {
         // Retransmission counts pumps, not time. No packet is ever lost, so none is needed.
         let config = KernelConfig::default()
             .retx_threshold(u32::MAX)
             .recv_buf_cap(RECEIVE_BUFFER_BYTES);
         let mut net = Net::with_config(config);
         let hosts = (0..topology.hosts).map(|host| net.add_host(Host(host).ip()));
-        Self {
-            start: Instant::now(),
-            hosts: hosts.collect(),
-            kernels: net.enter(),
+        let hosts = hosts.collect();
+        let kernels = Rc::new(net.enter());
+        let network = Self {
+            start,
+            hosts,
+            kernels: Rc::downgrade(&kernels),
             wires: RefCell::new(Wires::new(topology.latency, topology.rng)),
             owed_resets: RefCell::default(),
             outgoing: RefCell::default(),
             idle_pump: Cell::default(),
-        }
+        };
+        (network, kernels)
+    }
+
+    fn kernels(&self) -> Rc<EnterGuard> {
+        self.kernels.upgrade().expect("the run is not over")
     }
 
     pub fn now(&self) -> Duration {
@@ -56,7 +63,7 @@ impl Network {
 
     /// Directs the socket calls that follow to `host`'s kernel.
     pub fn enter(&self, host: Host) {
-        self.kernels.set_current(self.hosts[usize::from(host.0)]);
+        turmoil_net::set_current(self.hosts[usize::from(host.0)]);
     }
 
     /// Says that a kernel may have something to send.
@@ -87,18 +94,19 @@ impl Network {
     fn move_packets(&self) {
         let now = self.now();
         let mut wires = self.wires.borrow_mut();
+        let kernels = self.kernels();
         let mut outgoing = self.outgoing.borrow_mut();
         loop {
             while let Some(packet) = wires.arrive(now) {
-                self.kernels.deliver(packet);
+                kernels.deliver(packet);
             }
-            self.kernels.egress_all(&mut outgoing);
+            kernels.egress_all(&mut outgoing);
             if outgoing.is_empty() {
                 return;
             }
             for packet in outgoing.drain(..) {
                 if let Some(instant) = wires.send(packet, now) {
-                    self.kernels.deliver(instant);
+                    kernels.deliver(instant);
                 }
             }
         }
@@ -140,7 +148,7 @@ impl Network {
         let mut resets = Vec::new();
         for socket in turmoil_net::netstat(host.ip()).entries {
             if let Some(peer) = socket.peer {
-                self.kernels.deliver(reset_packet(peer, socket.local));
+                self.kernels().deliver(reset_packet(peer, socket.local));
                 resets.push(reset_packet(socket.local, peer));
             }
         }

@@ -17,7 +17,6 @@ use crate::engine::{Accepted, Host, Listener, Stream};
 
 /// Something that makes socket calls when it is used or dropped.
 struct OnHost<T> {
-    // Declared first, so that it is dropped while the network is still alive.
     inner: T,
     host: Host,
     network: Rc<Network>,

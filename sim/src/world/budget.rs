@@ -1,0 +1,78 @@
+//! Ends a run that would never end by itself. Budgets count work, so they replay exactly.
+
+use std::cell::{Cell, OnceCell};
+use std::fmt;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+const POLLS_PER_INSTANT: u32 = 200_000;
+const EVENTS_PER_RUN: usize = 2_000_000;
+
+/// Why a run was cut short.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Unfinished {
+    /// Tasks kept running while time stood still. The last was this node's, or else an actor's.
+    Spinning { node: Option<String> },
+    /// The ledger outgrew its limit.
+    TooManyEvents,
+}
+
+impl fmt::Display for Unfinished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Spinning { node } => {
+                write!(
+                    f,
+                    "tasks ran {POLLS_PER_INSTANT} times without time passing"
+                )?;
+                node.iter()
+                    .try_for_each(|node| write!(f, ", last on node {node}"))
+            }
+            Self::TooManyEvents => write!(f, "the run recorded over {EVENTS_PER_RUN} events"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Budget {
+    instant: Cell<Duration>,
+    polls: Cell<u32>,
+    overrun: OnceCell<Unfinished>,
+    spent: Notify,
+}
+
+impl Budget {
+    /// Whether a task may run.
+    pub fn allows_poll(&self, now: Duration, node: Option<&str>) -> bool {
+        let same_instant = self.instant.replace(now) == now;
+        self.polls.set(if same_instant {
+            self.polls.get() + 1
+        } else {
+            0
+        });
+        if self.polls.get() > POLLS_PER_INSTANT {
+            let node = node.map(str::to_owned);
+            self.exceed(Unfinished::Spinning { node });
+        }
+        self.overrun.get().is_none()
+    }
+
+    pub fn count_events(&self, events: usize) {
+        if events > EVENTS_PER_RUN {
+            self.exceed(Unfinished::TooManyEvents);
+        }
+    }
+
+    /// Waits for an overrun.
+    pub async fn exceeded(&self) -> Unfinished {
+        self.spent.notified().await;
+        self.overrun.get().cloned().expect("set before notifying")
+    }
+
+    fn exceed(&self, why: Unfinished) {
+        self.overrun.get_or_init(|| why);
+        self.spent.notify_one();
+    }
+}

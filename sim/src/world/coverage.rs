@@ -1,0 +1,23 @@
+//! Which parts of the gateway a run reached.
+
+use std::collections::BTreeMap;
+
+use crate::scenario::{Op, Window};
+
+/// Counts for one run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    pub windows: BTreeMap<Window, Visits>,
+    /// Labelled operations begun; `crashed` counts deaths on either side of one.
+    pub operations: BTreeMap<Op, Visits>,
+    /// Recovery branches taken, by name.
+    pub recoveries: BTreeMap<&'static str, u64>,
+}
+
+/// How often processes stood at a place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Visits {
+    pub reached: u64,
+    /// Visits during which a step killed the process.
+    pub crashed: u64,
+}

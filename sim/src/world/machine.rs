@@ -1,0 +1,157 @@
+//! A node's machine: what outlives its processes, and how they start and end.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::World;
+use super::clock::Clock;
+use super::handle::stream;
+use super::process::Process;
+use crate::ledger::{Boot, Event, Fault, Node};
+use crate::scenario::StepId;
+
+pub(super) struct Machine {
+    pub clock: RefCell<Clock>,
+    /// The version that its next boot runs.
+    pub version: Cell<u32>,
+    process: RefCell<Option<Rc<Process>>>,
+    /// The number of its latest boot that was meant to serve.
+    latest_boot: Cell<u32>,
+    powered: Cell<bool>,
+    /// A start was asked for while the previous process was on its way out.
+    queued_start: Cell<Option<Launch>>,
+}
+
+/// How a process is started.
+#[derive(Clone, Copy)]
+pub(super) enum Launch {
+    Normal,
+    /// With another bot's token, by this step.
+    OtherBot(StepId),
+}
+
+impl Machine {
+    pub fn new(node: Node, seed: u64) -> Self {
+        Self {
+            clock: RefCell::new(Clock::new(&mut stream(seed, "clock", node.0.into()))),
+            version: Cell::new(1),
+            process: RefCell::default(),
+            latest_boot: Cell::new(0),
+            powered: Cell::new(true),
+            queued_start: Cell::new(None),
+        }
+    }
+
+    pub fn process(&self) -> Option<Rc<Process>> {
+        self.process.borrow().clone()
+    }
+
+    /// Where its latest boot listens for clients.
+    pub fn client_port(&self) -> u16 {
+        1000 + self.latest_boot.get() as u16
+    }
+}
+
+impl World {
+    pub(super) fn machine(&self, node: Node) -> &Machine {
+        &self.machines[usize::from(node.0)]
+    }
+
+    /// The node's current boot, if it has a process, paused or not.
+    pub fn boot_of(&self, node: Node) -> Option<Boot> {
+        self.machine(node).process().map(|process| process.boot)
+    }
+
+    /// A node's wall clock, in Unix milliseconds.
+    pub fn wall_ms(&self, node: Node) -> i64 {
+        self.machine(node).clock.borrow().wall_ms(self.now())
+    }
+
+    /// Shuts the node down cleanly, and then starts it again, at `version` if given.
+    pub fn restart(&self, node: Node, version: Option<u32>) {
+        if let Some(version) = version {
+            self.machine(node).version.set(version);
+        }
+        self.stop(node);
+        self.start(node, Launch::Normal);
+    }
+
+    /// Whether a start would do anything: the node is down, or soon will be.
+    pub(super) fn can_start(&self, node: Node) -> bool {
+        let process = self.machine(node).process();
+        process.is_none_or(|process| process.stopping.get() || process.must_refuse.is_some())
+    }
+
+    pub(super) fn start(&self, node: Node, launch: Launch) {
+        let machine = self.machine(node);
+        if machine.process().is_some() {
+            if self.can_start(node) {
+                machine.queued_start.set(Some(launch));
+            }
+            return;
+        }
+        if !machine.powered.replace(true) {
+            self.engine.power_on(self.host(node));
+        }
+        let number = self.boots.replace(self.boots.get() + 1);
+        let boot = Boot { number, node };
+        let must_refuse = match launch {
+            Launch::Normal => None,
+            Launch::OtherBot(step) => Some(step),
+        };
+        let started = machine.clock.borrow().monotonic(self.now());
+        let scheduling = self.rng("scheduling", number.into());
+        let process = Rc::new(Process::new(boot, must_refuse, started, scheduling));
+        if must_refuse.is_none() {
+            machine.latest_boot.set(number);
+        }
+        machine.process.replace(Some(process.clone()));
+        self.record(Event::Booted(boot));
+    }
+
+    /// Ends the downtime that followed boot number `killed`, unless a step already has.
+    pub(super) fn reboot(&self, node: Node, killed: u32) {
+        if self.machine(node).latest_boot.get() == killed {
+            self.start(node, Launch::Normal);
+        }
+    }
+
+    /// Asks the node to shut down cleanly.
+    pub(super) fn stop(&self, node: Node) {
+        if let Some(process) = self.machine(node).process()
+            && !process.stopping.replace(true)
+        {
+            self.record(Event::ShutdownAsked(process.boot));
+            process.shutdown.notify_one();
+        }
+    }
+
+    pub(super) fn kill(&self, node: Node, power: bool) {
+        let machine = self.machine(node);
+        let Some(process) = machine.process() else {
+            return;
+        };
+        machine.queued_start.set(None);
+        if power {
+            machine.powered.set(false);
+            self.engine.power_off(self.host(node));
+        }
+        let boot = process.boot;
+        self.process_ended(&process, Event::Killed { boot, power });
+    }
+
+    /// Every way for a process to end comes through here.
+    pub(super) fn process_ended(&self, process: &Process, how: Event) {
+        if process.is_dead() {
+            return;
+        }
+        let node = process.boot.node;
+        process.kill();
+        self.machine(node).process.take();
+        self.record(how);
+        self.end_faults(|fault| *fault == Fault::Pause(node));
+        if let Some(launch) = self.machine(node).queued_start.take() {
+            self.start(node, launch);
+        }
+    }
+}
