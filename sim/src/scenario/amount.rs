@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::names::serde_as_text;
+use super::{limits, names::serde_as_text};
 
 /// A duration, or an inclusive range of them: `"5s"`, `"2s..8s"`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +47,10 @@ impl FromStr for Span {
         };
         if span.min > span.max {
             return Err(format!("the range `{text}` ends before it starts"));
+        }
+        if span.max > limits::DURATION {
+            let limit = Self::from(limits::DURATION);
+            return Err(format!("`{text}` is longer than the limit of {limit}"));
         }
         Ok(span)
     }

@@ -89,7 +89,9 @@ impl Person {
 
 /// A step's identity within a plan. It keys the step's random draws, and outlives the removal of
 /// other steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(transparent)]
 pub struct StepId(pub u64);
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Count, Node, NodeName, Op, SessionName, Span, StepId, Window};
+use super::{Action, Count, Node, NodeName, Point, SessionName, Span, StepId};
 use crate::telegram::Method;
 
 /// Everything that is to happen in one run. With the same seed, an equal plan gives an equal run.
@@ -173,16 +173,6 @@ pub struct Watch {
     pub on: Option<Node>,
     /// Fires anyway this long after arming, if the visit has not come.
     pub fallback: Option<Duration>,
-}
-
-/// A place in the gateway where a process can be stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Point {
-    Window(Window),
-    /// About to make a durable write or an outward call.
-    Before(Op),
-    /// Having made it, and not yet acted on its result.
-    After(Op),
 }
 
 /// What must come of a step.

@@ -4,6 +4,7 @@
 //! name; in a plan, which the defaults describe, they are a drawn `Duration` and a `StepId`.
 
 mod fault;
+mod visit;
 mod work;
 
 use std::time::Duration;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::{fault::*, work::*};
-use super::{Jump, StepId};
+use super::{Jump, StepId, is_default};
 
 /// One thing that happens in a run. Each variant's name, in kebab case, is its key in a file.
 #[derive(
@@ -77,10 +78,6 @@ impl<D, S> Action<D, S> {
     pub fn name(&self) -> &'static str {
         self.into()
     }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 fn one() -> u32 {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pinfall_gateway::protocol::IssueKind;
 use serde::{Deserialize, Serialize};
 
 use super::{is_default, is_one, one};
@@ -330,11 +331,11 @@ pub struct Check {
         deserialize_with = "one_or_many",
         skip_serializing_if = "Vec::is_empty"
     )]
-    pub status_has: Vec<String>,
+    pub status_has: Vec<IssueKind>,
     #[serde(
         default,
         deserialize_with = "one_or_many",
         skip_serializing_if = "Vec::is_empty"
     )]
-    pub status_lacks: Vec<String>,
+    pub status_lacks: Vec<IssueKind>,
 }

@@ -1,0 +1,309 @@
+//! Reaches the durations, steps, nodes and sessions inside any action.
+
+use super::*;
+use crate::scenario::{Expect, Node, Party, SessionName};
+
+impl<D: Copy, S> Action<D, S> {
+    /// The same action with each duration, and each reference to a step, converted.
+    pub(crate) fn map<E, T>(
+        self,
+        time: &mut impl FnMut(D) -> E,
+        step: &mut impl FnMut(S) -> T,
+    ) -> Action<E, T> {
+        use Action as A;
+        match self {
+            A::Say(Say {
+                session,
+                text,
+                from,
+                agent,
+            }) => A::Say(Say {
+                session,
+                text,
+                from,
+                agent: agent.map(|agent| agent.map(time)),
+            }),
+            A::Deliver(Deliver {
+                session,
+                id,
+                text,
+                from,
+                node,
+                create,
+                agent,
+            }) => {
+                let agent = agent.map(|agent| agent.map(time));
+                A::Deliver(Deliver {
+                    session,
+                    id,
+                    text,
+                    from,
+                    node,
+                    create,
+                    agent,
+                })
+            }
+            A::LegacyConsumer(LegacyConsumer { session, lasts }) => {
+                A::LegacyConsumer(LegacyConsumer {
+                    session,
+                    lasts: time(lasts),
+                })
+            }
+            A::Press(Press {
+                session,
+                choice,
+                text,
+                from,
+                question,
+                stale,
+                times,
+            }) => {
+                let question = question.map(step);
+                A::Press(Press {
+                    session,
+                    choice,
+                    text,
+                    from,
+                    question,
+                    stale,
+                    times,
+                })
+            }
+            A::Crash(Crash { node, down, power }) => A::Crash(Crash {
+                node,
+                down: time(down),
+                power,
+            }),
+            A::Pause(Pause { node, lasts }) => A::Pause(Pause {
+                node,
+                lasts: time(lasts),
+            }),
+            A::Partition(Partition {
+                between,
+                lasts,
+                one_way,
+            }) => A::Partition(Partition {
+                between,
+                lasts: time(lasts),
+                one_way,
+            }),
+            A::Clock(Clock { node, jump, drift }) => {
+                let jump = jump.map(|Jump { backward, by }| Jump {
+                    backward,
+                    by: time(by),
+                });
+                A::Clock(Clock { node, jump, drift })
+            }
+            A::Disk(Disk {
+                target,
+                fault,
+                lasts,
+            }) => A::Disk(Disk {
+                target,
+                fault,
+                lasts: lasts.map(time),
+            }),
+            A::RivalPoller(RivalPoller { lasts, confirms }) => A::RivalPoller(RivalPoller {
+                lasts: time(lasts),
+                confirms,
+            }),
+            A::Webhook(Lasting { lasts }) => A::Webhook(Lasting { lasts: time(lasts) }),
+            A::RevokeToken(Lasting { lasts }) => A::RevokeToken(Lasting { lasts: time(lasts) }),
+            A::BotRights(BotRights { lost, lasts }) => A::BotRights(BotRights {
+                lost,
+                lasts: time(lasts),
+            }),
+            A::Api(Api {
+                method,
+                fault,
+                skip,
+                count,
+                retry_after,
+            }) => A::Api(Api {
+                method,
+                fault,
+                skip,
+                count,
+                retry_after: retry_after.map(time),
+            }),
+            A::Edit(same) => A::Edit(same),
+            A::Settle(same) => A::Settle(same),
+            A::Import(same) => A::Import(same),
+            A::Topic(same) => A::Topic(same),
+            A::RawUpdate(same) => A::RawUpdate(same),
+            A::Open(same) => A::Open(same),
+            A::Close(same) => A::Close(same),
+            A::Detach(same) => A::Detach(same),
+            A::Attach(same) => A::Attach(same),
+            A::Retitle(same) => A::Retitle(same),
+            A::Rebind(same) => A::Rebind(same),
+            A::Relocate(same) => A::Relocate(same),
+            A::Drain(same) => A::Drain(same),
+            A::Stop(same) => A::Stop(same),
+            A::Start(same) => A::Start(same),
+            A::Operator(same) => A::Operator(same),
+            A::Check(same) => A::Check(same),
+            A::Reset(same) => A::Reset(same),
+            A::FailWrite(same) => A::FailWrite(same),
+            A::DamageRecord(same) => A::DamageRecord(same),
+            A::DuplicateUpdates(same) => A::DuplicateUpdates(same),
+            A::DropUpdates(same) => A::DropUpdates(same),
+            A::UpdateIds(same) => A::UpdateIds(same),
+        }
+    }
+}
+
+impl<D, S> Action<D, S> {
+    /// Every node that the action points at.
+    pub(crate) fn nodes_mut(&mut self) -> Vec<&mut Node> {
+        use Action as A;
+        fn node_of(party: &mut Party) -> Option<&mut Node> {
+            match party {
+                Party::Node(node) => Some(node),
+                _ => None,
+            }
+        }
+        match self {
+            A::Open(Open { node, .. })
+            | A::Relocate(Relocate { to: node, .. })
+            | A::Drain(Drain { node, .. })
+            | A::Stop(OnNode { node })
+            | A::Reset(OnNode { node })
+            | A::Start(Start { node, .. })
+            | A::Crash(Crash { node, .. })
+            | A::Pause(Pause { node, .. })
+            | A::Clock(Clock { node, .. }) => vec![node],
+            A::Deliver(Deliver { node, .. })
+            | A::Operator(Operator { node, .. })
+            | A::Check(Check { leader: node, .. }) => node.iter_mut().collect(),
+            A::Partition(partition) => partition
+                .between
+                .iter_mut()
+                .flatten()
+                .filter_map(node_of)
+                .collect(),
+            A::Disk(disk) => node_of(&mut disk.target).into_iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Every session that the action names, apart from those in `owner:<session>`.
+    pub(crate) fn sessions_mut(&mut self) -> Vec<&mut SessionName> {
+        use Action as A;
+        match self {
+            A::Say(Say { session, .. })
+            | A::Edit(Edit { session, .. })
+            | A::Deliver(Deliver { session, .. })
+            | A::Settle(Settle { session, .. })
+            | A::Import(Import { session, .. })
+            | A::LegacyConsumer(LegacyConsumer { session, .. })
+            | A::Press(Press { session, .. })
+            | A::Topic(Topic { session, .. })
+            | A::Open(Open { session, .. })
+            | A::Close(OnSession { session })
+            | A::Detach(OnSession { session })
+            | A::Attach(OnSession { session })
+            | A::Retitle(Retitle { session, .. })
+            | A::Rebind(Rebind { session, .. })
+            | A::Relocate(Relocate { session, .. }) => vec![session],
+            A::Operator(operator) => operator.session.iter_mut().collect(),
+            A::DamageRecord(DamageRecord { session, with, .. }) => {
+                std::iter::once(session).chain(with).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The session that the action brings into being, if any.
+    pub(crate) fn opens(&self) -> Option<&SessionName> {
+        match self {
+            Self::Open(Open { session, .. })
+            | Self::Deliver(Deliver {
+                session,
+                create: true,
+                ..
+            }) => Some(session),
+            _ => None,
+        }
+    }
+
+    /// The script for the turn that the action starts, if it can start one.
+    pub(crate) fn agent_mut(&mut self) -> Option<&mut Option<Agent<D>>> {
+        match self {
+            Self::Say(Say { agent, .. }) | Self::Deliver(Deliver { agent, .. }) => Some(agent),
+            _ => None,
+        }
+    }
+}
+
+impl<D> Agent<D> {
+    fn map<E>(self, time: &mut impl FnMut(D) -> E) -> Agent<E> {
+        let Self {
+            takes,
+            reply_chars,
+            fails,
+            fails_times,
+            asks,
+        } = self;
+        let takes = takes.map(&mut *time);
+        let asks = asks.map(
+            |Asks {
+                 choices,
+                 deadline,
+                 default,
+                 typed,
+                 chars,
+                 audience,
+                 again,
+             }| {
+                let deadline = deadline.map(time);
+                Asks {
+                    choices,
+                    deadline,
+                    default,
+                    typed,
+                    chars,
+                    audience,
+                    again,
+                }
+            },
+        );
+        Agent {
+            takes,
+            reply_chars,
+            fails,
+            fails_times,
+            asks,
+        }
+    }
+}
+
+impl<D, S> Expect<D, S> {
+    pub(crate) fn map<E, T>(
+        self,
+        time: &mut impl FnMut(D) -> E,
+        step: &mut impl FnMut(S) -> T,
+    ) -> Expect<E, T> {
+        let Self {
+            runs,
+            replies,
+            notices,
+            outcome,
+            answer,
+            within,
+            after,
+            buttons,
+        } = self;
+        let (within, after) = (within.map(time), after.map(step));
+        Expect {
+            runs,
+            replies,
+            notices,
+            outcome,
+            answer,
+            within,
+            after,
+            buttons,
+        }
+    }
+}

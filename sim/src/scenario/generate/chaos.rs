@@ -1,0 +1,426 @@
+//! Generated faults. Most are aimed at a moment that the traffic is about to reach.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use super::{
+    aim::{Activity, Aim, WEIGHTS},
+    script::{Script, Stage},
+};
+use crate::{
+    scenario::{
+        Action, Jump, Node, Party, Point, Span, Trigger, Window, action::*, amount::one_or_many,
+        draw::Draw,
+    },
+    telegram::{ApiFault, Method},
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(in crate::scenario) struct Chaos {
+    #[serde(deserialize_with = "one_or_many")]
+    faults: Vec<Kind>,
+    /// The mean gap between faults.
+    pub every: Span,
+    /// Whether each seed uses its own subset of `faults`.
+    swarm: bool,
+}
+
+impl Default for Chaos {
+    fn default() -> Self {
+        Self {
+            faults: vec![Kind::All],
+            every: Duration::from_secs(10).into(),
+            swarm: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    All,
+    Crash,
+    Pause,
+    Partition,
+    Reset,
+    Clock,
+    Disk,
+    FailWrite,
+    DamageRecord,
+    Stop,
+    Disconnect,
+    DuplicateUpdates,
+    DropUpdates,
+    UpdateIds,
+    RivalPoller,
+    Webhook,
+    RevokeToken,
+    BotRights,
+    Api,
+}
+
+type Fault = fn(&mut Script, Target);
+
+/// Faults that meet the gateway in many ways are the commonest.
+const FAULTS: [(Kind, u32, Fault); 18] = [
+    (Kind::Crash, 24, crash),
+    (Kind::Pause, 14, pause),
+    (Kind::Partition, 14, partition),
+    (Kind::Api, 18, api),
+    (Kind::FailWrite, 10, fail_write),
+    (Kind::Disk, 6, disk),
+    (Kind::Reset, 4, reset),
+    (Kind::DuplicateUpdates, 4, duplicate_updates),
+    (Kind::Stop, 3, stop),
+    (Kind::Disconnect, 3, disconnect),
+    (Kind::Clock, 2, clock),
+    (Kind::UpdateIds, 2, update_ids),
+    (Kind::DamageRecord, 2, damage_record),
+    (Kind::RivalPoller, 2, rival_poller),
+    (Kind::BotRights, 2, bot_rights),
+    (Kind::DropUpdates, 1, drop_updates),
+    (Kind::Webhook, 1, webhook),
+    (Kind::RevokeToken, 1, revoke_token),
+];
+
+/// A window that the traffic will reach, and the episode that reaches it.
+struct Target {
+    window: Window,
+    aim: Aim,
+}
+
+impl Chaos {
+    pub(super) fn add_faults(&self, stage: &mut Stage, first_id: u64) {
+        let mut draw = Draw::new(stage.seed, first_id);
+        let allowed = |kind: &Kind| self.faults.contains(kind) || self.faults.contains(&Kind::All);
+        let allowed = FAULTS.iter().filter(|(kind, ..)| allowed(kind));
+        let mut faults: Vec<_> = allowed.map(|&(_, weight, fault)| (weight, fault)).collect();
+        if self.swarm
+            && let Some(kept) = draw.weighted(&faults)
+        {
+            let subset: Vec<_> = faults
+                .iter()
+                .copied()
+                .filter(|_| draw.percent(50))
+                .collect();
+            faults = if subset.is_empty() {
+                vec![(1, kept)]
+            } else {
+                subset
+            };
+        }
+
+        let mean = stage.duration.div_duration_f64(draw.within(self.every));
+        let count = draw.number((mean * 50.0) as u32, (mean * 150.0) as u32) + draw.number(0, 99);
+        for number in 1..=u64::from(count / 100) {
+            let mut script = stage.episode(first_id + number * 100);
+            let Some(fault) = script.draw.weighted(&faults) else {
+                return;
+            };
+            let target = target(&mut script, |_| true).expect("every run starts with an election");
+            fault(&mut script, target);
+        }
+    }
+}
+
+/// Draws a window first, so that rare work is hit as often as common work.
+fn target(s: &mut Script, suits: impl Fn(Activity) -> bool) -> Option<Target> {
+    let aims = &s.stage.aims;
+    let mut windows = WEIGHTS.clone();
+    windows.retain(|&(_, window)| {
+        let activity = Activity::reaching(window);
+        suits(activity) && aims.iter().any(|aim| aim.activity == activity)
+    });
+    let window = s.draw.weighted(&windows)?;
+    let activity = Activity::reaching(window);
+    let aims: Vec<_> = aims.iter().filter(|aim| aim.activity == activity).collect();
+    Some(Target {
+        window,
+        aim: s.draw.pick(&aims).clone(),
+    })
+}
+
+/// When a fault strikes and at which node: in a window, beside a write, or just at some time.
+fn strike(s: &mut Script, Target { window, aim }: Target) -> (Trigger, Node) {
+    let write = s.draw.pick(aim.activity.writes());
+    let point = match s.draw.number(0, 9) {
+        0..=4 => Point::Window(window),
+        5 | 6 => Point::Before(write),
+        7 => Point::After(write),
+        _ => {
+            foresee(s, Activity::Election);
+            return (Trigger::at(s.now), s.draw.pick(&[Node::Leader, Node::Any]));
+        }
+    };
+    s.now = aim.at;
+    // Sometimes the victim is the other party: the leader, or the owner, of the work at hand.
+    let victim = match (s.draw.number(0, 9), aim.session) {
+        (0, _) => Node::Leader,
+        (1, Some(session)) if s.stage.cluster.sessions.contains_key(&session) => {
+            Node::Owner(session)
+        }
+        _ => Node::Here,
+    };
+    if matches!(aim.activity, Activity::Move | Activity::Hold) {
+        foresee(s, Activity::Abort);
+    }
+    (s.at_next(point), victim)
+}
+
+/// Lets later faults aim at the recovery from this one.
+fn foresee(s: &mut Script, activity: Activity) {
+    s.stage.aims.push(Aim {
+        activity,
+        at: s.now,
+        session: None,
+    });
+}
+
+/// Shorter than any lease, past the leader's, or past a node's and a move's deadline too.
+fn outage(s: &mut Script) -> Duration {
+    let (min, max) = s.draw.pick(&[
+        (100, 2000),
+        (100, 2000),
+        (2000, 8000),
+        (8000, 16_000),
+        (20_000, 45_000),
+    ]);
+    s.draw.millis(min, max)
+}
+
+fn crash(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    let node = if s.draw.percent(5) { Node::All } else { node };
+    let (down, power) = (outage(s), s.draw.percent(50));
+    s.add_on(trigger, Action::Crash(Crash { node, down, power }));
+}
+
+fn pause(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    let lasts = outage(s);
+    s.add_on(trigger, Action::Pause(Pause { node, lasts }));
+}
+
+fn partition(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    let peers = s
+        .stage
+        .cluster
+        .nodes
+        .iter()
+        .map(|peer| Party::Node(Node::Named(peer.clone())));
+    let others = match s.draw.number(0, 5) {
+        0 | 1 => vec![Party::Rest],
+        2 => vec![Party::Authority],
+        3 => vec![Party::Telegram],
+        _ => peers.collect(),
+    };
+    let mut between = [vec![Party::Node(node)], others];
+    if s.draw.percent(50) {
+        between.reverse();
+    }
+    let (lasts, one_way) = (outage(s), s.draw.percent(30));
+    s.add_on(
+        trigger,
+        Action::Partition(Partition {
+            between,
+            lasts,
+            one_way,
+        }),
+    );
+}
+
+fn reset(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    s.add_on(trigger, Action::Reset(OnNode { node }));
+}
+
+fn disk(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    let fault = s.draw.pick(DiskFault::VARIANTS);
+    let shared = fault != DiskFault::CorruptReceipt && s.draw.percent(40);
+    let target = if shared {
+        Party::Authority
+    } else {
+        Party::Node(node)
+    };
+    let lasts = Some(outage(s) / 2);
+    s.add_on(
+        trigger,
+        Action::Disk(Disk {
+            target,
+            fault,
+            lasts,
+        }),
+    );
+}
+
+fn fail_write(s: &mut Script, Target { aim, .. }: Target) {
+    let point = Point::Before(s.draw.pick(aim.activity.writes()));
+    let applied = s.draw.percent(60);
+    s.add_on(
+        Trigger::at(aim.at).when(point),
+        Action::FailWrite(FailWrite { applied }),
+    );
+}
+
+fn api(s: &mut Script, _: Target) {
+    let aim = target(s, |activity| !activity.methods().is_empty()).map(|target| target.aim);
+    let method = s.draw.pick(
+        aim.as_ref()
+            .map_or(&[Method::GetUpdates], |aim| aim.activity.methods()),
+    );
+    s.now = aim.map_or(s.now, |aim| aim.at);
+    let fault = s.draw.pick(&[
+        ApiFault::Refused,
+        ApiFault::Rejected,
+        ApiFault::Hang,
+        ApiFault::LostResponse,
+        ApiFault::Truncated,
+        ApiFault::LateEffect,
+        ApiFault::ServerError,
+        ApiFault::ServerErrorAfterEffect,
+        ApiFault::Flood,
+        ApiFault::FloodAfterEffect,
+    ]);
+    let floods = matches!(fault, ApiFault::Flood | ApiFault::FloodAfterEffect);
+    let retry_after = floods.then(|| Duration::from_secs(s.draw.pick(&[1, 3, 8, 30])));
+    let (skip, count) = (s.draw.pick(&[0, 0, 0, 1]), s.draw.pick(&[1, 1, 1, 2, 4]));
+    s.add(Action::Api(Api {
+        method,
+        fault,
+        skip,
+        count,
+        retry_after,
+    }));
+}
+
+fn stop(s: &mut Script, Target { aim, .. }: Target) {
+    let node = s.some_node();
+    s.now = aim.at;
+    s.wait_millis(0, 500);
+    s.add(Action::Stop(OnNode { node: node.clone() }));
+    s.wait_seconds(2, 35);
+    s.add(Action::Start(Start {
+        node,
+        version: None,
+        bot: Bot::Same,
+    }));
+}
+
+/// Likeliest to bite while the node is looking for a leader, so it often follows an election.
+fn disconnect(s: &mut Script, _: Target) {
+    if s.draw.percent(60)
+        && let Some(Target { aim, .. }) = target(s, |activity| activity == Activity::Election)
+    {
+        s.now = aim.at;
+        s.wait_seconds(0, 10);
+    }
+    let node = Some(s.some_node());
+    for command in [OperatorCommand::Disconnect, OperatorCommand::Connect] {
+        s.add(Action::Operator(Operator {
+            command,
+            session: None,
+            node: node.clone(),
+            choice: None,
+            text: None,
+        }));
+        s.wait_seconds(3, 20);
+    }
+}
+
+fn clock(s: &mut Script, _: Target) {
+    let (jump, drift) = match s.draw.percent(60) {
+        true => (
+            Some(Jump {
+                backward: s.draw.percent(50),
+                by: s.draw.seconds(1, 3600),
+            }),
+            None,
+        ),
+        false => (None, Some(s.draw.pick(&[0.5, 0.9, 1.1, 2.0]))),
+    };
+    s.add(Action::Clock(Clock {
+        node: Node::Any,
+        jump,
+        drift,
+    }));
+}
+
+fn damage_record(s: &mut Script, _: Target) {
+    if s.stage.cluster.sessions.is_empty() {
+        return;
+    }
+    let others: Vec<_> = s
+        .stage
+        .cluster
+        .sessions
+        .keys()
+        .filter(|other| **other != s.session)
+        .cloned()
+        .collect();
+    let (fault, with) = match !others.is_empty() && s.draw.percent(60) {
+        true => (RecordFault::Collision, Some(s.draw.pick(&others))),
+        false => (
+            s.draw
+                .pick(&[RecordFault::Unversioned, RecordFault::Malformed]),
+            None,
+        ),
+    };
+    let written_in = with.clone().unwrap_or_else(|| s.session.clone());
+    s.add(Action::DamageRecord(DamageRecord {
+        session: s.session.clone(),
+        fault,
+        with,
+    }));
+    s.session = written_in;
+    s.wait_millis(0, 1500);
+    s.say(None);
+}
+
+fn duplicate_updates(s: &mut Script, _: Target) {
+    let count = s.draw.number(1, 8);
+    s.add(Action::DuplicateUpdates(Updates { count }));
+}
+
+fn drop_updates(s: &mut Script, Target { aim, .. }: Target) {
+    s.now = aim.at;
+    let count = s.draw.number(1, 3);
+    s.add(Action::DropUpdates(Updates { count }));
+}
+
+fn update_ids(s: &mut Script, _: Target) {
+    let restart = s.draw.pick(IdRestart::VARIANTS);
+    s.add(Action::UpdateIds(UpdateIds { restart }));
+}
+
+fn rival_poller(s: &mut Script, _: Target) {
+    let (lasts, confirms) = (outage(s), s.draw.percent(30));
+    s.add(Action::RivalPoller(RivalPoller { lasts, confirms }));
+}
+
+fn webhook(s: &mut Script, _: Target) {
+    let lasts = outage(s);
+    s.add(Action::Webhook(Lasting { lasts }));
+}
+
+fn revoke_token(s: &mut Script, Target { aim, .. }: Target) {
+    s.now = aim.at;
+    let lasts = outage(s);
+    s.add(Action::RevokeToken(Lasting { lasts }));
+}
+
+fn bot_rights(s: &mut Script, Target { aim, .. }: Target) {
+    s.now = aim.at;
+    let lost = s.draw.pick(&[
+        LostRights::Admin,
+        LostRights::Admin,
+        LostRights::Send,
+        LostRights::All,
+    ]);
+    let lasts = outage(s);
+    s.add(Action::BotRights(BotRights { lost, lasts }));
+}

@@ -1,0 +1,149 @@
+//! Turns a file's text into its header and steps, keeping track of where each value was written.
+
+use std::ops::Range;
+
+use serde::{Deserialize, de::IntoDeserializer};
+use strum::VariantNames;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::{
+    Action, StepId,
+    error::Problem,
+    file::{Header, StepKeys, WrittenStep},
+    limits, validate,
+};
+
+/// Reads and checks a whole file.
+pub(super) fn read(text: &str) -> Result<(Header, Vec<WrittenStep>), Problem> {
+    let document = DeTable::parse(text)?;
+    let root = Spanned::new(0..0, DeValue::Table(document.into_inner()));
+    let file = Place(&root);
+
+    // First, because a newer format may have keys that this build would call unknown.
+    if let Some(version) = file.get("version") {
+        let number: u32 = version.deserialize()?;
+        if number != limits::FORMAT_VERSION {
+            let cause = format!(
+                "this file has format version {number}, and this build reads version {}",
+                limits::FORMAT_VERSION
+            );
+            return Err(Problem::new(version.span(), cause));
+        }
+    }
+    let places = match file.get("step") {
+        None => Vec::new(),
+        Some(Place(value)) => match value.get_ref() {
+            DeValue::Array(steps) => steps.iter().map(Place).collect(),
+            _ => return Err(not_a_step(value.span())),
+        },
+    };
+    let header: Header = file.only(|key| key != "step")?;
+    let steps = places
+        .iter()
+        .zip(1..)
+        .map(|(place, position)| read_step(*place, position));
+    let steps = steps.collect::<Result<Vec<_>, _>>()?;
+    validate::file(&header, file, &steps, &places)?;
+    Ok((header, steps))
+}
+
+fn read_step(place: Place, position: u64) -> Result<WrittenStep, Problem> {
+    let table = place
+        .0
+        .get_ref()
+        .as_table()
+        .ok_or_else(|| not_a_step(place.span()))?;
+    let is_key = |key: &str| StepKeys::NAMES.contains(&key);
+    let action_names = <Action>::VARIANTS;
+
+    let mut actions: Vec<_> = table.keys().filter(|key| !is_key(key.get_ref())).collect();
+    actions.sort_by_key(|key| key.span().start);
+    if let Some(key) = actions
+        .iter()
+        .find(|key| !action_names.contains(&key.get_ref().as_ref()))
+    {
+        let valid = action_names.iter().copied().chain(StepKeys::NAMES);
+        return Err(Problem::unknown(key.span(), "key", key.get_ref(), valid));
+    }
+    match actions[..] {
+        [] => Err(Problem::new(place.span(), "this step has no action")
+            .help("add one, such as `say`, `deliver` or `crash`")),
+        [_] => {
+            let keys: StepKeys = place.only(is_key)?;
+            let action = place.only(|key| !is_key(key))?;
+            Ok(WrittenStep {
+                id: keys.id.unwrap_or(StepId(position)),
+                keys,
+                action,
+            })
+        }
+        [first, second, ..] => {
+            let cause = format!("this step has two actions, `{first}` and `{second}`");
+            Err(Problem::new(second.span(), cause).help("start another `[[step]]` for the second"))
+        }
+    }
+}
+
+fn not_a_step(span: Range<usize>) -> Problem {
+    Problem::new(
+        span,
+        "each step is a table that starts with `[[step]]`, in double brackets",
+    )
+}
+
+/// A value in the file, kept so that later checks can point at it.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a>(&'a Spanned<DeValue<'a>>);
+
+impl<'a> Place<'a> {
+    pub fn span(self) -> Range<usize> {
+        self.0.span()
+    }
+
+    fn get(self, key: &str) -> Option<Self> {
+        self.0.get_ref().get(key).map(Self)
+    }
+
+    /// The value under `key`. A key that was left to its default is blamed on its table.
+    pub fn key(self, key: &str) -> Self {
+        self.get(key).unwrap_or(self)
+    }
+
+    /// Where `text` stands within this value, as a string or as a key.
+    pub fn find(self, text: &str) -> Range<usize> {
+        fn search(value: &Spanned<DeValue>, text: &str) -> Option<Range<usize>> {
+            match value.get_ref() {
+                DeValue::String(string) => (string == text).then(|| value.span()),
+                DeValue::Array(items) => items.iter().rev().find_map(|item| search(item, text)),
+                DeValue::Table(table) => table.iter().find_map(|(key, item)| {
+                    search(item, text).or_else(|| (key.get_ref() == text).then(|| key.span()))
+                }),
+                _ => None,
+            }
+        }
+        search(self.0, text).unwrap_or_else(|| self.span())
+    }
+
+    pub fn problem(self, cause: impl Into<String>) -> Problem {
+        Problem::new(self.span(), cause)
+    }
+
+    fn deserialize<T: Deserialize<'a>>(self) -> Result<T, Problem> {
+        Ok(T::deserialize(self.0.clone().into_deserializer())?)
+    }
+
+    /// Deserialises those of this table's entries whose key is `wanted`.
+    fn only<T: Deserialize<'a>>(self, wanted: impl Fn(&str) -> bool) -> Result<T, Problem> {
+        let entries = self.0.get_ref().as_table().into_iter().flatten();
+        let entries = entries.filter(|(key, _)| wanted(key.get_ref()));
+        let table = entries
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        Ok(T::deserialize(
+            Spanned::new(self.span(), DeValue::Table(table)).into_deserializer(),
+        )?)
+    }
+}
