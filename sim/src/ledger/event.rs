@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use pinfall_gateway::agent::{Invocation, TurnEnd};
+use pinfall_gateway::protocol::{Caller, Refused, Request, Response};
 
 use super::rows::Change;
 use super::{Fault, FaultId, StoreFailure};
@@ -36,6 +38,9 @@ pub struct InvocationId(pub u32);
 /// Numbers clients' requests within a run. Asking again takes a new number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub u32);
+
+/// What a node answers a client.
+pub type Reply = Result<Response, Refused>;
 
 /// One thing that happened.
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -106,6 +111,33 @@ pub enum Event {
         change: FileChange,
     },
 
+    /// The gateway invoked the agent.
+    Invoked {
+        id: InvocationId,
+        boot: Boot,
+        turn: Arc<Invocation>,
+    },
+    /// The agent returned. One whose process dies never does.
+    InvocationEnded {
+        id: InvocationId,
+        result: Arc<TurnEnd>,
+    },
+
+    /// A client is about to write a request to a node.
+    Requested {
+        id: RequestId,
+        /// Absent for the scripted operator, and for sessions opened at the start.
+        step: Option<StepId>,
+        node: Node,
+        caller: Caller,
+        request: Arc<Request>,
+    },
+    /// A client got its answer, or lost its connection, or gave up.
+    Answered {
+        id: RequestId,
+        answer: Option<Arc<Reply>>,
+    },
+
     /// When the gateway wrote the request whose `CallStarted` comes next. A partition or latency
     /// lies between the two.
     CallWritten { at: Duration },
@@ -122,7 +154,7 @@ pub struct Commit {
     pub store: Store,
     /// Absent when the harness itself wrote, to plant or damage something.
     pub by: Option<Boot>,
-    /// The committing node's wall clock when it submitted the transaction, in Unix milliseconds.
+    /// The committing node's wall clock as the transaction saw it, in Unix milliseconds.
     pub wall_ms: i64,
     /// In the order they were made.
     pub changes: Vec<Change>,

@@ -5,6 +5,7 @@
 mod describe;
 mod event;
 mod fault;
+mod receipt;
 pub mod rows;
 
 use std::hash::Hash;
@@ -15,6 +16,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 pub(crate) use describe::Short;
 pub use event::*;
 pub use fault::*;
+pub use receipt::{Receipt, Retry, Ticket};
 
 /// An event's position in its ledger.
 pub type Index = usize;

@@ -1,12 +1,16 @@
 //! One line of plain words for each event.
 
+mod clients;
+mod rows;
 mod telegram;
 mod text;
 
+pub(crate) use rows::outcome;
 pub(crate) use text::{Quoted, Short};
 
 use super::{
-    Boot, DiskFault, Event, Fault, FaultId, FileChange, Index, Ledger, Party, Store, StoreFailure,
+    Boot, DiskFault, Event, Fault, FaultId, FileChange, Index, Ledger, Party, Receipt, Store,
+    StoreFailure,
 };
 
 impl Ledger {
@@ -51,16 +55,24 @@ impl Ledger {
                 format!("{} stands {side} {name}", who(boot))
             }
             Event::Recovery { boot, name } => format!("{} recovers: {name}", who(boot)),
-            Event::Commit(commit) => format!("{commit:?}"),
+            Event::Commit(commit) => self.commit(index, commit),
             Event::File {
                 node, path, change, ..
-            } => {
-                let node = self.name(*node);
-                match change {
-                    FileChange::Written(_) => format!("{node} writes receipt {path}"),
-                    _ => format!("{node}: {path}"),
-                }
+            } => file(self.name(*node), path, change),
+            Event::Invoked { boot, turn, .. } => {
+                format!("{} {}", who(boot), clients::invocation(turn))
             }
+            Event::InvocationEnded { id, result } => self.invocation_end(index, *id, result),
+            Event::Requested {
+                node,
+                caller,
+                request,
+                ..
+            } => {
+                let (caller, request) = (clients::caller(caller), clients::request(request));
+                format!("{caller} asks {} to {request}", self.name(*node))
+            }
+            Event::Answered { id, answer } => self.answer(index, *id, answer.as_deref()),
             Event::CallWritten { at } => format!("the next request was written at {at:?}"),
             Event::Telegram(event) => self.telegram(event),
             Event::Operator(item) => format!("the operator {item}"),
@@ -78,6 +90,12 @@ impl Ledger {
                 change: FileChange::Durable,
                 ..
             } => true,
+            Event::Commit(commit) => commit.by.is_some() && self.notable(index, commit).is_empty(),
+            Event::Requested { request, .. } => clients::is_routine(request),
+            Event::Answered { id, .. } => matches!(
+                self.request_before(index, *id),
+                Some(Event::Requested { request, .. }) if clients::is_routine(request)
+            ),
             Event::Telegram(event) => telegram::is_routine(event),
             _ => false,
         }
@@ -149,5 +167,25 @@ impl Ledger {
             Some(Fault::Disk { store, .. }) => format!("{} works again", self.store(*store)),
             _ => "a fault ends".into(),
         }
+    }
+}
+
+fn file(node: &str, path: &str, change: &FileChange) -> String {
+    let receipt = match Receipt::named_by(path) {
+        Some((session, delivery)) => format!("{session}'s receipt {}", Short(&delivery.0)),
+        None => format!("the file {path}"),
+    };
+    let state =
+        |bytes: &[u8]| Receipt::decode(bytes).map_or("unreadable", |read| read.state.into());
+    match change {
+        FileChange::Written(bytes) => format!("{node} writes {receipt}: {}", state(bytes)),
+        FileChange::Removed => format!("{node} removes {receipt}"),
+        FileChange::Durable => format!("{node} syncs {receipt}"),
+        FileChange::Reverted(left) => {
+            let state = left.as_deref().map_or("absent", state);
+            format!("the power loss leaves {receipt} on {node} {state}")
+        }
+        FileChange::Damaged(_) => format!("{receipt} on {node} is damaged"),
+        FileChange::Planted(bytes) => format!("{receipt} is put on {node}: {}", state(bytes)),
     }
 }

@@ -23,15 +23,20 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-/// The end of a long id, where ids with a shared prefix differ.
+/// An id with each long run of hex digits cut to its end, where ids with a shared prefix differ.
 pub(crate) struct Short<'a>(pub &'a str);
 
 impl fmt::Display for Short<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.char_indices().nth_back(ID_CHARS - 1) {
-            Some((cut, _)) if self.0.len() >= SECRET_CHARS => write!(f, "…{}", &self.0[cut..]),
-            _ => f.write_str(self.0),
+        for piece in self.0.split_inclusive(|c: char| !c.is_ascii_hexdigit()) {
+            let digits = piece.bytes().take_while(u8::is_ascii_hexdigit).count();
+            if digits >= SECRET_CHARS {
+                write!(f, "…{}", &piece[digits - ID_CHARS..])?;
+            } else {
+                f.write_str(piece)?;
+            }
         }
+        Ok(())
     }
 }
 
