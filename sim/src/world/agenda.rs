@@ -15,6 +15,8 @@ use crate::scenario::{Armed, Point, StepId};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Due {
     EndFault(FaultId),
+    /// By its position among the backups.
+    Restore(usize),
     /// Only for the node's first boot, so that steps at time zero find it up.
     FirstBoot(Node),
     Arm(usize),
@@ -76,6 +78,7 @@ impl World {
     fn handle(&self, due: Due) {
         match due {
             Due::EndFault(id) => self.end_fault(id),
+            Due::Restore(backup) => self.restore(&self.faults.backups.borrow()[backup]),
             Due::FirstBoot(node) => self.start(node, Launch::Normal),
             Due::Arm(position) => self.arm(position),
             Due::Fallback(position) => self.fall_back(position),

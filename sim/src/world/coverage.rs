@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::scenario::{Op, Window};
+use crate::scenario::{Op, Point, Window};
 
 /// Counts for one run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,6 +12,17 @@ pub struct Coverage {
     pub operations: BTreeMap<Op, Visits>,
     /// Recovery branches taken, by name.
     pub recoveries: BTreeMap<&'static str, u64>,
+}
+
+impl Coverage {
+    pub(super) fn count(&mut self, point: Point, crashed: bool) {
+        let visits = match point {
+            Point::Window(window) => self.windows.entry(window).or_default(),
+            Point::Before(op) | Point::After(op) => self.operations.entry(op).or_default(),
+        };
+        visits.reached += u64::from(!matches!(point, Point::After(_)));
+        visits.crashed += u64::from(crashed);
+    }
 }
 
 /// How often processes stood at a place.

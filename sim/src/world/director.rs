@@ -27,10 +27,9 @@ pub(super) async fn direct(world: World) -> Run {
         schedule_first_boots(&world);
         world.follow_plan().await;
         heal(&world);
-        std::future::pending::<()>().await;
+        settle(&world).await;
     });
-    let review = pin!(review(&world));
-    let unfinished = match select(pin!(world.budget.exceeded()), select(story, review)).await {
+    let unfinished = match select(pin!(world.budget.exceeded()), story).await {
         Either::Left((overrun, _)) => Some(overrun),
         Either::Right(_) => None,
     };
@@ -52,6 +51,9 @@ fn schedule_first_boots(world: &World) {
 /// Running nodes are left alone: a restart would hide one that is stuck.
 fn heal(world: &World) {
     world.end_faults(|_| true);
+    for damage in world.faults.backups.take() {
+        world.restore(&damage);
+    }
     actors::heal(world);
     for node in world.nodes() {
         world.start(node, Launch::Normal);
@@ -60,22 +62,18 @@ fn heal(world: &World) {
     world.record(Event::Healed);
 }
 
-/// Returns when something has broken, or the healed run has settled or run out of patience.
-async fn review(world: &World) {
+/// Returns when the run has settled or patience has run out.
+async fn settle(world: &World) {
     loop {
         world.sleep(REVIEW_EVERY).await;
-        let over = world.judge(|judge, ledger| {
-            !judge.violations().is_empty()
-                || world.healed() && judge.settling(ledger, world.now()) == Settling::Over
-        });
-        if over {
+        if world.judge(|judge, ledger| judge.settling(ledger, world.now())) == Settling::Over {
             return;
         }
     }
 }
 
 fn conclude(world: &World, unfinished: Option<Unfinished>) -> Run {
-    if unfinished.is_none() && world.healed() {
+    if unfinished.is_none() {
         report_missing_refusals(world);
         actors::finish(world);
     }

@@ -3,19 +3,25 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
+use std::io;
+
 use tokio::sync::Notify;
 
 use super::World;
+use super::disk::Damage;
 use super::handle::TELEGRAM;
 use crate::engine::Host;
-use crate::ledger::{DiskFault, Event, Fault, FaultId, Node, Party, Store};
+use crate::ledger::{Boot, DiskFault, Event, Fault, FaultId, Node, Party, Store, StoreFailure};
 
 #[derive(Default)]
 pub(super) struct Faults {
     active: RefCell<BTreeMap<FaultId, Fault>>,
     count: Cell<u32>,
-    /// Wakes whoever waits for a fault to end.
-    pub ended: Notify,
+    /// The paused process that holds the authority's write lock.
+    pub write_lock: Cell<Option<Boot>>,
+    /// Damaged receipts that are to be restored.
+    pub backups: RefCell<Vec<Damage>>,
+    ended: Notify,
 }
 
 impl Faults {
@@ -30,6 +36,35 @@ impl Faults {
 
     pub fn disk(&self, store: Store, fault: DiskFault) -> bool {
         self.any(|active| *active == Fault::Disk { store, fault })
+    }
+
+    /// How a write to `store` would fail now.
+    pub fn write_failure(&self, store: Store) -> Option<StoreFailure> {
+        if self.disk(store, DiskFault::Full) || self.disk(store, DiskFault::Error) {
+            return Some(StoreFailure::Failed);
+        }
+        self.disk(store, DiskFault::LostAnswer)
+            .then_some(StoreFailure::AnswerLost)
+    }
+
+    pub fn write_error(&self, store: Store) -> io::Error {
+        if self.disk(store, DiskFault::Full) {
+            io::ErrorKind::StorageFull.into()
+        } else {
+            io::Error::other("input/output error")
+        }
+    }
+
+    pub fn release_write_lock(&self) {
+        self.write_lock.set(None);
+        self.ended.notify_waiters();
+    }
+
+    /// Waits for something that only the end of a fault can bring about.
+    pub async fn wait_until(&self, ready: impl Fn() -> bool) {
+        while !ready() {
+            self.ended.notified().await;
+        }
     }
 
     fn any(&self, matches: impl Fn(&Fault) -> bool) -> bool {

@@ -18,13 +18,14 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::actors::{self, Actors};
 use super::agenda::Agenda;
 use super::budget::Budget;
+use super::disk::Sqlite;
 use super::faults::Faults;
 use super::log::Log;
 use super::machine::Machine;
 use super::{Coverage, Guard, Options};
 use crate::check::Judge;
 use crate::engine::{Engine, Host, Listener, Stream, Topology};
-use crate::ledger::{Boot, Event, Index, Ledger, Node};
+use crate::ledger::{Boot, Event, Index, Ledger, Node, Store, rows};
 use crate::scenario::Plan;
 
 /// People, producers and the operator. No partition cuts them off.
@@ -44,6 +45,7 @@ pub(crate) struct State {
     /// Taken when the run ends.
     pub(super) judge: RefCell<Option<Judge>>,
     pub(super) machines: Vec<Machine>,
+    pub(super) authority: Sqlite,
     pub(super) boots: Cell<u32>,
     pub(super) agenda: Agenda,
     pub(super) faults: Faults,
@@ -104,6 +106,7 @@ impl World {
             ledger: RefCell::new(Ledger::new(names.collect())),
             judge: RefCell::new(Some(judge)),
             machines: nodes.map(|node| Machine::new(node, seed)).collect(),
+            authority: Sqlite::new(rows::tables(Store::Authority)),
             boots: Cell::new(0),
             agenda: Agenda::default(),
             faults: Faults::default(),
@@ -230,6 +233,13 @@ impl World {
     /// Who wrote the request that is now arriving at Telegram from `peer`, and when. The boot is
     /// known as soon as the connection is accepted.
     pub fn writer(&self, peer: SocketAddr) -> Option<Writer> {
-        self.writers.borrow().get(&peer).copied()
+        self.writers.borrow().get(&peer).copied().or_else(|| {
+            // A paused node's kernel completes a connection that the node has yet to hear of.
+            let node = self
+                .nodes()
+                .find(|&node| self.host(node).ip() == peer.ip())?;
+            let (boot, at) = (self.boot_of(node)?, self.now());
+            Some(Writer { boot, at })
+        })
     }
 }

@@ -1,17 +1,20 @@
 //! A node's machine: what outlives its processes, and how they start and end.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
-use super::World;
 use super::clock::Clock;
+use super::disk::{Directory, Sqlite};
 use super::handle::stream;
 use super::process::Process;
-use crate::ledger::{Boot, Event, Fault, Node};
+use super::{World, config, env};
+use crate::ledger::{Boot, Event, Fault, Node, Store, rows};
 use crate::scenario::StepId;
 
 pub(super) struct Machine {
     pub clock: RefCell<Clock>,
+    pub database: Sqlite,
+    pub files: RefCell<Directory>,
     /// The version that its next boot runs.
     pub version: Cell<u32>,
     process: RefCell<Option<Rc<Process>>>,
@@ -30,10 +33,17 @@ pub(super) enum Launch {
     OtherBot(StepId),
 }
 
+/// Each boot listens on a port of its own, because engines may not free the last one.
+pub(super) fn port_of(boot: u32) -> u16 {
+    1000 + (boot % 40_000) as u16
+}
+
 impl Machine {
     pub fn new(node: Node, seed: u64) -> Self {
         Self {
             clock: RefCell::new(Clock::new(&mut stream(seed, "clock", node.0.into()))),
+            database: Sqlite::new(rows::tables(Store::Local(node))),
+            files: RefCell::new(Directory::new()),
             version: Cell::new(1),
             process: RefCell::default(),
             latest_boot: Cell::new(0),
@@ -48,7 +58,7 @@ impl Machine {
 
     /// Where its latest boot listens for clients.
     pub fn client_port(&self) -> u16 {
-        1000 + self.latest_boot.get() as u16
+        port_of(self.latest_boot.get())
     }
 }
 
@@ -90,6 +100,13 @@ impl World {
             }
             return;
         }
+        let process = self.new_process(node, launch);
+        self.spawn_in(&process, Box::pin(self.clone().main(process.clone())));
+    }
+
+    /// Boots the machine into a process that has no tasks yet.
+    pub(super) fn new_process(&self, node: Node, launch: Launch) -> Rc<Process> {
+        let machine = self.machine(node);
         if !machine.powered.replace(true) {
             self.engine.power_on(self.host(node));
         }
@@ -107,6 +124,24 @@ impl World {
         }
         machine.process.replace(Some(process.clone()));
         self.record(Event::Booted(boot));
+        process
+    }
+
+    /// What the gateway's `main` does in production.
+    async fn main(self, process: Rc<Process>) {
+        let (boot, must_refuse) = (process.boot, process.must_refuse.is_some());
+        let config = config::for_node(&self, boot.node, must_refuse);
+        let env = env::for_process(&self, &process);
+        let outcome = pinfall_gateway::run(env, config, process.shutdown.notified()).await;
+        let error = outcome.err().map(|error| error.to_string().into());
+        self.process_ended(
+            &process,
+            Event::Exited {
+                boot,
+                error,
+                must_refuse,
+            },
+        );
     }
 
     /// Ends the downtime that followed boot number `killed`, unless a step already has.
@@ -132,12 +167,19 @@ impl World {
             return;
         };
         machine.queued_start.set(None);
+        for transaction in process.submitted.take().iter().filter_map(Weak::upgrade) {
+            transaction.race_the_kill();
+        }
         if power {
             machine.powered.set(false);
             self.engine.power_off(self.host(node));
         }
         let boot = process.boot;
         self.process_ended(&process, Event::Killed { boot, power });
+        if power {
+            let remounted = self.with_files(node, None, Directory::lose_power);
+            remounted.expect("what survives a power loss can be read");
+        }
     }
 
     /// Every way for a process to end comes through here.

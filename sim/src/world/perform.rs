@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::agenda::Due;
 use super::machine::Launch;
+use super::process::NextWrite;
 use super::{World, actors};
-use crate::ledger::{DiskFault, Event, Fault, Node, Party, Store};
+use crate::ledger::{DiskFault, Event, Fault, Node, Party, Store, StoreFailure};
 use crate::scenario::action::{self, Bot};
 use crate::scenario::{self, Action, Step};
 
@@ -40,7 +41,7 @@ impl World {
             Action::Partition(partition) => firing.partition(partition),
             Action::Clock(clock) => firing.clock(clock),
             Action::Disk(disk) => firing.disk(disk),
-            Action::FailWrite(_) => false,
+            Action::FailWrite(fail) => firing.fail_write(fail.applied),
             _ => {
                 firing.announce();
                 actors::perform(self, step, here);
@@ -163,6 +164,38 @@ impl Firing<'_> {
         })
     }
 
+    fn fail_write(&self, applied: bool) -> bool {
+        let process = self
+            .here
+            .and_then(|node| self.world.machine(node).process());
+        let writing = process.filter(|process| process.next_write.get() == NextWrite::Proceeds);
+        let failure = if applied {
+            StoreFailure::AnswerLost
+        } else {
+            StoreFailure::Failed
+        };
+        self.on_each(Vec::from_iter(writing), |process| {
+            process.next_write.set(NextWrite::Fails(failure));
+        })
+    }
+
+    /// Without `lasts`, no backup comes, and the operator has to have the receipt rebuilt.
+    fn corrupt(&self, stores: impl Iterator<Item = Store>, lasts: Option<Duration>) -> bool {
+        let world = self.world;
+        let victims = stores.filter_map(|store| match store {
+            Store::Local(node) => world.choose_damage(node, self.step.id),
+            Store::Authority => None,
+        });
+        self.on_each(victims.collect(), |damage| {
+            world.inflict(&damage);
+            if let Some(lasts) = lasts {
+                let mut backups = world.faults.backups.borrow_mut();
+                world.schedule(lasts, Due::Restore(backups.len()));
+                backups.push(damage);
+            }
+        })
+    }
+
     fn disk(&self, disk: &action::Disk) -> bool {
         let stores = self
             .parties(&disk.target)
@@ -177,7 +210,7 @@ impl Firing<'_> {
             action::DiskFault::Error => DiskFault::Error,
             action::DiskFault::Slow => DiskFault::Slow,
             action::DiskFault::LostAnswer => DiskFault::LostAnswer,
-            action::DiskFault::CorruptReceipt => return false,
+            action::DiskFault::CorruptReceipt => return self.corrupt(stores, disk.lasts),
         };
         self.on_each(stores.collect(), |store| {
             self.world

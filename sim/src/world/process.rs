@@ -7,7 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
-use std::rc::Rc;
+use std::pin::pin;
+use std::rc::{Rc, Weak};
 use std::sync::Once;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
@@ -18,14 +19,24 @@ use rand_chacha::ChaCha8Rng;
 use tokio::sync::Notify;
 
 use super::World;
-use crate::ledger::{Boot, Event};
-use crate::scenario::StepId;
+use super::env::Transaction;
+use crate::ledger::{Boot, Event, StoreFailure};
+use crate::scenario::{Op, StepId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     Running,
     Paused,
     Dead,
+}
+
+/// What becomes of the write that a process stands before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum NextWrite {
+    #[default]
+    NotAtOne,
+    Proceeds,
+    Fails(StoreFailure),
 }
 
 pub(super) struct Process {
@@ -38,6 +49,11 @@ pub(super) struct Process {
     pub stopping: Cell<bool>,
     /// Draws the delays and orders that vary how its tasks interleave.
     pub scheduling: RefCell<ChaCha8Rng>,
+    /// The outward call that it has just announced.
+    pub calling: Cell<Option<Op>>,
+    pub next_write: Cell<NextWrite>,
+    /// Its writes to SQLite that may not have been applied yet.
+    pub submitted: RefCell<Vec<Weak<Transaction>>>,
     state: Cell<State>,
     tasks: RefCell<BTreeMap<u64, Waker>>,
     next_task: Cell<u64>,
@@ -59,6 +75,9 @@ impl Process {
             shutdown: Notify::new(),
             stopping: Cell::new(false),
             scheduling: RefCell::new(scheduling),
+            calling: Cell::new(None),
+            next_write: Cell::default(),
+            submitted: RefCell::default(),
             state: Cell::new(State::Running),
             tasks: RefCell::default(),
             next_task: Cell::new(0),
@@ -86,6 +105,16 @@ impl Process {
 
     pub async fn running(&self) {
         poll_fn(|cx| self.poll_running(cx)).await;
+    }
+
+    /// Lets `work` advance only while the process runs.
+    pub async fn gate<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|cx| {
+            ready!(self.poll_running(cx));
+            work.as_mut().poll(cx)
+        })
+        .await
     }
 
     pub fn set_paused(&self, paused: bool) {

@@ -1,6 +1,7 @@
 //! Turns a step's way of naming nodes into the nodes that it means right now.
 
 use rand::seq::IndexedRandom;
+use rusqlite::{OptionalExtension, Params};
 
 use super::World;
 use crate::ledger::Node;
@@ -30,12 +31,21 @@ impl World {
 
     /// The holder of the leader lease, alive or not.
     pub fn leader(&self) -> Option<Node> {
-        None
+        self.node_in("SELECT holder FROM lease WHERE NOT released", [])
     }
 
     /// The node in the session's ownership record.
-    pub fn owner(&self, _session: &str) -> Option<Node> {
-        None
+    pub fn owner(&self, session: &str) -> Option<Node> {
+        let newest = "SELECT owner FROM sessions WHERE name = ? ORDER BY incarnation DESC";
+        self.node_in(newest, [session])
+    }
+
+    fn node_in(&self, query: &str, parameters: impl Params) -> Option<Node> {
+        let name: String = self.authority(|sql| {
+            let mut query = sql.prepare_cached(query)?;
+            query.query_row(parameters, |row| row.get(0)).optional()
+        })??;
+        self.node_named(&name)
     }
 
     /// The nodes that `selector` means. Where it leaves a choice, `step` keys the draw, which falls

@@ -1,0 +1,331 @@
+//! A node's receipt directory on turmoil-fs, which decides what a power loss takes.
+//!
+//! turmoil-fs follows files by path, and confuses two files that had the same name between
+//! directory syncs. So it is given `<path>#<inode>`, a name that no other file ever has.
+//!
+//! This type tells the ledger when a change is durable. A power loss checks that against turmoil-fs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use turmoil_fs::shim::std::fs;
+use turmoil_fs::{FsConfig, FsEnterGuard, FsState};
+
+use crate::ledger::FileChange;
+
+pub(in crate::world) struct Directory {
+    disk: Arc<Mutex<FsState>>,
+    /// The root is the empty path, and holds these.
+    folders: BTreeSet<String>,
+    files: BTreeMap<String, File>,
+    /// Paths that a power loss would change, and whether their folder has been synced since.
+    volatile: BTreeMap<String, bool>,
+    inodes: u64,
+    changes: Vec<(Arc<str>, FileChange)>,
+}
+
+struct File {
+    inode: u64,
+    content: Bytes,
+    synced: bool,
+}
+
+fn on_disk(path: &str, inode: u64) -> String {
+    format!("/{path}#{inode}")
+}
+
+fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+fn is_temporary(path: &str) -> bool {
+    path.ends_with(".tmp")
+}
+
+impl Directory {
+    pub fn new() -> Self {
+        Self {
+            // No random failure is configured, so the seed is never used.
+            disk: Arc::new(Mutex::new(FsState::new(FsConfig::default(), 0))),
+            folders: BTreeSet::new(),
+            files: BTreeMap::new(),
+            volatile: BTreeMap::new(),
+            inodes: 0,
+            changes: Vec::new(),
+        }
+    }
+
+    /// What the ledger has yet to learn.
+    pub fn take_changes(&mut self) -> Vec<(Arc<str>, FileChange)> {
+        std::mem::take(&mut self.changes)
+    }
+
+    /// Every file but the temporary ones.
+    pub fn receipts(&self) -> impl Iterator<Item = (&str, &Bytes)> {
+        let files = self
+            .files
+            .iter()
+            .map(|(path, file)| (path.as_str(), &file.content));
+        files.filter(|(path, _)| !is_temporary(path))
+    }
+
+    pub fn create_dir(&mut self, folder: &str) -> io::Result<()> {
+        let _disk = self.enter_folder(folder_of(folder))?;
+        if !folder.is_empty() && self.folders.insert(folder.to_owned()) {
+            fs::create_dir(format!("/{folder}"))?;
+        }
+        Ok(())
+    }
+
+    pub fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        let _disk = self.enter_folder(folder)?;
+        let paths = self.folders.iter().chain(self.files.keys());
+        let inside = paths.filter(|path| folder_of(path) == folder);
+        let name = |path: &String| path[folder.len()..].trim_start_matches('/').to_owned();
+        let mut names: Vec<String> = inside.map(name).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let file = self.files.get(path).ok_or(ErrorKind::NotFound)?;
+        Ok(file.content.to_vec())
+    }
+
+    pub fn write(&mut self, path: &str, content: &[u8]) -> io::Result<()> {
+        let _disk = self.enter_folder(folder_of(path))?;
+        let existing = self.files.get(path).map(|file| file.inode);
+        let entry_synced = existing.is_some() && self.volatile.get(path) != Some(&false);
+        if let (Some(inode), false) = (existing, entry_synced) {
+            // turmoil-fs would let an unsynced rename put the old content back.
+            fs::remove_file(on_disk(path, inode))?;
+        }
+        self.inodes += 1;
+        let file = File {
+            inode: existing.filter(|_| entry_synced).unwrap_or(self.inodes),
+            content: Bytes::copy_from_slice(content),
+            synced: false,
+        };
+        fs::write(on_disk(path, file.inode), content)?;
+        self.show(path, file, entry_synced);
+        Ok(())
+    }
+
+    pub fn sync_file(&mut self, path: &str) -> io::Result<()> {
+        let _disk = turmoil_fs::enter(&self.disk);
+        let file = self.files.get_mut(path).ok_or(ErrorKind::NotFound)?;
+        if !std::mem::replace(&mut file.synced, true) {
+            fs::File::open(on_disk(path, file.inode))?.sync_all()?;
+        }
+        self.report_durable();
+        Ok(())
+    }
+
+    pub fn rename(&mut self, from: &str, to: &str) -> io::Result<()> {
+        if folder_of(from) != folder_of(to) {
+            return Err(ErrorKind::CrossesDevices.into());
+        }
+        let _disk = turmoil_fs::enter(&self.disk);
+        let mut file = self.hide(from)?;
+        if let Some(replaced) = self.files.get(to) {
+            fs::remove_file(on_disk(to, replaced.inode))?;
+        }
+        let old_name = on_disk(from, file.inode);
+        self.inodes += 1;
+        file.inode = self.inodes;
+        if file.synced {
+            fs::rename(old_name, on_disk(to, file.inode))?;
+        } else {
+            // turmoil-fs would leave the unsynced data behind under the old name.
+            fs::remove_file(old_name)?;
+            fs::write(on_disk(to, file.inode), &file.content)?;
+        }
+        self.show(to, file, false);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, path: &str) -> io::Result<()> {
+        let _disk = turmoil_fs::enter(&self.disk);
+        fs::remove_file(on_disk(path, self.hide(path)?.inode))
+    }
+
+    /// Also makes the folder's own entry durable, as ext4 does and POSIX does not promise.
+    pub fn sync_dir(&mut self, folder: &str) -> io::Result<()> {
+        let _disk = self.enter_folder(folder)?;
+        fs::sync_dir(format!("/{folder}"))?;
+        for (path, entry_synced) in &mut self.volatile {
+            *entry_synced |= folder_of(path) == folder;
+        }
+        self.report_durable();
+        Ok(())
+    }
+
+    /// Durably puts `content` at `path` from outside the gateway, reported as `change` alone.
+    pub fn overwrite(&mut self, path: &str, content: &[u8], change: FileChange) -> io::Result<()> {
+        self.create_dir(folder_of(path))?;
+        self.write(path, content)?;
+        self.sync_file(path)?;
+        self.sync_dir(folder_of(path))?;
+        self.changes.retain(|(changed, _)| **changed != *path);
+        self.report(path, change);
+        Ok(())
+    }
+
+    pub fn lose_power(&mut self) -> io::Result<()> {
+        self.disk.lock().expect("one thread uses it").crash();
+        let _disk = turmoil_fs::enter(&self.disk);
+        let before = std::mem::take(&mut self.files);
+        self.folders.clear();
+        self.mount("/")?;
+        let content = |files: &BTreeMap<String, File>, path: &str| {
+            files.get(path).map(|file| file.content.clone())
+        };
+        for path in before.keys().chain(self.files.keys()) {
+            let intact = content(&before, path) == content(&self.files, path);
+            let reported_durable = !self.volatile.contains_key(path);
+            assert!(
+                intact || !reported_durable,
+                "{path} was wrongly reported durable"
+            );
+        }
+        for path in std::mem::take(&mut self.volatile).keys() {
+            self.report(path, FileChange::Reverted(content(&self.files, path)));
+        }
+        Ok(())
+    }
+
+    /// Learns what is on the disk below `folder`.
+    fn mount(&mut self, folder: &str) -> io::Result<()> {
+        for entry in fs::read_dir(folder)? {
+            let name = entry?.path().to_string_lossy().into_owned();
+            if let Some((path, inode)) = name[1..].rsplit_once('#') {
+                let file = File {
+                    inode: inode.parse().map_err(io::Error::other)?,
+                    content: fs::read(&name)?.into(),
+                    synced: true,
+                };
+                self.files.insert(path.to_owned(), file);
+            } else {
+                self.folders.insert(name[1..].to_owned());
+                self.mount(&name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn enter_folder(&self, folder: &str) -> io::Result<FsEnterGuard> {
+        let exists = folder.is_empty() || self.folders.contains(folder);
+        let entered = exists.then(|| turmoil_fs::enter(&self.disk));
+        entered.ok_or_else(|| ErrorKind::NotFound.into())
+    }
+
+    fn show(&mut self, path: &str, file: File, entry_synced: bool) {
+        self.report(path, FileChange::Written(file.content.clone()));
+        self.files.insert(path.to_owned(), file);
+        self.volatile.insert(path.to_owned(), entry_synced);
+    }
+
+    fn hide(&mut self, path: &str) -> io::Result<File> {
+        let file = self.files.remove(path).ok_or(ErrorKind::NotFound)?;
+        self.report(path, FileChange::Removed);
+        self.volatile.insert(path.to_owned(), false);
+        Ok(file)
+    }
+
+    fn report_durable(&mut self) {
+        let durable = self.volatile.extract_if(.., |path, entry_synced| {
+            *entry_synced && self.files.get(path).is_none_or(|file| file.synced)
+        });
+        for (path, _) in durable.collect::<Vec<_>>() {
+            self.report(&path, FileChange::Durable);
+        }
+    }
+
+    fn report(&mut self, path: &str, change: FileChange) {
+        if !is_temporary(path) {
+            self.changes.push((path.into(), change));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::FileChange::{Durable, Reverted, Written};
+    use super::*;
+
+    fn changes(files: &mut Directory) -> Vec<FileChange> {
+        files
+            .take_changes()
+            .into_iter()
+            .map(|(_, change)| change)
+            .collect()
+    }
+
+    /// Replaces a durable "old" with "new", syncing only what is asked, and cuts the power.
+    fn replace(sync_file: bool, sync_dir: bool) -> io::Result<(Vec<FileChange>, Vec<u8>)> {
+        let mut files = Directory::new();
+        files.overwrite("s/r.json", b"old", Durable)?;
+        files.take_changes();
+        files.write("s/r.tmp", b"new")?;
+        if sync_file {
+            files.sync_file("s/r.tmp")?;
+        }
+        files.rename("s/r.tmp", "s/r.json")?;
+        if sync_dir {
+            files.sync_dir("s")?;
+        }
+        assert_eq!(files.read("s/r.json")?, b"new");
+        files.lose_power()?;
+        Ok((changes(&mut files), files.read("s/r.json")?))
+    }
+
+    #[test]
+    fn a_replacement_survives_only_with_both_syncs() -> io::Result<()> {
+        let new = || Written("new".into());
+        let left = |text: &'static str| (vec![new(), Reverted(Some(text.into()))], text.into());
+        assert_eq!(replace(true, true)?, (vec![new(), Durable], "new".into()));
+        assert_eq!(replace(true, false)?, left("old"));
+        assert_eq!(replace(false, true)?, left(""));
+        assert_eq!(replace(false, false)?, left("old"));
+        Ok(())
+    }
+
+    /// `lose_power` asserts that whatever was reported durable is what turmoil-fs kept.
+    #[test]
+    fn reports_of_durability_hold_for_any_order_of_calls() {
+        let paths = ["s/a.json", "s/a.tmp", "s/b.json", "t/a.json"];
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let mut files = Directory::new();
+        let mut durable = 0;
+        for call in 0..20_000_u32 {
+            let [path, other] = [(); 2].map(|()| *paths.choose(&mut rng).unwrap());
+            let outcome = match rng.random_range(0..12) {
+                0 => files.create_dir(folder_of(path)),
+                1..=3 => files.write(path, call.to_string().as_bytes()),
+                4 | 5 => files.sync_file(path),
+                6 | 7 => files.rename(path, other),
+                8 => files.remove(path),
+                9 | 10 => files.sync_dir(folder_of(path)),
+                _ => files.lose_power(),
+            };
+            if let Err(error) = outcome {
+                let kind = error.kind();
+                assert!(
+                    matches!(kind, ErrorKind::NotFound | ErrorKind::CrossesDevices),
+                    "{error}"
+                );
+            }
+            durable += changes(&mut files)
+                .iter()
+                .filter(|change| **change == Durable)
+                .count();
+        }
+        assert!(durable > 500, "only {durable} changes became durable");
+    }
+}

@@ -1,0 +1,126 @@
+//! What machines keep across boots: databases and receipt files. Every change reaches the ledger.
+
+mod directory;
+mod sqlite;
+
+use bytes::Bytes;
+use rand::seq::IndexedRandom;
+use rusqlite::Connection;
+
+pub(super) use self::directory::Directory;
+pub(super) use self::sqlite::Sqlite;
+use super::World;
+use super::clock::START_UNIX_MS;
+use crate::ledger::{Boot, Commit, Event, FileChange, Node, Store};
+use crate::scenario::StepId;
+
+/// A receipt that a step has damaged, and its backup.
+#[derive(Clone)]
+pub(super) struct Damage {
+    node: Node,
+    path: String,
+    sound: Bytes,
+}
+
+impl Damage {
+    /// A torn write: never valid JSON.
+    fn rubbish(&self) -> Bytes {
+        self.sound.slice(..self.sound.len() / 2)
+    }
+}
+
+impl World {
+    pub(super) fn sqlite(&self, store: Store) -> &Sqlite {
+        match store {
+            Store::Authority => &self.authority,
+            Store::Local(node) => &self.machine(node).database,
+        }
+    }
+
+    /// The harness's own transaction on the authority, which no fault touches. `None` until a node
+    /// has created the tables.
+    pub fn authority<T>(&self, body: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        let output = self
+            .authority
+            .is_migrated()
+            .then(|| self.authority.write(body))?;
+        let wall_ms = START_UNIX_MS + self.now().as_millis() as i64;
+        self.record_commit(Store::Authority, None, wall_ms);
+        Some(output.expect("the harness's SQL fits the schema"))
+    }
+
+    pub(super) fn record_commit(&self, store: Store, by: Option<Boot>, wall_ms: i64) {
+        let changes = self.sqlite(store).take_changes();
+        if !changes.is_empty() {
+            self.record(Event::Commit(Commit {
+                store,
+                by,
+                wall_ms,
+                changes,
+            }));
+        }
+    }
+
+    pub(super) fn with_files<T>(
+        &self,
+        node: Node,
+        by: Option<Boot>,
+        act: impl FnOnce(&mut Directory) -> T,
+    ) -> T {
+        let mut files = self.machine(node).files.borrow_mut();
+        let output = act(&mut files);
+        for (path, change) in files.take_changes() {
+            self.record(Event::File {
+                node,
+                by,
+                path,
+                change,
+            });
+        }
+        output
+    }
+
+    /// Durably puts a file, such as `<session id>/<delivery id>.json`, among a node's receipts.
+    pub fn plant_file(&self, node: Node, path: &str, content: Bytes) {
+        self.overwrite(node, path, content, FileChange::Planted);
+    }
+
+    fn overwrite(&self, node: Node, path: &str, content: Bytes, how: fn(Bytes) -> FileChange) {
+        let change = how(content.clone());
+        self.with_files(node, None, |files| files.overwrite(path, &content, change))
+            .expect("no fault touches the harness's own writes");
+    }
+
+    /// Picks one of the node's sound receipts, if it has any.
+    pub(super) fn choose_damage(&self, node: Node, step: StepId) -> Option<Damage> {
+        let files = self.machine(node).files.borrow();
+        let is_sound = |content| serde_json::from_slice::<serde::de::IgnoredAny>(content).is_ok();
+        let sound: Vec<_> = files
+            .receipts()
+            .filter(|(_, content)| is_sound(content))
+            .collect();
+        let &(path, content) = sound.choose(&mut self.rng("damage", step.0))?;
+        Some(Damage {
+            node,
+            path: path.to_owned(),
+            sound: content.clone(),
+        })
+    }
+
+    pub(super) fn inflict(&self, damage: &Damage) {
+        self.overwrite(
+            damage.node,
+            &damage.path,
+            damage.rubbish(),
+            FileChange::Damaged,
+        );
+    }
+
+    /// Puts the backup in place, unless the damaged file has gone or been rebuilt.
+    pub(super) fn restore(&self, damage: &Damage) {
+        let found = self.machine(damage.node).files.borrow().read(&damage.path);
+        if found.is_ok_and(|content| content == damage.rubbish()) {
+            self.plant_file(damage.node, &damage.path, damage.sound.clone());
+        }
+    }
+}

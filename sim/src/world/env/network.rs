@@ -1,0 +1,142 @@
+//! A process's sockets: the engine's, but still while it is paused and mute once it is dead.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use pinfall_gateway::env::{self, LocalBoxFuture};
+use pinfall_gateway::ids::Address;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::Seam;
+use crate::engine;
+use crate::world::actors;
+use crate::world::handle::{TELEGRAM, TELEGRAM_PORT, Writer};
+use crate::world::machine::port_of;
+
+const CLOSED_PORT: u16 = 9;
+
+impl Seam {
+    async fn dial(&self, to: SocketAddr) -> io::Result<Socket> {
+        let host = self.world.host(self.node());
+        let connect = self.world.engine.connect(host, to);
+        Ok(self.adopt(self.process.gate(connect).await?))
+    }
+
+    fn adopt(&self, stream: Box<dyn engine::Stream>) -> Socket {
+        Socket {
+            seam: self.clone(),
+            stream,
+            known_to_telegram_as: None,
+        }
+    }
+
+    /// Addresses are `<node>:<port>`.
+    fn look_up(&self, address: &Address) -> Option<SocketAddr> {
+        let (name, port) = address.as_str().rsplit_once(':')?;
+        let host = self.world.host(self.world.node_named(name)?);
+        Some(host.address(port.parse().ok()?))
+    }
+}
+
+impl env::Network for Seam {
+    fn listen(&self) -> LocalBoxFuture<'_, io::Result<Box<dyn env::Listener>>> {
+        Box::pin(self.process.gate(async {
+            let host = self.world.host(self.node());
+            let port = port_of(self.process.boot.number);
+            let listener = self.world.engine.listen(host, port).await?;
+            Ok(Box::new(Port(self.clone(), listener)) as _)
+        }))
+    }
+
+    fn connect<'a>(&'a self, node: &'a Address) -> LocalBoxFuture<'a, io::Result<env::Stream>> {
+        Box::pin(async {
+            let to = self.look_up(node).ok_or(io::ErrorKind::HostUnreachable)?;
+            Ok(Box::new(self.dial(to).await?) as _)
+        })
+    }
+
+    fn connect_telegram(&self) -> LocalBoxFuture<'_, io::Result<env::Stream>> {
+        Box::pin(async {
+            self.process.running().await;
+            let calling = self.process.calling.take();
+            let refused = calling.is_some_and(|op| actors::refuses_connection(&self.world, op));
+            let port = if refused { CLOSED_PORT } else { TELEGRAM_PORT };
+            let mut socket = self.dial(TELEGRAM.address(port)).await?;
+            socket.known_to_telegram_as = Some(socket.stream.local_address());
+            socket.sign();
+            Ok(Box::new(socket) as _)
+        })
+    }
+}
+
+struct Port(Seam, Box<dyn engine::Listener>);
+
+impl env::Listener for Port {
+    fn address(&self) -> Address {
+        let Seam { world, process } = &self.0;
+        let (name, port) = (world.name(process.boot.node), port_of(process.boot.number));
+        format!("{name}:{port}").as_str().into()
+    }
+
+    fn accept(&mut self) -> LocalBoxFuture<'_, io::Result<env::Stream>> {
+        Box::pin(async {
+            let (stream, _) = self.0.process.gate(self.1.accept()).await?;
+            Ok(Box::new(self.0.adopt(stream)) as _)
+        })
+    }
+}
+
+struct Socket {
+    seam: Seam,
+    stream: Box<dyn engine::Stream>,
+    known_to_telegram_as: Option<SocketAddr>,
+}
+
+impl Socket {
+    /// A request can reach Telegram long after it was written, and after its writer has died.
+    fn sign(&self) {
+        let Seam { world, process } = &self.seam;
+        if let Some(address) = self.known_to_telegram_as {
+            let (boot, at) = (process.boot, world.now());
+            world
+                .writers
+                .borrow_mut()
+                .insert(address, Writer { boot, at });
+        }
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        ready!(self.seam.process.poll_running(cx));
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.seam.process.poll_running(cx));
+        self.sign();
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.seam.process.poll_running(cx));
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.seam.process.poll_running(cx));
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
