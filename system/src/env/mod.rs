@@ -5,6 +5,7 @@
 
 mod labels;
 mod probe;
+pub mod real;
 
 use std::any::Any;
 use std::io;
