@@ -123,7 +123,16 @@ impl Server {
         stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
         caller: Caller,
     ) {
-        let service = service_fn(|request| self.clone().answer(request, caller));
+        self.serve_each(stream, move || caller).await;
+    }
+
+    /// As [`serve`](Self::serve), asking `caller` just before the model takes each request.
+    pub async fn serve_each(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+        caller: impl Fn() -> Caller,
+    ) {
+        let service = service_fn(|request| self.clone().answer(request, &caller));
         // The Date header and the header timeout would read the real clock.
         let mut builder = http1::Builder::new();
         builder.auto_date_header(false).header_read_timeout(None);
@@ -138,7 +147,7 @@ impl Server {
     async fn answer(
         self,
         request: hyper::Request<Incoming>,
-        caller: Caller,
+        caller: impl Fn() -> Caller,
     ) -> io::Result<hyper::Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
@@ -160,7 +169,9 @@ impl Server {
         let (sender, response) = oneshot::channel();
         self.step(|state| {
             state.waiting.retain(|_, client| !client.is_closed());
-            let call = state.model.handle_request(caller, head.uri.path(), params);
+            let call = state
+                .model
+                .handle_request(caller(), head.uri.path(), params);
             state.waiting.insert(call, sender);
         });
         http(response.await.map_err(io::Error::other)?)

@@ -40,9 +40,14 @@ pub enum TopicChange<'a> {
 }
 
 impl Model {
-    /// A topic's name, if it exists.
-    pub fn topic_name(&self, chat: ChatId, topic: TopicId) -> Option<&str> {
-        Some(&self.chats.get(&chat)?.topics.get(&topic)?.name)
+    /// The topics of `chat` with their names, oldest first.
+    pub fn topics(&self, chat: ChatId) -> impl Iterator<Item = (TopicId, &str)> {
+        let topics = self
+            .chats
+            .get(&chat)
+            .into_iter()
+            .flat_map(|chat| &chat.topics);
+        topics.map(|(id, topic)| (*id, &*topic.name))
     }
 
     /// The ordinary messages shown at `place`, oldest first.

@@ -75,7 +75,6 @@ async fn settle(world: &World) {
 fn conclude(world: &World, unfinished: Option<Unfinished>) -> Run {
     if unfinished.is_none() {
         report_missing_refusals(world);
-        actors::finish(world);
     }
     let violations = world.judge(|judge, _| judge.violations().to_vec());
     let judge = world.judge.take().expect("a run concludes once");

@@ -115,7 +115,7 @@ impl World {
             healed: Cell::new(false),
             log,
             writers: RefCell::default(),
-            actors: Actors::new(&plan, seed),
+            actors: Actors::default(),
             plan,
             seed,
         }))

@@ -1,0 +1,102 @@
+//! Who is allowed what, as the gateway and the judge are each told.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use pinfall_gateway::config::{Channel, Config, Producer, Tuning};
+use pinfall_gateway::ids;
+use pinfall_gateway::protocol::Caller;
+use secrecy::SecretString;
+
+use super::{World, agent};
+use crate::check::{Custom, Setup};
+use crate::ledger::Node;
+use crate::scenario::{Action, Person, Plan};
+use crate::telegram::{BOT, CHAT, ChatId, GROUP, SECOND_USER, STRANGER, TOKEN, USER, UserId};
+
+const USERS: [UserId; 2] = [USER, SECOND_USER];
+/// The forum, and where questions with an audience also go.
+pub(super) const CHATS: [ChatId; 2] = [CHAT, GROUP];
+const DEFAULT_PRODUCER: &str = "producer";
+
+/// Every named person but the stranger is the second authorised user.
+pub(super) fn user(person: Option<&Person>) -> UserId {
+    match person {
+        None => USER,
+        Some(person) if person.is_stranger() => STRANGER,
+        Some(_) => SECOND_USER,
+    }
+}
+
+pub(super) fn principal(person: Option<&Person>) -> ids::Principal {
+    person.map_or(DEFAULT_PRODUCER, Person::as_str).into()
+}
+
+pub(super) fn key(caller: &Caller) -> SecretString {
+    match caller {
+        Caller::Producer(principal) => format!("simulated-key-of-{principal}").into(),
+        Caller::Node | Caller::Operator => "simulated-cluster-key".into(),
+    }
+}
+
+fn principals(plan: &Plan) -> BTreeSet<ids::Principal> {
+    let named = plan.steps.iter().filter_map(|step| match &step.action {
+        Action::Deliver(deliver) => deliver.from.as_ref().filter(|from| !from.is_stranger()),
+        _ => None,
+    });
+    named.map(Some).chain([None]).map(principal).collect()
+}
+
+/// A node's configuration at version 1, with the bot's token and default tuning.
+pub(in crate::world) fn config(world: &World, node: Node) -> Config {
+    let producer = |principal: ids::Principal| {
+        let key = key(&Caller::Producer(principal.clone()));
+        (
+            principal,
+            Producer {
+                key,
+                may_create: true,
+            },
+        )
+    };
+    let scripts = world.plan().steps.iter().filter_map(agent::script_of);
+    let audiences = scripts.filter_map(|script| script.asks.as_ref()?.audience.clone());
+    let channels = vec![Channel::Topic, Channel::Chat(ids::ChatId(GROUP.0))];
+    Config {
+        node: world.name(node).into(),
+        version: 1,
+        token: TOKEN.into(),
+        api_host: "telegram.test".into(),
+        cluster_key: key(&Caller::Node),
+        chat: ids::ChatId(CHAT.0),
+        allowed_users: USERS.map(|user| ids::UserId(user.0)).into(),
+        allowed_chats: CHATS.map(|chat| ids::ChatId(chat.0)).into(),
+        producers: principals(world.plan()).into_iter().map(producer).collect(),
+        audiences: audiences.map(|name| (name, channels.clone())).collect(),
+        tuning: Tuning::default(),
+    }
+}
+
+pub(in crate::world) fn judge_setup(plan: &Plan, custom: Vec<Custom>) -> Setup {
+    let wait = |step: &crate::scenario::Step| match &step.action {
+        Action::Api(api) => api
+            .retry_after
+            .unwrap_or_default()
+            .saturating_mul(api.count),
+        _ => agent::script_of(step).map_or(Duration::ZERO, agent::longest_wait),
+    };
+    Setup {
+        bot_token: TOKEN.into(),
+        bot: BOT,
+        chat: CHAT,
+        allowed_users: USERS.into(),
+        allowed_chats: CHATS.into(),
+        allowed_principals: principals(plan).into_iter().map(|name| name.0).collect(),
+        scripted_waits: plan
+            .steps
+            .iter()
+            .map(wait)
+            .fold(Duration::ZERO, Duration::saturating_add),
+        custom,
+    }
+}
