@@ -5,7 +5,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use futures_util::future::join;
+use futures_util::future::{Either, select};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
@@ -46,13 +46,13 @@ impl Agent for AgentCommand {
             error: format!("the agent {cause}"),
         };
         Box::pin(async move {
-            let mut child = match self.start() {
-                Ok(child) => child,
+            let mut group = match self.start() {
+                Ok(group) => group,
                 Err(error) => {
                     return fail(Failure::Configuration, format!("cannot start: {error}"));
                 }
             };
-            tokio::time::timeout(self.timeout, converse(&mut child, &invocation))
+            tokio::time::timeout(self.timeout, converse(&mut group.0, &invocation))
                 .await
                 .unwrap_or_else(|_| Err(format!("did not answer within {:?}", self.timeout)))
                 .unwrap_or_else(|cause| fail(Failure::Unclassified, cause))
@@ -61,7 +61,7 @@ impl Agent for AgentCommand {
 }
 
 impl AgentCommand {
-    fn start(&self) -> io::Result<Child> {
+    fn start(&self) -> io::Result<Group> {
         Command::new(&self.program)
             .args(&self.arguments)
             .env_clear()
@@ -71,14 +71,28 @@ impl AgentCommand {
             .stdout(Stdio::piped())
             // Ctrl-C then reaches only the node, which lets running turns finish.
             .process_group(0)
-            .kill_on_drop(true)
             .spawn()
+            .map(Group)
     }
 
     fn reveals_secret(&self, value: &OsStr) -> bool {
         let value = value.to_string_lossy();
         let mut secrets = self.secrets.iter();
         secrets.any(|secret| value.contains(secret.expose_secret()))
+    }
+}
+
+/// A command and whatever it started. Dropping it while the command runs kills them all, so
+/// that an abandoned turn cannot go on working beside the next one.
+struct Group(Child);
+
+impl Drop for Group {
+    #[expect(unsafe_code, reason = "std cannot signal a process group")]
+    fn drop(&mut self) {
+        if let Some(leader) = self.0.id().and_then(|id| id.try_into().ok()) {
+            // SAFETY: the call touches no memory. The leader is not yet reaped, so its id is ours.
+            unsafe { libc::killpg(leader, libc::SIGKILL) };
+        }
     }
 }
 
@@ -89,8 +103,11 @@ async fn converse(child: &mut Child, invocation: &Invocation) -> Result<TurnEnd,
     let request = json(invocation) + "\n";
     let mut line = String::new();
     // A command may answer without reading, so a failed write is not a failed turn.
-    let write = async move { drop(input.write_all(request.as_bytes()).await) };
-    let ((), read) = join(write, output.read_line(&mut line)).await;
+    let write = Box::pin(async move { input.write_all(request.as_bytes()).await });
+    let read = match select(write, Box::pin(output.read_line(&mut line))).await {
+        Either::Left((_, reading)) => reading.await,
+        Either::Right((read, _)) => read,
+    };
     if line.len() as u64 == ANSWER_LIMIT_BYTES {
         return Err(format!("answered with over {ANSWER_LIMIT_BYTES} bytes"));
     }

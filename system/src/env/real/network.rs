@@ -97,6 +97,10 @@ impl BotApi {
     }
 }
 
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is far quicker to build"
+)]
 fn connector(trusted: RootCertStore) -> TlsConnector {
     let config = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
