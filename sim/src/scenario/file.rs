@@ -1,5 +1,6 @@
 //! The shape of a scenario file, before its names are checked against each other.
 
+use pinfall_gateway::env::Guard;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Chaos, Cluster, Expect, FinalExpect, Network, Node, Span, StepId, Traffic};
@@ -14,6 +15,12 @@ pub(super) struct Header {
     pub seeds: Option<u64>,
     pub seed: Option<u64>,
     pub duration: Option<Span>,
+    #[serde(
+        default,
+        deserialize_with = "super::amount::one_or_many",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub catches: Vec<Guard>,
     pub cluster: Cluster,
     #[serde(default, skip_serializing_if = "toml::Table::is_empty")]
     pub gateway: toml::Table,

@@ -6,6 +6,7 @@
 pub mod action;
 mod amount;
 mod draw;
+mod edit;
 mod error;
 mod expand;
 mod file;
@@ -22,8 +23,10 @@ mod source;
 mod tests;
 mod validate;
 
+use pinfall_gateway::env::Guard;
 pub use pinfall_gateway::env::{Op, Window};
 
+pub(crate) use self::error::suggest;
 use self::generate::{Chaos, Traffic};
 pub use self::{
     action::Action,
@@ -75,6 +78,11 @@ impl Scenario {
     /// The seed that is always tried too.
     pub fn seed(&self) -> Option<u64> {
         self.header.seed
+    }
+
+    /// The guards whose removal it is written to expose.
+    pub(crate) fn catches(&self) -> &[Guard] {
+        &self.header.catches
     }
 
     /// Whether `[traffic]` or `[chaos]` adds steps to the written ones.

@@ -5,6 +5,7 @@ use std::fmt;
 use strum::VariantArray;
 
 use super::{Op, Window};
+use crate::ledger::{self, Event};
 
 /// A place in the gateway where a process can be stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,24 @@ impl Point {
             .copied()
             .map(Self::Window)
             .chain(operations)
+    }
+
+    /// Whether `fail-write` can act here.
+    pub(crate) fn precedes_write(self) -> bool {
+        // The labels list every write ahead of the first call.
+        matches!(self, Self::Before(op) if op < Op::GetMe)
+    }
+
+    /// Who stood where, if `event` is a visit.
+    pub(crate) fn visited(event: &Event) -> Option<(ledger::Node, Self)> {
+        match *event {
+            Event::Window { boot, name } => Some((boot.node, Self::Window(name.parse().ok()?))),
+            Event::Operation { boot, name, after } => {
+                let side = if after { Self::After } else { Self::Before };
+                Some((boot.node, side(name.parse().ok()?)))
+            }
+            _ => None,
+        }
     }
 
     /// The point that a step's `when` names.

@@ -49,6 +49,7 @@ impl Plan {
             // Written below: a `toml::Value` holds only signed integers.
             seed: None,
             duration: Some(self.duration.into()),
+            catches: Vec::new(),
             cluster: self.cluster.clone(),
             gateway: self.gateway.clone(),
             network: self.network,
@@ -98,6 +99,26 @@ impl Plan {
 }
 
 impl Step {
+    /// What reports call the step.
+    pub(crate) fn label(&self) -> String {
+        match &self.name {
+            Some(name) => format!("step `{name}`"),
+            None => format!("step {}", self.id),
+        }
+    }
+
+    /// The step in one line, in its file's words.
+    pub(crate) fn summary(&self) -> String {
+        const CHARS: usize = 160;
+        let action = table(&self.action.clone().map(&mut Span::from, &mut |step| step));
+        let mut summary =
+            entry(self.action.name(), &action[self.action.name()]).replace('\n', "\\n");
+        if let Some((cut, _)) = summary.char_indices().nth(CHARS) {
+            summary.replace_range(cut.., "…");
+        }
+        summary
+    }
+
     /// The steps that this one waits for, answers or is compared with.
     pub(crate) fn refers_to(&self) -> impl Iterator<Item = StepId> + use<> {
         let armed = match self.trigger.armed {

@@ -49,48 +49,66 @@ impl Scenario {
     /// What a command's `PATH` means: a file, every `.toml` below a folder, or else the built-in
     /// scenario or folder of that name.
     pub fn find(path: impl AsRef<Path>) -> Result<Vec<Self>, ScenarioError> {
+        Self::find_each(path).into_iter().collect()
+    }
+
+    /// As [`Scenario::find`], but one bad file does not hide the others.
+    pub(crate) fn find_each(path: impl AsRef<Path>) -> Vec<Result<Self, ScenarioError>> {
         let path = path.as_ref();
+        let refuse = |cause: &str| vec![Err(ScenarioError::of_file(path.display(), cause))];
         if path.is_dir() {
-            let files = files_below(path)?;
-            if files.is_empty() {
-                return Err(ScenarioError::of_file(
-                    path.display(),
-                    "this folder holds no .toml files",
-                ));
-            }
-            return files.iter().map(Self::load).collect();
+            return match Self::files_below(path) {
+                Ok(files) if files.is_empty() => refuse("this folder holds no .toml files"),
+                Ok(files) => files.iter().map(Self::load).collect(),
+                Err(error) => vec![Err(error)],
+            };
         }
         if path.exists() {
-            return Ok(vec![Self::load(path)?]);
+            return vec![Self::load(path)];
         }
         let files = built_in_files();
-        let exact: Vec<_> = files
-            .iter()
-            .filter(|(name, _)| Path::new(name).starts_with(path))
-            .collect();
-        let by_last_part = files
-            .iter()
-            .filter(|(name, _)| Path::new(name).ends_with(path));
-        let found = if exact.is_empty() {
-            by_last_part.collect()
-        } else {
-            exact
+        let matching = |matches: &dyn Fn(&Path) -> bool| -> Vec<_> {
+            let found = files.iter().filter(|(name, _)| matches(Path::new(name)));
+            found.map(|(name, text)| Self::parse(name, text)).collect()
         };
-        if found.is_empty() || path.as_os_str().is_empty() {
-            let help = suggest(
-                &path.to_string_lossy(),
-                files.iter().map(|(name, _)| name.as_str()),
-            );
-            let cause = format!(
-                "no such file, folder or built-in scenario; {}",
-                help.unwrap_or_default()
-            );
-            return Err(ScenarioError::of_file(path.display(), cause));
+        let mut found = matching(&|name| name.starts_with(path));
+        if found.is_empty() {
+            found = matching(&|name| name.ends_with(path));
         }
-        Ok(found
-            .into_iter()
-            .map(|(name, text)| parse_built_in(name, text))
-            .collect())
+        if found.is_empty() {
+            let names = files.iter().map(|(name, _)| name.as_str());
+            let help = suggest(&path.to_string_lossy(), names).unwrap_or_default();
+            return refuse(&format!(
+                "no such file, folder or built-in scenario; {help}"
+            ));
+        }
+        found
+    }
+
+    /// Every `.toml` below a folder. Hidden entries, which editors leave behind, are skipped, and
+    /// links to folders are not followed.
+    pub fn files_below(root: &Path) -> Result<Vec<PathBuf>, ScenarioError> {
+        let mut files = Vec::new();
+        let mut folders = vec![root.to_owned()];
+        while let Some(folder) = folders.pop() {
+            let refuse = |cause| ScenarioError::of_file(folder.display(), cause);
+            for entry in fs::read_dir(&folder).map_err(refuse)? {
+                let entry = entry.map_err(refuse)?;
+                let path = entry.path();
+                if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                    continue;
+                } else if entry.file_type().map_err(refuse)?.is_dir() {
+                    folders.push(path);
+                } else if path
+                    .extension()
+                    .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+                {
+                    files.push(path);
+                }
+            }
+        }
+        files.sort();
+        Ok(files)
     }
 }
 
@@ -110,29 +128,4 @@ fn built_in_files() -> Vec<(String, &'static str)> {
     }
     files.sort();
     files
-}
-
-/// Hidden entries are skipped, as editors leave those behind. Links to folders are not followed.
-fn files_below(root: &Path) -> Result<Vec<PathBuf>, ScenarioError> {
-    let mut files = Vec::new();
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let refuse = |cause| ScenarioError::of_file(folder.display(), cause);
-        for entry in fs::read_dir(&folder).map_err(refuse)? {
-            let entry = entry.map_err(refuse)?;
-            let path = entry.path();
-            if entry.file_name().as_encoded_bytes().starts_with(b".") {
-                continue;
-            } else if entry.file_type().map_err(refuse)?.is_dir() {
-                folders.push(path);
-            } else if path
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-            {
-                files.push(path);
-            }
-        }
-    }
-    files.sort();
-    Ok(files)
 }

@@ -78,6 +78,30 @@ impl<D, S> Action<D, S> {
     pub fn name(&self) -> &'static str {
         self.into()
     }
+
+    /// Whether it is something going wrong, rather than work for the gateway.
+    pub fn is_fault(&self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Crash(_)
+                | Pause(_)
+                | Partition(_)
+                | Reset(_)
+                | Clock(_)
+                | Disk(_)
+                | FailWrite(_)
+                | DamageRecord(_)
+                | DuplicateUpdates(_)
+                | DropUpdates(_)
+                | UpdateIds(_)
+                | RivalPoller(_)
+                | Webhook(_)
+                | RevokeToken(_)
+                | BotRights(_)
+                | Api(_)
+        )
+    }
 }
 
 fn one() -> u32 {

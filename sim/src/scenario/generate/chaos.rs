@@ -206,17 +206,11 @@ fn pause(s: &mut Script, target: Target) {
 
 fn partition(s: &mut Script, target: Target) {
     let (trigger, node) = strike(s, target);
-    let peers = s
-        .stage
-        .cluster
-        .nodes
-        .iter()
-        .map(|peer| Party::Node(Node::Named(peer.clone())));
     let others = match s.draw.number(0, 5) {
         0 | 1 => vec![Party::Rest],
         2 => vec![Party::Authority],
         3 => vec![Party::Telegram],
-        _ => peers.collect(),
+        _ => vec![Party::Node(Node::All)],
     };
     let mut between = [vec![Party::Node(node)], others];
     if s.draw.percent(50) {

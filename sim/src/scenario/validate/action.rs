@@ -114,12 +114,13 @@ fn fields(step: &WrittenStep, names: &Names, place: Place) -> Checked {
             "a disk belongs to a node, or to `authority`",
         ),
         Action::FailWrite(_) => require(
-            matches!(
-                step.keys.when.as_deref().and_then(Point::named),
-                Some(Point::Before(_))
-            ),
+            step.keys
+                .when
+                .as_deref()
+                .and_then(Point::named)
+                .is_some_and(Point::precedes_write),
             "fail-write",
-            "`fail-write` needs `when = \"before:<operation>\"` in the same step",
+            "`fail-write` needs `when = \"before:<write>\"` in the same step",
         ),
         Action::DamageRecord(damage) => require(
             match damage.fault {

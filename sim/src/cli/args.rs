@@ -1,0 +1,216 @@
+//! The commands and their flags.
+
+use std::{num::NonZeroU16, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{
+    engine::EngineKind,
+    explore::{Seeds, parse_guard, parse_log_filter, parse_seed},
+    world::Guard,
+};
+
+/// Runs a Telegram agent gateway in deterministic simulation, and judges every run.
+///
+/// With no command, runs the built-in scenarios.
+#[derive(Parser)]
+#[command(
+    name = "pinfall",
+    version,
+    after_help = "Exit codes: 0 pass, 1 violated, 2 bad arguments or input, 3 inconclusive."
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Runs scenarios under many seeds
+    Run(Run),
+    /// Runs one seed and prints its timeline
+    Replay(Replay),
+    /// Crashes before and after every durable write and outward call, and fails every write
+    Sweep(Sweep),
+    /// Writes the smallest scenario that fails as a seed does
+    Shrink(Shrink),
+    /// Switches each guard off in turn, and reports what caught it
+    Guards(Guards),
+    /// Prints names, one a line
+    List { what: Listing },
+    /// Validates scenarios without running them
+    Check {
+        /// Files, folders, or built-in scenarios by name
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Measures how rarely each window is reached, and prints weights for generated chaos
+    Weights(Weights),
+}
+
+#[derive(Args, Default)]
+pub(super) struct Run {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub world: World,
+    #[command(flatten)]
+    pub effort: Effort,
+    #[command(flatten)]
+    pub output: Output,
+    /// Prints each run's timeline, with the tracing that FILTER lets through, to standard error
+    #[arg(long, value_name = "FILTER", value_parser = parse_log_filter)]
+    pub log: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Replay {
+    #[command(flatten)]
+    pub case: Case,
+    #[command(flatten)]
+    pub world: World,
+    #[command(flatten)]
+    pub output: Output,
+    /// Adds the tracing that FILTER lets through, such as `debug`, in simulated time
+    #[arg(long, value_name = "FILTER", value_parser = parse_log_filter)]
+    pub log: Option<String>,
+    /// Also shows routine events: heartbeats, polls, windows and every operation
+    #[arg(long)]
+    pub all: bool,
+    /// Prints the seed as a scenario file instead of running it
+    #[arg(long, conflicts_with_all = ["log", "all", "json", "coverage"])]
+    pub plan: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Sweep {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// 2 also crashes the recovery from each crash
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
+    pub depth: u8,
+    /// Starts at this simulated time, to skip start-up
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = humantime::parse_duration)]
+    pub from: Duration,
+    /// Tries every heartbeat and lease renewal, not just each node's first two
+    #[arg(long)]
+    pub routine: bool,
+    /// Where failures are saved as scenario files
+    #[arg(long, value_name = "FOLDER", default_value = "pinfall-failures")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub world: World,
+    #[command(flatten)]
+    pub effort: Effort,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub(super) struct Shrink {
+    #[command(flatten)]
+    pub case: Case,
+    /// The file to write [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub world: World,
+    #[command(flatten)]
+    pub effort: Effort,
+}
+
+#[derive(Args)]
+pub(super) struct Guards {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Tries only this guard; may be repeated
+    #[arg(long, value_name = "GUARD", value_parser = parse_guard)]
+    pub without: Vec<Guard>,
+    /// Counts only the invariant that `list guards` names for each guard
+    #[arg(long)]
+    pub strict: bool,
+    /// The simulator beneath the hosts and their network
+    #[arg(long, default_value_t)]
+    pub engine: EngineKind,
+    #[command(flatten)]
+    pub effort: Effort,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub(super) struct Weights {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub effort: Effort,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Listing {
+    Windows,
+    Invariants,
+    Guards,
+    Scenarios,
+    Operations,
+}
+
+/// Scenarios and seeds.
+#[derive(Args, Default)]
+pub(super) struct Selection {
+    /// Files, folders, or built-in scenarios by name [default: all the built-in ones]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Tries only this seed
+    #[arg(long, value_name = "S", value_parser = parse_seed, conflicts_with = "seeds")]
+    seed: Option<u64>,
+    /// Tries the first N seeds, or those from A up to but not including B
+    #[arg(long, value_name = "N|A..B")]
+    seeds: Option<Seeds>,
+}
+
+impl Selection {
+    pub fn seeds(&self) -> Option<Seeds> {
+        self.seed.map(Seeds::One).or(self.seeds.clone())
+    }
+}
+
+/// One run.
+#[derive(Args)]
+pub(super) struct Case {
+    /// A file, or a built-in scenario by name
+    pub path: PathBuf,
+    /// [default: the scenario's own `seed`, or else 0]
+    #[arg(long, value_name = "S", value_parser = parse_seed)]
+    pub seed: Option<u64>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct World {
+    /// The simulator beneath the hosts and their network
+    #[arg(long, default_value_t)]
+    pub engine: EngineKind,
+    /// Switches one of the gateway's guards off
+    #[arg(long, value_name = "GUARD", value_parser = parse_guard)]
+    pub without: Option<Guard>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct Effort {
+    /// Stops after this much real time, such as `10m`
+    #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub budget: Option<Duration>,
+    /// Runs this many at a time [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroU16>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct Output {
+    /// Writes the report as JSON; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Prints the count of every window, operation, fault, recovery branch and invariant
+    #[arg(long)]
+    pub coverage: bool,
+}

@@ -1,0 +1,267 @@
+//! What each command does with its arguments.
+
+use std::{collections::BTreeSet, fmt::Write, path::PathBuf, time::Duration};
+
+use strum::VariantArray;
+
+use super::{
+    Error, args,
+    output::{Output, print, progress_bar, save},
+};
+use crate::{
+    explore::{self, Campaign, Hunt, Rig, Seeds, Sweep},
+    report::{Count, Origin, Timeline, Verdict},
+    scenario::{Plan, Scenario},
+    world::{Guard, Options},
+};
+
+type Outcome = Result<Verdict, Error>;
+
+const SHRINK_BUDGET: Duration = Duration::from_secs(60);
+
+pub(super) fn run(args: args::Run) -> Outcome {
+    let mut campaign = Campaign::new(scenarios(&args.selection.paths)?);
+    let output = Output::open(args.output)?;
+    let timed = args.effort.budget.is_some();
+    campaign.seeds = args.selection.seeds().unwrap_or(if timed {
+        Seeds::First(u64::MAX)
+    } else {
+        Seeds::AsWritten
+    });
+    campaign.rig = Rig {
+        progress: progress_bar("seeds", !timed),
+        ..rig(args.world, args.effort)
+    };
+    campaign.rig.options.log = args.log;
+    output.report(&campaign.run())
+}
+
+pub(super) fn replay(args: args::Replay) -> Outcome {
+    let (scenario, seed) = case(&args.case)?;
+    let plan = scenario.plan(seed);
+    if args.plan {
+        print(plan.to_scenario_file(&format!("Seed {seed} of {}.", scenario.name()), seed))?;
+        return Ok(Verdict::Pass);
+    }
+    let output = Output::open(args.output)?;
+    let mut rig = Rig {
+        jobs: 1,
+        ..rig(args.world, args::Effort::default())
+    };
+    rig.options.log = args.log;
+    let (report, run) = rig.replay(scenario.name(), &plan, seed);
+    if let Some(run) = run {
+        output.text(format_args!(
+            "{}\n",
+            Timeline::new(&plan, &run).with_routine(args.all)
+        ))?;
+    }
+    output.report(&report)
+}
+
+pub(super) fn sweep(args: args::Sweep) -> Outcome {
+    let mut scenarios = scenarios(&args.selection.paths)?;
+    let output = Output::open(args.output)?;
+    let named = |scenario: &Scenario| {
+        args.selection
+            .paths
+            .iter()
+            .any(|path| path.as_os_str() == scenario.name())
+    };
+    for skipped in scenarios.extract_if(.., |scenario| {
+        scenario.generates_steps() && !named(scenario)
+    }) {
+        output.text(format_args!(
+            "skipped {}: it generates its steps, so it is swept only by name\n",
+            skipped.name()
+        ))?;
+    }
+    let sweep = Sweep {
+        rig: Rig {
+            progress: progress_bar("points", true),
+            ..rig(args.world, args.effort)
+        },
+        seeds: args.selection.seeds(),
+        depth: args.depth,
+        from: args.from,
+        routine: args.routine,
+        out: args.out,
+    };
+    let report = sweep.run(&scenarios);
+    let verdict = output.report(&report)?;
+    for (file, plan) in report.plans_to_save() {
+        std::fs::create_dir_all(&sweep.out).map_err(Error::writing(&sweep.out))?;
+        save(file, plan)?;
+    }
+    Ok(verdict)
+}
+
+pub(super) fn shrink(args: args::Shrink) -> Outcome {
+    let (scenario, seed) = case(&args.case)?;
+    let mut rig = Rig {
+        progress: progress_bar("runs", false),
+        ..rig(args.world, args.effort)
+    };
+    rig.budget.get_or_insert(SHRINK_BUDGET);
+    let Some(shrunk) = explore::shrink(&rig, &scenario, seed) else {
+        eprintln!(
+            "seed {seed} of {} breaks nothing, so there is nothing to shrink",
+            scenario.name()
+        );
+        return Ok(Verdict::Inconclusive);
+    };
+    let condition = rig
+        .options
+        .without
+        .map(|guard| format!(" without {guard}"))
+        .unwrap_or_default();
+    let description = format!(
+        "Breaks {}{condition}. Shrunk from seed {seed} of {}.",
+        shrunk.broken,
+        scenario.name()
+    );
+    let file = shrunk.plan.to_scenario_file(&description, shrunk.seed);
+
+    let size = |plan: &Plan| {
+        let (steps, nodes) = (
+            Count(plan.steps.len() as u64, "step"),
+            Count(plan.cluster.nodes.len() as u64, "node"),
+        );
+        format!(
+            "{steps}, {nodes}, {}",
+            humantime::format_duration(plan.duration)
+        )
+    };
+    let (reproduced, fresh) = shrunk.reproduced;
+    let mut summary = format!(
+        "shrunk from {} to {}, in {}\n{reproduced} of {fresh} fresh seeds also break {}\n",
+        size(&shrunk.before),
+        size(&shrunk.plan),
+        Count(shrunk.runs, "run"),
+        shrunk.broken,
+    );
+    if shrunk.cut_short {
+        summary += "time ran out: a longer --for may find a smaller one\n";
+    }
+    let Some(out) = args.out else {
+        print(file)?;
+        eprint!("{summary}");
+        return Ok(Verdict::Pass);
+    };
+    // Shown first, so that the work survives a file that cannot be written.
+    print(format_args!("{file}\n{summary}"))?;
+    save(&out, &file)?;
+    let origin = Origin {
+        file: Some(out),
+        ..rig.origin(scenario.name(), &shrunk.plan, shrunk.seed)
+    };
+    print(format_args!("replay: {}\n", origin.command("replay")))?;
+    Ok(Verdict::Pass)
+}
+
+pub(super) fn guards(args: args::Guards) -> Outcome {
+    let scenarios = scenarios(&args.selection.paths)?;
+    let output = Output::open(args.output)?;
+    let chosen = |guard: &Guard| args.without.is_empty() || args.without.contains(guard);
+    let world = args::World {
+        engine: args.engine,
+        without: None,
+    };
+    let hunt = Hunt {
+        rig: Rig {
+            progress: progress_bar("guards", true),
+            ..rig(world, args.effort)
+        },
+        seeds: args.selection.seeds().unwrap_or_default(),
+        guards: Guard::VARIANTS.iter().copied().filter(chosen).collect(),
+        strict: args.strict,
+    };
+    output.report(&hunt.run(&scenarios))
+}
+
+pub(super) fn check(paths: &[PathBuf]) -> Outcome {
+    let mut bad = 0;
+    for found in paths.iter().flat_map(Scenario::find_each) {
+        match found {
+            Ok(scenario) => print(format_args!("ok  {}\n", scenario.name()))?,
+            Err(error) => {
+                bad += 1;
+                eprintln!("error: {error}\n");
+            }
+        }
+    }
+    match bad {
+        0 => Ok(Verdict::Pass),
+        _ => Err(Error::Usage(format!(
+            "{} did not pass the check",
+            Count(bad, "file")
+        ))),
+    }
+}
+
+pub(super) fn weights(args: args::Weights) -> Outcome {
+    let mut campaign = Campaign::new(scenarios(&args.selection.paths)?);
+    campaign.seeds = args.selection.seeds().unwrap_or_default();
+    campaign.rig = Rig {
+        progress: progress_bar("seeds", true),
+        ..rig(args::World::default(), args.effort)
+    };
+    let report = campaign.run();
+    let mut table = String::from(
+        "# How strongly generated chaos is drawn to each window. Written by `pinfall weights`.\n",
+    );
+    for (window, visits) in &report.coverage().windows {
+        // The square root keeps common windows in play: they are common in production too.
+        let per_run = visits.reached as f64 / report.runs().max(1) as f64;
+        let _ = writeln!(
+            table,
+            "\"{window}\" = {:.0}",
+            (60.0 / per_run.sqrt()).clamp(10.0, 60.0)
+        );
+    }
+    print(table)?;
+    eprint!("{report}");
+    Ok(report.verdict())
+}
+
+/// A scenario that two paths lead to is run once.
+fn scenarios(paths: &[PathBuf]) -> Result<Vec<Scenario>, Error> {
+    if paths.is_empty() {
+        return Ok(Scenario::built_in());
+    }
+    let mut scenarios = paths
+        .iter()
+        .flat_map(Scenario::find_each)
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut names = BTreeSet::new();
+    scenarios.retain(|scenario| names.insert(scenario.name().to_owned()));
+    Ok(scenarios)
+}
+
+fn case(case: &args::Case) -> Result<(Scenario, u64), Error> {
+    let [scenario] = <[Scenario; 1]>::try_from(Scenario::find(&case.path)?).map_err(|found| {
+        let (path, count) = (case.path.display(), found.len());
+        Error::Usage(format!(
+            "{path} holds {count} scenarios; name one, such as {}",
+            found[0].name()
+        ))
+    })?;
+    let seed = case.seed.or(scenario.seed()).unwrap_or(0);
+    Ok((scenario, seed))
+}
+
+fn rig(world: args::World, effort: args::Effort) -> Rig {
+    // The program as it was typed, so that a printed command works when pasted.
+    let typed = std::env::args_os().next().unwrap_or_default();
+    Rig {
+        options: Options {
+            engine: world.engine,
+            without: world.without,
+            ..Options::default()
+        },
+        jobs: effort.jobs.map_or(0, |jobs| jobs.get().into()),
+        budget: effort.budget,
+        program: shlex::try_quote(&typed.to_string_lossy()).map_or("pinfall".into(), String::from),
+        ..Rig::default()
+    }
+}

@@ -1,0 +1,282 @@
+//! Tries a fault at every durable write and outward call of a run, whether or not it has a window.
+//!
+//! A run replays exactly up to the added fault, so the nth visit of one run is the nth of the next.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+
+use super::{Rig, Seeds, campaign::RERUN_EVERY, rig::Bench};
+use crate::{
+    ledger::Event,
+    report::{Origin, Points, Report},
+    scenario::{
+        Action, Node, Op, Plan, Point, Scenario, Step, StepId, Trigger, Watch,
+        action::{Crash, FailWrite},
+    },
+    world::Run,
+};
+
+const DOWN: Duration = Duration::from_secs(1);
+/// How long after a fault the cluster counts as recovering: a lease's lifetime and an election.
+const RECOVERY: Duration = Duration::from_secs(15);
+/// Each node's first few heartbeats and renewals stand for the rest.
+const ROUTINE_VISITS: u32 = 2;
+
+pub(crate) struct Sweep {
+    pub rig: Rig,
+    /// By default, each scenario's own `seed`, or else zero.
+    pub seeds: Option<Seeds>,
+    /// 2 adds a power loss after each operation of the recovery from each crash.
+    pub depth: u8,
+    /// First faults start here.
+    pub from: Duration,
+    /// Whether to try every heartbeat and renewal too.
+    pub routine: bool,
+    /// The folder that the commands of failures point into.
+    pub out: PathBuf,
+}
+
+/// One process standing at one side of one operation.
+#[derive(Clone)]
+struct Visit {
+    at: Duration,
+    op: Op,
+    watch: Watch,
+}
+
+/// The sweep of one seed of one scenario.
+struct Pass<'a> {
+    sweep: &'a Sweep,
+    bench: &'a Bench<'a>,
+    tally: &'a Tally,
+    scenario: &'a str,
+    seed: u64,
+}
+
+#[derive(Default)]
+struct Tally {
+    found: AtomicU64,
+    tried: AtomicU64,
+    routine: AtomicU64,
+}
+
+impl Sweep {
+    pub fn run(&self, scenarios: &[Scenario]) -> Report {
+        self.rig.progress.set_length(0);
+        let tally = Tally::default();
+        let (mut report, ()) = self.rig.explore(|bench| {
+            for scenario in scenarios {
+                let seeds = self
+                    .seeds
+                    .clone()
+                    .unwrap_or(Seeds::One(scenario.seed().unwrap_or(0)));
+                for seed in seeds.of(scenario) {
+                    let pass = Pass {
+                        sweep: self,
+                        bench,
+                        tally: &tally,
+                        scenario: scenario.name(),
+                        seed,
+                    };
+                    if pass.out_of_time() {
+                        break;
+                    }
+                    pass.start(scenario.plan(seed).without_expectations());
+                }
+            }
+        });
+        let [found, tried, routine] =
+            [tally.found, tally.tried, tally.routine].map(AtomicU64::into_inner);
+        report.sweep = Some(Points {
+            found,
+            tried,
+            left: found - tried,
+            routine,
+        });
+        report
+    }
+}
+
+impl Pass<'_> {
+    fn start(&self, plan: Plan) {
+        let origin = self.sweep.rig.origin(self.scenario, &plan, self.seed);
+        let Some(run) = self.bench.judge(&origin, true).filter(passed) else {
+            return;
+        };
+        let visits =
+            visits(&run, 0).filter(|visit| (self.sweep.from..plan.duration).contains(&visit.at));
+        let points = visits.flat_map(|visit| {
+            first_faults(&visit)
+                .into_iter()
+                .map(move |fault| (visit.clone(), fault))
+        });
+        let points = self.worth_trying(points.collect());
+        if points.is_empty() {
+            self.bench
+                .report()
+                .add_doubt(self.scenario, "there was nothing to sweep".into(), None);
+        }
+        drop(run);
+        points.into_par_iter().for_each(|(visit, fault)| {
+            let deeper = self.sweep.depth > 1 && matches!(fault, Action::Crash(_));
+            let mut plan = plan.clone();
+            if deeper {
+                plan.duration = plan.duration.max(visit.at + RECOVERY);
+            }
+            let first = add_fault(&mut plan, Trigger::at(Duration::ZERO), &visit, fault);
+            if let Some(run) = self
+                .try_last_step(&plan, &visit)
+                .filter(|run| deeper && passed(run))
+            {
+                self.crash_the_recovery(&plan, first, run);
+            }
+        });
+    }
+
+    /// A power loss takes everything that a crash does, and what the first crash left unsynced too.
+    fn crash_the_recovery(&self, plan: &Plan, first: StepId, run: Run) {
+        let entries = run.ledger.entries();
+        let struck = entries.iter().position(
+            |entry| matches!(entry.event, Event::StepFired { step, .. } if step == first),
+        );
+        let struck = struck.expect("the first fault fired");
+        let until = entries[struck].at + RECOVERY;
+        let recovery = visits(&run, struck)
+            .filter(|visit| visit.at < until && matches!(visit.watch.point, Point::After(_)));
+        let points = self.worth_trying(recovery.map(|visit| (visit, crash(true))).collect());
+        drop(run);
+        points.into_par_iter().for_each(|(visit, fault)| {
+            let mut plan = plan.clone();
+            add_fault(
+                &mut plan,
+                Trigger::after(first, Duration::ZERO),
+                &visit,
+                fault,
+            );
+            self.try_last_step(&plan, &visit);
+        });
+    }
+
+    /// Counts the points, and sets the routine ones aside.
+    fn worth_trying(&self, mut points: Vec<(Visit, Action)>) -> Vec<(Visit, Action)> {
+        let found = points.len() as u64;
+        points.retain(|(visit, _)| {
+            self.sweep.routine || !visit.op.is_routine() || visit.watch.nth <= ROUTINE_VISITS
+        });
+        self.tally.found.fetch_add(found, Relaxed);
+        self.tally
+            .routine
+            .fetch_add(found - points.len() as u64, Relaxed);
+        self.sweep.rig.progress.inc_length(points.len() as u64);
+        points
+    }
+
+    /// The run, if its fault fired. One may not, where the scenario's own crash got there first.
+    fn try_last_step(&self, plan: &Plan, visit: &Visit) -> Option<Run> {
+        if self.out_of_time() {
+            return None;
+        }
+        let hash = xxhash_rust::xxh3::xxh3_64(
+            format!("{}{}{:?}", self.scenario, self.seed, plan.steps).as_bytes(),
+        );
+        let stem = Path::new(self.scenario)
+            .file_stem()
+            .unwrap_or_default()
+            .display();
+        let file = self
+            .sweep
+            .out
+            .join(format!("{stem}-{}-{:08x}.toml", visit.op, hash as u32));
+        let origin = Origin {
+            file: Some(file),
+            ..self.sweep.rig.origin(self.scenario, plan, self.seed)
+        };
+        let run = self.bench.judge(&origin, hash.is_multiple_of(RERUN_EVERY));
+        self.sweep.rig.progress.inc(1);
+        let run = run.filter(|run| {
+            plan.steps
+                .last()
+                .is_some_and(|fault| run.fired.contains(&fault.id))
+        })?;
+        self.tally.tried.fetch_add(1, Relaxed);
+        Some(run)
+    }
+
+    fn out_of_time(&self) -> bool {
+        let over = self.bench.out_of_time();
+        if over {
+            self.bench.report().add_doubt(
+                self.scenario,
+                "time ran out before every point was tried".into(),
+                None,
+            );
+        }
+        over
+    }
+}
+
+fn passed(run: &Run) -> bool {
+    run.judgement.violations.is_empty() && run.unfinished.is_none()
+}
+
+/// The visits to operations from the event at `start` on, each numbered as a watch would count it.
+fn visits(run: &Run, start: usize) -> impl Iterator<Item = Visit> {
+    let mut counts = BTreeMap::new();
+    run.ledger.entries()[start..]
+        .iter()
+        .filter_map(move |entry| {
+            let (node, point @ (Point::Before(op) | Point::After(op))) =
+                Point::visited(&entry.event)?
+            else {
+                return None;
+            };
+            let count = counts.entry((node, point)).or_insert(0);
+            *count += 1;
+            let on = Some(Node::Named(run.ledger.name(node).into()));
+            Some(Visit {
+                at: entry.at,
+                op,
+                watch: Watch {
+                    point,
+                    nth: *count,
+                    on,
+                    fallback: None,
+                },
+            })
+        })
+}
+
+fn first_faults(visit: &Visit) -> Vec<Action> {
+    let mut faults = vec![crash(false), crash(true)];
+    if visit.watch.point.precedes_write() {
+        faults.extend([false, true].map(|applied| Action::FailWrite(FailWrite { applied })));
+    }
+    faults
+}
+
+fn crash(power: bool) -> Action {
+    Action::Crash(Crash {
+        node: Node::Here,
+        down: DOWN,
+        power,
+    })
+}
+
+fn add_fault(plan: &mut Plan, armed: Trigger, visit: &Visit, fault: Action) -> StepId {
+    let id = plan.unused_id();
+    plan.steps.push(Step::new(
+        id,
+        Trigger {
+            watch: Some(visit.watch.clone()),
+            ..armed
+        },
+        fault,
+    ));
+    id
+}

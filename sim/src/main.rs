@@ -1,0 +1,5 @@
+//! The `pinfall` program.
+
+fn main() -> std::process::ExitCode {
+    pinfall::cli::main()
+}

@@ -1,0 +1,113 @@
+//! One run, event by event, in simulated time.
+
+use std::{collections::BTreeSet, fmt, time::Duration};
+
+use serde::Serialize;
+
+use crate::{
+    ledger::{Event, Index},
+    scenario::{Plan, Point, Step},
+    world::Run,
+};
+
+/// One line of a timeline.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Moment {
+    #[serde(rename = "at_seconds", serialize_with = "super::seconds")]
+    pub at: Duration,
+    pub text: String,
+    /// Whether a violation rests on it.
+    pub evidence: bool,
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = if self.evidence { '!' } else { ' ' };
+        write!(f, "{:>8.3} {mark} {}", self.at.as_secs_f64(), self.text)
+    }
+}
+
+/// A run's events, with its log lines among them.
+pub(crate) struct Timeline<'a> {
+    plan: &'a Plan,
+    run: &'a Run,
+    routine: bool,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(plan: &'a Plan, run: &'a Run) -> Self {
+        Self {
+            plan,
+            run,
+            routine: false,
+        }
+    }
+
+    /// Whether to show heartbeats, polls, windows and every labelled operation too.
+    pub fn with_routine(self, routine: bool) -> Self {
+        Self { routine, ..self }
+    }
+
+    pub(super) fn moment(&self, index: Index, evidence: bool) -> Moment {
+        let entry = &self.run.ledger.entries()[index];
+        let step = match entry.event {
+            Event::StepFired { step, .. } => self.plan.step(step),
+            _ => None,
+        };
+        let text = step.map_or_else(
+            || self.run.ledger.describe(index),
+            |step| self.firing(index, step),
+        );
+        Moment {
+            at: entry.at,
+            text,
+            evidence,
+        }
+    }
+
+    fn firing(&self, index: Index, step: &Step) -> String {
+        let mut text = step.label();
+        if let Some(watch) = &step.trigger.watch {
+            // After a fallback, nobody stands there.
+            let ledger = &self.run.ledger;
+            let (before, now) = (&ledger.entries()[..index], ledger.entries()[index].at);
+            let mut this_instant = before.iter().rev().take_while(|entry| entry.at == now);
+            let visitor = this_instant.find_map(|entry| {
+                Point::visited(&entry.event).filter(|(_, point)| *point == watch.point)
+            });
+            if let Some((node, point)) = visitor {
+                text += &format!(", with {} at {point}", ledger.name(node));
+            }
+        }
+        format!("{text}: {}", step.summary())
+    }
+}
+
+impl fmt::Display for Timeline<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ledger = &self.run.ledger;
+        let violations = self.run.judgement.violations.iter();
+        let evidence: BTreeSet<_> = violations
+            .flat_map(|violation| &violation.evidence)
+            .collect();
+        let mut log = self.run.log.iter().peekable();
+        for index in 0..=ledger.entries().len() {
+            while let Some(line) = log.next_if(|line| line.position <= index) {
+                let node = line.node.map_or("-", |node| ledger.name(node));
+                writeln!(
+                    f,
+                    "{:>8.3}     [{node}] {}",
+                    line.at.as_secs_f64(),
+                    line.text
+                )?;
+            }
+            let marked = evidence.contains(&index);
+            if index < ledger.entries().len()
+                && (marked || self.routine || !ledger.is_routine(index))
+            {
+                writeln!(f, "{}", self.moment(index, marked))?;
+            }
+        }
+        Ok(())
+    }
+}
