@@ -65,7 +65,7 @@ impl fmt::Display for Span {
         Ok(())
     }
 }
-serde_as_text!(Span);
+serde_as_text!(Span, "a duration in quotes, such as \"5s\"");
 
 /// A step of a wall clock, in either direction: `"90s"`, `"-2s..8s"` (backward, by 2 to 8 s).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +91,7 @@ impl fmt::Display for Jump<Span> {
         write!(f, "{}{}", if self.backward { "-" } else { "" }, self.by)
     }
 }
-serde_as_text!(Jump<Span>);
+serde_as_text!(Jump<Span>, "a duration in quotes, such as \"-5s\"");
 
 /// An expected number, or inclusive bounds on it: `1`, `[1, 20]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

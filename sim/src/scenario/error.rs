@@ -2,8 +2,6 @@
 
 use std::{fmt, ops::Range};
 
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource};
-
 /// A scenario that could not be read. Its `Display` quotes the offending line.
 #[derive(Clone, thiserror::Error)]
 #[error("{rendered}")]
@@ -72,33 +70,38 @@ impl Problem {
         /// Quoting a longer line would bury the message.
         const QUOTED_BYTES: usize = 400;
 
-        let start = text.floor_char_boundary(self.span.start);
-        let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
-        let line_end = text[start..]
-            .find(['\r', '\n'])
-            .map_or(text.len(), |at| start + at);
-        let line = text[..start].matches('\n').count() + 1;
-        let column = text[line_start..start].chars().count() + 1;
+        let (above, rest) = text.split_at(text.floor_char_boundary(self.span.start));
+        let left = above.rsplit('\n').next().unwrap_or_default();
+        let right = rest.split('\n').next().unwrap_or_default();
+        let (line, indent) = (above.matches('\n').count() + 1, left.chars().count());
+        let mut lines = vec![format!("{file}:{line}:{}: {}", indent + 1, self.cause)];
 
-        let mut diagnostic = miette::MietteDiagnostic::new(self.cause);
-        diagnostic.help = self.help;
-        if line_end - line_start <= QUOTED_BYTES {
-            let end = text.floor_char_boundary(self.span.end.clamp(start, line_end));
-            diagnostic = diagnostic.with_label(LabeledSpan::underline(start..end));
+        let quote = format!("{left}{right}");
+        if (1..=QUOTED_BYTES).contains(&quote.len()) {
+            let marked = right[..right.floor_char_boundary(self.span.len())]
+                .chars()
+                .count();
+            lines.push(format!("    {}", quote.replace(char::is_control, " ")));
+            lines.push(format!("    {:indent$}{}", "", "^".repeat(marked.max(1))));
         }
-        let report = miette::Report::new(diagnostic)
-            .with_source_code(NamedSource::new(file, text.to_owned()));
-        let mut body = String::new();
-        GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
-            .with_context_lines(0)
-            .with_wrap_lines(false)
-            .render_report(&mut body, report.as_ref())
-            .expect("a string takes any text");
-        let body = body.trim().trim_start_matches("× ");
+        lines.extend(
+            self.help
+                .or_else(|| lookalike(&quote))
+                .map(|help| format!("  help: {help}")),
+        );
         ScenarioError {
-            rendered: format!("{file}:{line}:{column}: {body}"),
+            rendered: lines.join("\n"),
         }
     }
+}
+
+/// Text pasted from a page or a word processor can look right and not be.
+fn lookalike(line: &str) -> Option<String> {
+    let odd = |c: &char| (c.is_whitespace() && !" \t".contains(*c)) || "\u{200b}“”‘’".contains(*c);
+    let code = u32::from(line.chars().find(odd)?);
+    Some(format!(
+        "this line holds U+{code:04X}, which is not a plain space, quote or line end"
+    ))
 }
 
 /// serde lists the valid names in its message, which is the only place to learn them.
@@ -114,7 +117,14 @@ impl From<toml::de::Error> for Problem {
                 return Self::unknown(span, kind, name, valid.split('`').skip(1).step_by(2));
             }
         }
-        Self::new(span, message.replace("missing field", "missing key"))
+        let message = message.replace("missing field", "missing key");
+        let numbers = [", expected u32", ", expected u64", ", expected usize"];
+        Self::new(
+            span,
+            numbers.iter().fold(message, |message, rust| {
+                message.replace(rust, ", expected a whole number, without quotes")
+            }),
+        )
     }
 }
 

@@ -46,7 +46,7 @@ macro_rules! name {
 
 /// Stores a type as the text its `Display` and `FromStr` agree on.
 macro_rules! serde_as_text {
-    ($type:ty) => {
+    ($type:ty, $expected:literal) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 to.collect_str(self)
@@ -55,14 +55,28 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                String::deserialize(from)?
-                    .parse()
-                    .map_err(serde::de::Error::custom)
+                let text = from.deserialize_str($crate::scenario::names::Text($expected))?;
+                text.parse().map_err(serde::de::Error::custom)
             }
         }
     };
 }
 pub(super) use serde_as_text;
+
+/// Takes a string. Anything else is told what was expected, in the file's terms.
+pub(super) struct Text(pub &'static str);
+
+impl serde::de::Visitor<'_> for Text {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<String, E> {
+        Ok(text.to_owned())
+    }
+}
 
 name!(
     /// One of `cluster.nodes`.
@@ -146,7 +160,7 @@ impl fmt::Display for Node {
         }
     }
 }
-serde_as_text!(Node);
+serde_as_text!(Node, "a node in quotes");
 
 /// A member of one side of a partition, or the target of a disk fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -181,4 +195,4 @@ impl fmt::Display for Party {
         }
     }
 }
-serde_as_text!(Party);
+serde_as_text!(Party, "a name in quotes");

@@ -84,9 +84,7 @@ fn fields(step: &WrittenStep, names: &Names, place: Place) -> Checked {
                 "between",
                 "each side needs a member",
             )?;
-            let shared = one
-                .iter()
-                .any(|party| other.contains(party) && *party != Party::Node(Node::Any));
+            let shared = one.iter().any(|party| other.contains(party));
             require(
                 !shared,
                 "between",

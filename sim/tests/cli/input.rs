@@ -1,0 +1,96 @@
+//! Bad arguments and bad files get exit 2, and a message that names the cause.
+
+use std::path::Path;
+
+use super::{Desk, ONE_MESSAGE, shell};
+
+#[test]
+fn every_bad_scenario_gets_its_line_its_cause_and_the_nearest_name() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/bad-scenarios");
+    let outcome = shell(&folder, "pinfall check *.toml").exits(2);
+    assert_eq!(outcome.stdout, "", "these passed");
+    let mut errors: Vec<_> = outcome.stderr.trim().split("\n\n").collect();
+    errors.sort_unstable();
+    insta::assert_snapshot!("bad_scenarios", errors.join("\n\n"));
+}
+
+#[test]
+fn a_bad_file_stops_a_run_before_it_starts() {
+    let desk = Desk::with("good.toml", ONE_MESSAGE);
+    desk.write("typo.toml", ONE_MESSAGE.replace("say", "sya"));
+    let outcome = desk
+        .run("pinfall run .")
+        .exits(2)
+        .says("./typo.toml:7:1: unknown key `sya`");
+    assert_eq!(outcome.stdout, "");
+    desk.run("pinfall check good.toml")
+        .exits(0)
+        .says("ok  good.toml");
+}
+
+#[test]
+fn bad_arguments_name_their_cause() {
+    let desk = Desk::new();
+    for (arguments, cause) in [
+        ("run standrad", "did you mean `standard`?"),
+        ("run .", "holds no .toml files"),
+        (
+            "run --without pin-before-admitt",
+            "did you mean `pin-before-admit`?",
+        ),
+        ("run --seeds 5..5", "holds no seeds"),
+        ("run --seeds many", "neither a count"),
+        ("run --seed 1 --seeds 2", "cannot be used with"),
+        ("run --jobs 0", "--jobs"),
+        (
+            "run --json no/such/folder.json",
+            "cannot write no/such/folder.json",
+        ),
+        ("replay standard --log 'a=b=c'", "is not a filter"),
+        ("replay ''", "<PATH>"),
+        ("sweep --depth 3", "--depth"),
+    ] {
+        desk.run(&format!("pinfall {arguments}"))
+            .exits(2)
+            .says(cause);
+    }
+}
+
+#[test]
+fn files_that_are_not_scenario_text_are_refused_as_such() {
+    let desk = Desk::new();
+    desk.write("latin1.toml", b"seeds = 1\ndescription = \"caf\xe9\"");
+    desk.run("pinfall check latin1.toml")
+        .exits(2)
+        .says("line 2 is not UTF-8");
+    desk.write("pasted.toml", "seeds\u{a0}= 1");
+    desk.run("pinfall check pasted.toml")
+        .exits(2)
+        .says("U+00A0");
+    desk.run("pinfall check /dev/zero")
+        .exits(2)
+        .says("over the limit of 32 MiB");
+}
+
+#[test]
+fn lists_put_one_name_first_on_each_line() {
+    for (what, count, name) in [
+        ("windows", 58, "mailbox.pinned-not-admitted"),
+        ("invariants", 37, "no-lost-pins"),
+        ("guards", 48, "pin-before-admit"),
+    ] {
+        let listed = Desk::new()
+            .run(&format!("pinfall list {what}"))
+            .exits(0)
+            .stdout;
+        let names: Vec<_> = listed
+            .lines()
+            .filter_map(|line| line.split(' ').next())
+            .collect();
+        assert!(names.len() == count && names.contains(&name), "{listed}");
+    }
+    Desk::new()
+        .run("pinfall list scenarios")
+        .exits(0)
+        .says("\nstandard ");
+}

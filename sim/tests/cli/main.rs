@@ -1,0 +1,89 @@
+//! The `pinfall` program, used as people use it.
+
+mod exploring;
+mod input;
+mod running;
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A leader and a follower, and one message for the follower's session.
+const ONE_MESSAGE: &str = r#"
+duration = "4s"
+cluster = { nodes = ["a", "b"], sessions = { alpha = "b" }, leader = "a" }
+
+[[step]]
+at = "3s"
+say = { session = "alpha", text = "deploy" }
+expect = { runs = 1, replies = 1 }
+"#;
+
+/// An empty folder to work in.
+struct Desk(TempDir);
+
+struct Outcome {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Desk {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn with(name: &str, text: &str) -> Self {
+        let desk = Self::new();
+        desk.write(name, text);
+        desk
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn run(&self, command: &str) -> Outcome {
+        shell(self.0.path(), command)
+    }
+}
+
+/// Goes through a shell, so that printed commands are tested as they would be pasted.
+fn shell(folder: &Path, command: &str) -> Outcome {
+    let program = Path::new(env!("CARGO_BIN_EXE_pinfall"));
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", command])
+        .current_dir(folder)
+        .env("PATH", program.parent().unwrap());
+    let output = shell.output().unwrap();
+    Outcome {
+        code: output.status.code().unwrap(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    fn says(self, words: &str) -> Self {
+        let said = format!("{}\n{}", self.stdout, self.stderr);
+        assert!(said.contains(words), "no {words:?} in\n{said}");
+        self
+    }
+
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
