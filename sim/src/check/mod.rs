@@ -1,7 +1,22 @@
 //! Judges a ledger: safety as events happen, liveness as obligations that must close.
+//!
+//! `facts` rebuilds the stores, Telegram and the machines from the ledger alone. The checkers, in
+//! one folder for each part of the gateway, compare those with each other. None of them believes
+//! a state just because the gateway stored it.
 
+mod bus;
 mod custom;
+mod decisions;
+mod expect;
+mod facts;
+mod findings;
 mod invariant;
+mod leaks;
+mod mailbox;
+mod prelude;
+mod processes;
+mod registry;
+mod relocation;
 mod verdict;
 
 use std::sync::Arc;
@@ -11,9 +26,19 @@ pub use custom::Custom;
 pub use invariant::{Invariant, Property};
 pub use verdict::{Excused, Judgement, Obligation, Settling, Violation};
 
+use self::expect::Expectations;
+use self::facts::{Facts, Happened};
+use self::findings::{Checker, Findings};
 use crate::ledger::Ledger;
 use crate::scenario::Plan;
 use crate::telegram::{ChatId, UserId};
+
+/// A run ends once nothing has been owed for this long.
+const QUIET: Duration = Duration::from_secs(60);
+/// How long after faults end something may still be owed, scripted waits aside.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// The same, for the registry's invariants.
+const CONVERGENCE_BOUND: Duration = Duration::from_secs(5 * 60);
 
 /// What the judge must know of the world beyond its ledger. It never learns which guard is off.
 #[derive(Clone, Debug)]
@@ -33,54 +58,141 @@ pub struct Setup {
 
 /// Judges one run.
 pub struct Judge {
-    setup: Setup,
-    judgement: Judgement,
+    facts: Facts,
+    checkers: Vec<Box<dyn Checker>>,
+    expectations: Expectations,
+    findings: Findings,
+    observed: usize,
+    quiet_since: Option<Duration>,
 }
 
 impl Judge {
-    pub fn new(setup: Setup, _plan: &Plan) -> Self {
+    /// The plan supplies the nodes' names, the gateway's timers and what the scenario expects.
+    pub fn new(setup: Setup, plan: &Plan) -> Self {
+        // When one event breaks several invariants, the earlier checker's is reported first.
+        let checkers = [
+            vec![Box::new(processes::Processes) as Box<dyn Checker>],
+            bus::leadership(),
+            decisions::checkers(),
+            registry::checkers(),
+            relocation::moves(),
+            mailbox::checkers(),
+            relocation::carrying(),
+            bus::traffic(),
+            vec![Box::new(leaks::Leaks::new(&setup))],
+        ];
         Self {
-            setup,
-            judgement: Judgement::default(),
+            facts: Facts::new(setup, plan),
+            checkers: checkers.into_iter().flatten().collect(),
+            expectations: Expectations::new(plan),
+            findings: Findings::new(),
+            observed: 0,
+            quiet_since: None,
         }
     }
 
     /// Judges the events recorded since the last call. Call it as often or as rarely as you like.
-    pub fn observe(&mut self, _ledger: &Ledger) {}
-
-    /// The violations found so far. A run may stop at the first.
-    pub fn violations(&self) -> &[Violation] {
-        &self.judgement.violations
+    pub fn observe(&mut self, ledger: &Ledger) {
+        for (index, entry) in ledger.entries().iter().enumerate().skip(self.observed) {
+            let happened = self.facts.learn(index, entry);
+            let (facts, out) = (&self.facts, &mut self.findings);
+            (out.now, out.current) = (entry.at, Some(index));
+            let checkers = self.checkers.iter_mut();
+            match &happened {
+                Happened::Commit(tx) => checkers.for_each(|c| c.commit(facts, out, tx)),
+                Happened::File(file) => checkers.for_each(|c| c.file(facts, out, file)),
+                Happened::Other => checkers.for_each(|c| c.event(facts, out, &entry.event)),
+                Happened::Nothing => continue,
+            }
+            self.expectations.event(out, &entry.event);
+        }
+        self.observed = ledger.entries().len();
     }
 
-    /// What must still happen.
-    pub fn obligations(&mut self, _ledger: &Ledger) -> Vec<Obligation> {
-        Vec::new()
+    /// The violations found so far.
+    pub fn violations(&self) -> &[Violation] {
+        &self.findings.violations
+    }
+
+    /// What must still happen, with causes ahead of their likely symptoms.
+    pub fn obligations(&mut self, ledger: &Ledger) -> Vec<Obligation> {
+        self.observe(ledger);
+        let mut owed = Vec::new();
+        for checker in &self.checkers {
+            checker.owed(&self.facts, &mut owed);
+        }
+        owed
     }
 
     /// What the scripted operator may act on now. An item stays listed until the stores show it resolved.
-    pub fn excused(&mut self, _ledger: &Ledger) -> Vec<Excused> {
-        Vec::new()
+    pub fn excused(&mut self, ledger: &Ledger) -> Vec<Excused> {
+        self.observe(ledger);
+        let mut items = Vec::new();
+        for checker in &self.checkers {
+            checker.excused(&self.facts, &mut items);
+        }
+        items
     }
 
     /// Whether the run may stop. Call it every few simulated seconds after `Event::Healed`.
-    pub fn settling(&mut self, _ledger: &Ledger, _now: Duration) -> Settling {
-        Settling::Over
+    pub fn settling(&mut self, ledger: &Ledger, now: Duration) -> Settling {
+        self.observe(ledger);
+        self.facts.now = now;
+        let Some(healed) = self.facts.machines.healed else {
+            return Settling::Busy;
+        };
+        let owed = self.obligations(ledger);
+        let waited = now.saturating_sub(healed);
+        let over = if !self.violations().is_empty() {
+            // Long enough to see what else the same bug breaks.
+            waited >= QUIET
+        } else if owed.is_empty() {
+            now - *self.quiet_since.get_or_insert(now) >= QUIET
+        } else {
+            self.quiet_since = None;
+            let waited = waited.saturating_sub(self.facts.setup.scripted_waits);
+            owed.iter().any(|owed| waited >= patience(owed.invariant))
+        };
+        if over { Settling::Over } else { Settling::Busy }
     }
 
-    /// Ends the run. Unless it already has a violation, what is still owed becomes one, and
-    /// expectations and users' invariants are judged.
+    /// Ends the run. Unless it already has a violation, what is still owed becomes one. Only a
+    /// run that has broken nothing else is held to the scenario's expectations.
     pub fn finish(mut self, ledger: &Ledger, now: Duration) -> Judgement {
-        for custom in &self.setup.custom {
+        self.observe(ledger);
+        self.facts.now = now;
+        (self.findings.now, self.findings.current) = (now, None);
+        if self.violations().is_empty() {
+            self.report_obligations(ledger);
+        }
+        if self.violations().is_empty() {
+            self.expectations.finish(&self.facts, &mut self.findings);
+        }
+        for custom in &self.facts.setup.custom {
             if let Err(message) = (custom.check)(ledger) {
-                self.judgement.violations.push(Violation {
-                    property: Property::Custom(custom.name.clone()),
-                    at: now,
-                    message,
-                    evidence: Vec::new(),
-                });
+                let property = Property::Custom(custom.name.clone());
+                self.findings.violate(property, &[], message);
             }
         }
-        self.judgement
+        self.findings.into_judgement()
+    }
+
+    fn report_obligations(&mut self, ledger: &Ledger) {
+        let healed = self.facts.machines.healed.unwrap_or(self.facts.now);
+        let waited = self.facts.now.saturating_sub(healed).as_secs();
+        for owed in self.obligations(ledger) {
+            let evidence: Vec<_> = owed.evidence.into_iter().map(Some).collect();
+            let message = format!("{}, {waited} s after faults ended", owed.message);
+            self.findings
+                .violate(owed.invariant.into(), &evidence, message);
+        }
+    }
+}
+
+fn patience(invariant: Invariant) -> Duration {
+    if (Invariant::OneTopicPerSession..=Invariant::ArchiveConverges).contains(&invariant) {
+        CONVERGENCE_BOUND
+    } else {
+        PATIENCE
     }
 }

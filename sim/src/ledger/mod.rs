@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-pub(crate) use describe::Short;
+pub(crate) use describe::{Quoted, Short, masked, outcome};
 pub use event::*;
 pub use fault::*;
 pub use receipt::{Receipt, Retry, Ticket};

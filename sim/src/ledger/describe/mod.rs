@@ -6,7 +6,7 @@ mod telegram;
 mod text;
 
 pub(crate) use rows::outcome;
-pub(crate) use text::{Quoted, Short};
+pub(crate) use text::{Quoted, Short, masked};
 
 use super::{
     Boot, DiskFault, Event, Fault, FaultId, FileChange, Index, Ledger, Party, Receipt, Store,

@@ -1,0 +1,28 @@
+//! The invariants of the bus: leadership, updates on their way in, and calls on their way out.
+
+mod leadership;
+mod polling;
+mod recipients;
+mod sends;
+mod stopping;
+mod updates;
+mod waits;
+
+use super::findings::Checker;
+
+pub(super) fn leadership() -> Vec<Box<dyn Checker>> {
+    vec![
+        Box::<leadership::Leadership>::default(),
+        Box::<stopping::Stopping>::default(),
+        Box::<polling::Polling>::default(),
+    ]
+}
+
+pub(super) fn traffic() -> Vec<Box<dyn Checker>> {
+    vec![
+        Box::<updates::Updates>::default(),
+        Box::new(sends::UnsafeCalls),
+        Box::new(recipients::Recipients),
+        Box::<waits::Waits>::default(),
+    ]
+}

@@ -1,0 +1,87 @@
+//! `retry-after-honoured`: a 429's wait is recorded, and nobody calls that chat during it.
+
+use crate::check::prelude::*;
+use crate::telegram::Answer;
+
+#[derive(Default)]
+pub(super) struct Waits {
+    /// Deleting the row does not end a wait. Only time does.
+    recorded: Vec<(ChatId, Moment, Duration)>,
+}
+
+impl Checker for Waits {
+    fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        for (old, wait) in written(&tx.waits) {
+            if old.is_none_or(|old| *old.row != *wait) {
+                out.saw("flood-waits");
+                let length = Duration::from_secs(wait.seconds.unsigned_abs());
+                self.recorded.push((wait.chat, facts.moment(), length));
+            }
+        }
+        for call in became(&tx.calls, |call| call.state == CallState::RetryWait) {
+            let flight = facts
+                .sends
+                .get(&call.request)
+                .and_then(|send| send.flights.last());
+            let arrived = flight.and_then(|flight| facts.chat.calls.get(&flight.call?));
+            if let Some((
+                Answer::Error {
+                    retry_after: Some(asked),
+                    ..
+                },
+                answered,
+            )) = arrived.and_then(|arrived| arrived.answer.as_ref())
+            {
+                let stored = facts.authority.waits.get(&call.chat);
+                let covered =
+                    stored.is_some_and(|wait| wait.seconds.unsigned_abs() >= asked.as_secs());
+                require!(
+                    out,
+                    RetryAfterHonoured,
+                    covered,
+                    [answered.at],
+                    "Telegram asked for a wait of {asked:?}, which was not stored with the result"
+                );
+            }
+        }
+    }
+
+    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        let Event::Telegram(telegram::Event::CallStarted(call)) = event else {
+            return;
+        };
+        let Some(boot) = facts.machines.caller(call.caller) else {
+            return;
+        };
+        let written = facts.chat.calls[&call.id].written;
+        let flight = facts
+            .sends
+            .behind(call.id)
+            .and_then(|(_, send)| send.flights.last());
+        for (chat, began, length) in &self.recorded {
+            let over = began.time + facts.machines.at_least(boot.node, *length);
+            if call.chat != Some(*chat) || written >= over + facts.slack {
+                continue;
+            }
+            // A call starts some time before it is written: its connection must open first.
+            let started_before = match flight {
+                Some(flight) => flight.issued.at < began.at,
+                None => {
+                    let paths = [Path::Telegram, Path::Authority, Path::AuthorityLock];
+                    let then = began.time..=began.time + facts.slack;
+                    written <= *then.end() || facts.machines.hit(boot, &paths, then).is_some()
+                }
+            };
+            require!(
+                out,
+                RetryAfterHonoured,
+                started_before || written >= over,
+                [began.at],
+                "{} called {} {:?} into a wait of {length:?}",
+                facts.name(boot.node),
+                call.method,
+                written.saturating_sub(began.time)
+            );
+        }
+    }
+}

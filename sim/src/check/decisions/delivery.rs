@@ -1,0 +1,357 @@
+//! `complete-before-buttons`, `no-stranded-decision` and `buttons-cleared`: a question's messages.
+
+use crate::check::prelude::*;
+use crate::telegram::Event as Said;
+
+const CLEARING_ATTEMPTS: i64 = 3;
+
+#[derive(Default)]
+pub(super) struct Delivery {
+    /// The wall clock of the latest commit, in milliseconds.
+    wall_ms: i64,
+}
+
+impl Checker for Delivery {
+    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        match event {
+            Event::Telegram(Said::CallStarted(call)) if call.method == Method::SendMessage => {
+                if call
+                    .markup
+                    .as_ref()
+                    .is_some_and(|markup| markup.contains("inline_keyboard"))
+                {
+                    keyboard_sent(facts, out, call);
+                }
+            }
+            Event::Telegram(Said::MessagePosted {
+                by: Actor::Bot { call, .. },
+                message,
+            }) => {
+                let Some((part, decision)) = part_behind(facts, *call) else {
+                    return;
+                };
+                let last = part.part as usize + 1 == decision.parts().len();
+                let choices = decision.request.question.choices.iter().filter(|_| last);
+                let rows = message
+                    .buttons
+                    .iter()
+                    .map(|row| row.iter().map(|b| &*b.label).collect::<Vec<_>>());
+                require!(
+                    out,
+                    CompleteBeforeButtons,
+                    rows.eq(choices.map(|choice| vec![&*choice.label])),
+                    [decision.born.at],
+                    "part {} of question {} has the wrong buttons: only the last has any, one row for each choice",
+                    part.part + 1,
+                    Short(&decision.decision.0)
+                );
+            }
+            Event::Telegram(Said::MessageEdited {
+                by: Actor::Bot { .. },
+                message,
+            }) => {
+                let mut keyboards = facts.authority.keyboards.values();
+                let shown =
+                    keyboards.find(|k| (k.chat, k.message) == (message.place.chat, message.id));
+                require!(
+                    out,
+                    ButtonsCleared,
+                    shown.is_some_and(|k| !facts.is_pending(&k.decision)),
+                    [],
+                    "the bot edited message {}, which shows no resolved question",
+                    message.id
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        self.wall_ms = tx.wall_ms;
+        for (old, new) in written(&tx.decisions) {
+            let id = Short(&new.decision.0);
+            let frozen = old.is_none_or(|old| {
+                (&old.request, old.deadline) == (&new.request, new.deadline)
+                    && (old.parts.is_none()
+                        || (&old.parts, &old.recipients) == (&new.parts, &new.recipients))
+            });
+            require!(
+                out,
+                NoStrandedDecision,
+                frozen,
+                [old.map(|old| old.at)],
+                "question {id} changed after it was stored or rendered"
+            );
+            if new.parts.is_some() && old.is_none_or(|old| old.parts.is_none()) {
+                require!(
+                    out,
+                    NoStrandedDecision,
+                    is_rendered_whole(new),
+                    [],
+                    "question {id} is rendered without its recipients or its words"
+                );
+            }
+        }
+        let halts = |state| {
+            matches!(
+                state,
+                PartState::Unknown | PartState::Refused | PartState::Dropped
+            )
+        };
+        for part in became(&tx.parts, |part| halts(part.state)) {
+            if let Some(decision) = facts.authority.decisions.get(&part.decision) {
+                halted(
+                    facts,
+                    out,
+                    decision,
+                    part.state,
+                    &part_request(&decision.session, part),
+                );
+            }
+        }
+        for note in became(&tx.notes, |note| halts(note.state)) {
+            if let Some(decision) = facts.authority.decisions.get(&note.decision) {
+                halted(
+                    facts,
+                    out,
+                    decision,
+                    note.state,
+                    &note_request(&decision.session, note),
+                );
+            }
+        }
+        for (_, keyboard) in written(&tx.keyboards) {
+            let shown = showing_buttons(facts, keyboard.chat, keyboard.message);
+            require!(
+                out,
+                ButtonsCleared,
+                !(keyboard.cleared && shown.is_some()) && keyboard.attempts <= CLEARING_ATTEMPTS,
+                [shown],
+                "message {}'s buttons are recorded as cleared while they show, or were tried too often",
+                keyboard.message
+            );
+        }
+    }
+
+    fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
+        for (session, owner) in facts.homes().filter(|(session, _)| !session.closed) {
+            let (session, local) = (&session.session, facts.local(owner));
+            for parked in
+                of_session(&local.admissions, session).filter(|a| a.state == Progress::Parked)
+            {
+                let known = parked.decision.as_ref().is_some_and(|id| {
+                    facts.authority.decisions.contains_key(id)
+                        || local.outcomes.contains_key(&(session.clone(), id.clone()))
+                });
+                if !known {
+                    owe!(
+                        owed,
+                        NoStrandedDecision,
+                        [parked.at],
+                        "{session} is parked on a question that is neither stored nor refused"
+                    );
+                }
+            }
+        }
+        for decision in facts.authority.decisions.values() {
+            let (session, id) = (&decision.session, Short(&decision.decision.0));
+            match facts.authority.resolutions.get(&decision.decision) {
+                Some(resolution) => uncleared(facts, owed, decision, resolution),
+                None if !has_come_to_rest(facts, decision) => owe!(
+                    owed,
+                    NoStrandedDecision,
+                    [decision.born.at],
+                    "{session}'s question {id} is neither delivered nor recorded as obstructed"
+                ),
+                None if decision
+                    .deadline
+                    .is_some_and(|deadline| deadline <= self.wall_ms) =>
+                {
+                    owe!(
+                        owed,
+                        NoStrandedDecision,
+                        [decision.born.at],
+                        "{session}'s question {id} is overdue and unresolved"
+                    );
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn excused(&self, facts: &Facts, items: &mut Vec<Excused>) {
+        for decision in facts.authority.decisions.values() {
+            if facts.is_pending(&decision.decision)
+                && decision.deadline.is_none()
+                && has_come_to_rest(facts, decision)
+            {
+                items.push(Excused::OpenDecision {
+                    session: decision.session.0.clone(),
+                    decision: decision.decision.0.clone(),
+                });
+            }
+        }
+    }
+}
+
+fn part_behind(facts: &Facts, call: CallId) -> Option<(&Part, &Stored<Decision>)> {
+    match facts.sends.behind(call)?.1.purpose()? {
+        Purpose::Part(part) => Some((part, facts.authority.decisions.get(&part.decision)?)),
+        _ => None,
+    }
+}
+
+fn keyboard_sent(facts: &Facts, out: &mut Findings, call: &Call) {
+    let Some((part, decision)) = part_behind(facts, call.id) else {
+        return;
+    };
+    let mut previous = None;
+    for number in 0..part.part {
+        let earlier = Part {
+            part: number,
+            ..part.clone()
+        };
+        let request = part_request(&decision.session, &earlier);
+        let first = facts.sends.copies(&request).map(|copy| copy.when.at).min();
+        let recorded = facts
+            .authority
+            .parts
+            .get(&(part.decision.clone(), part.chat, number, 0));
+        require!(
+            out,
+            CompleteBeforeButtons,
+            first > previous,
+            [recorded.map(|part| part.at), first],
+            "the buttons of question {} were sent, but Telegram has not accepted its part {} in order",
+            Short(&part.decision.0),
+            number + 1
+        );
+        previous = first;
+    }
+}
+
+/// Nothing is truncated: the parts hold the title's and the summary's characters, in order.
+fn is_rendered_whole(decision: &Decision) -> bool {
+    let question = &decision.request.question;
+    let mut shown = decision.parts().iter().flat_map(|part| part.chars());
+    let paragraphs = question.blocks.iter().filter_map(|block| match block {
+        pinfall_gateway::agent::Block::Paragraph(text) => Some(text),
+        _ => None,
+    });
+    let wanted = [&question.title, &question.summary]
+        .into_iter()
+        .chain(paragraphs)
+        .flat_map(|text| text.chars());
+    !decision.recipients().is_empty()
+        && wanted
+            .filter(|c| !c.is_whitespace())
+            .all(|c| shown.any(|other| other == c))
+}
+
+/// A part or note that will not be sent needs the ledger, or the decision's end, to say why.
+fn halted(facts: &Facts, out: &mut Findings, decision: &Decision, state: PartState, request: &str) {
+    let call = facts.authority.calls.get(request);
+    let cause = match (state, call.map(|call| call.state)) {
+        (PartState::Unknown, _) => {
+            out.saw("unknown-sends");
+            facts.doubt_about(request).is_some()
+        }
+        (_, Some(CallState::Issued | CallState::Succeeded)) => false,
+        (PartState::Dropped, _) => !facts.is_pending(&decision.decision),
+        (_, Some(CallState::Refused)) => true,
+        _ => {
+            facts.live_record(&decision.session).is_none()
+                || facts.was_damaged(&decision.session)
+                || !facts.is_pending(&decision.decision)
+        }
+    };
+    require!(
+        out,
+        ReplyAccounted,
+        cause,
+        [call.map(|call| call.at)],
+        "a message of {}'s question {} is `{state}` without cause",
+        decision.session,
+        Short(&decision.decision.0)
+    );
+}
+
+/// Whether every recipient has the whole question, or a recorded obstacle to it.
+fn has_come_to_rest(facts: &Facts, decision: &Decision) -> bool {
+    if decision.parts.is_none() {
+        let no_channel = decision.request.question.audience.is_some()
+            || facts
+                .session(&decision.session)
+                .is_some_and(|s| !s.subscribed);
+        return decision.obstacle.is_some() && no_channel;
+    }
+    decision.recipients().iter().all(|recipient| {
+        let latest = |part: i64| {
+            let key = |resend| (decision.decision.clone(), recipient.chat, part, resend);
+            facts
+                .authority
+                .parts
+                .range(key(0)..=key(i64::MAX))
+                .next_back()
+                .map(|(_, part)| part.state)
+        };
+        let mut states = (0..decision.parts().len() as i64).map(latest);
+        let stop = states.find(|state| *state != Some(PartState::Sent));
+        stop.is_none_or(|state| matches!(state, Some(PartState::Refused | PartState::Unknown)))
+    })
+}
+
+fn uncleared(
+    facts: &Facts,
+    owed: &mut Vec<Obligation>,
+    decision: &Decision,
+    resolution: &Stored<Resolution>,
+) {
+    let id = &decision.decision;
+    let parts = facts
+        .authority
+        .parts
+        .values()
+        .filter(|part| part.decision == *id);
+    let keyboards = facts
+        .authority
+        .keyboards
+        .values()
+        .filter(|keyboard| keyboard.decision == *id);
+    let recorded = parts
+        .filter_map(|part| Some((part.chat, part.message?)))
+        .chain(keyboards.map(|k| (k.chat, k.message)));
+    for (chat, message) in recorded {
+        let Some(shown) = showing_buttons(facts, chat, message) else {
+            continue;
+        };
+        let keyboard = facts.authority.keyboards.get(&(id.clone(), chat, message));
+        let spent = keyboard.is_some_and(|keyboard| keyboard.attempts >= CLEARING_ATTEMPTS);
+        let edits = |call: &Call| call.message == Some(message);
+        // A refused connection leaves no trace at Telegram, so only an edit that got through and
+        // was not hit by anything disproves the exhaustion.
+        let got_through = facts
+            .chat
+            .calls
+            .values()
+            .any(|a| a.call.method == Method::EditMessageReplyMarkup && edits(&a.call));
+        let hindered = facts
+            .chat
+            .any_call_failed(Method::EditMessageReplyMarkup, edits)
+            || !got_through;
+        if !(spent && hindered) {
+            owe!(
+                owed,
+                ButtonsCleared,
+                [shown, resolution.at],
+                "message {message} still shows the buttons of a resolved question"
+            );
+        }
+    }
+}
+
+/// Where the message was posted, if it still shows buttons.
+fn showing_buttons(facts: &Facts, chat: ChatId, message: MessageId) -> Option<Index> {
+    let shown = facts.chat.messages.get(&(chat, message))?;
+    (!shown.deleted && !shown.message.buttons.is_empty()).then_some(shown.at)
+}

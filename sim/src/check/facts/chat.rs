@@ -1,0 +1,276 @@
+//! What Telegram holds and shows.
+
+use crate::check::prelude::*;
+use crate::telegram::{Answer, Event as Said, Posted, Service, UpdateId};
+
+pub(in crate::check) struct Queued {
+    pub update: Arc<Update>,
+    pub queued: Moment,
+    pub deleted: bool,
+    /// The first journal row that holds it.
+    pub sequence: Option<i64>,
+}
+
+pub(in crate::check) struct Shown {
+    /// As it now stands.
+    pub message: Arc<Posted>,
+    pub at: Index,
+    pub deleted: bool,
+    pub pinned: bool,
+    pub ever_pinned: bool,
+    /// A user pinned, unpinned or deleted it.
+    pub touched: bool,
+}
+
+pub(in crate::check) struct ShownTopic {
+    pub at: Index,
+    pub by_bot: bool,
+    pub first_name: Text,
+    pub name: Text,
+    /// Who renamed it last, and the service message that says so.
+    pub last_rename: Option<(Actor, MessageId, Index)>,
+    pub closed: bool,
+    pub ever_closed: bool,
+    pub closed_by_bot: bool,
+    pub deleted: bool,
+}
+
+/// A request that reached Telegram.
+pub(in crate::check) struct Arrived {
+    pub call: Arc<Call>,
+    pub at: Index,
+    /// When its caller wrote it.
+    pub written: Duration,
+    pub answer: Option<(Answer, Moment)>,
+}
+
+#[derive(Default)]
+pub(in crate::check) struct Chat {
+    pub updates: BTreeMap<Serial, Queued>,
+    pub calls: BTreeMap<CallId, Arrived>,
+    pub messages: BTreeMap<(ChatId, MessageId), Shown>,
+    pub topics: BTreeMap<Place, ShownTopic>,
+    /// Where service messages were queued, and as which update.
+    pub services: BTreeMap<(ChatId, MessageId), Serial>,
+    pub next_written: Option<Duration>,
+    by_id: BTreeMap<UpdateId, Vec<Serial>>,
+    by_sequence: BTreeMap<i64, Serial>,
+}
+
+impl Chat {
+    pub fn learn(&mut self, event: &Said, now: Moment) {
+        match event {
+            Said::UpdateQueued(update) => self.queue(update, now),
+            Said::UpdatesDeleted { updates, .. } => {
+                for serial in updates {
+                    self.updates
+                        .entry(*serial)
+                        .and_modify(|queued| queued.deleted = true);
+                }
+            }
+            Said::CallStarted(call) => {
+                let arrived = Arrived {
+                    call: call.clone(),
+                    at: now.at,
+                    written: self.next_written.take().unwrap_or(now.time),
+                    answer: None,
+                };
+                self.calls.insert(call.id, arrived);
+            }
+            Said::CallAnswered { call, answer, .. } => {
+                let answer = Some((answer.clone(), now));
+                self.calls
+                    .entry(call.id)
+                    .and_modify(|arrived| arrived.answer = answer);
+            }
+            Said::MessagePosted { message, .. } => {
+                let shown = Shown {
+                    message: message.clone(),
+                    at: now.at,
+                    deleted: false,
+                    pinned: false,
+                    ever_pinned: false,
+                    touched: false,
+                };
+                self.messages
+                    .insert((message.place.chat, message.id), shown);
+            }
+            Said::MessageEdited { message, .. } => {
+                let shown = self.messages.entry((message.place.chat, message.id));
+                shown.and_modify(|shown| shown.message = message.clone());
+            }
+            Said::MessageDeleted { by, place, message }
+            | Said::MessagePinned { by, place, message }
+            | Said::MessageUnpinned { by, place, message } => {
+                if let Some(shown) = self.messages.get_mut(&(place.chat, *message)) {
+                    shown.touched |= matches!(by, Actor::User(_));
+                    shown.deleted |= matches!(event, Said::MessageDeleted { .. });
+                    shown.pinned = matches!(event, Said::MessagePinned { .. });
+                    shown.ever_pinned |= shown.pinned;
+                }
+            }
+            Said::TopicCreated {
+                by,
+                chat,
+                topic,
+                name,
+            } => {
+                let shown = ShownTopic {
+                    at: now.at,
+                    by_bot: matches!(by, Actor::Bot { .. }),
+                    first_name: name.clone(),
+                    name: name.clone(),
+                    last_rename: None,
+                    closed: false,
+                    ever_closed: false,
+                    closed_by_bot: false,
+                    deleted: false,
+                };
+                self.topics.insert(place(*chat, *topic), shown);
+            }
+            Said::TopicRenamed {
+                by,
+                chat,
+                topic,
+                name,
+                service,
+            } => {
+                self.topics.entry(place(*chat, *topic)).and_modify(|shown| {
+                    shown.name = name.clone();
+                    shown.last_rename = Some((*by, *service, now.at));
+                });
+            }
+            Said::TopicClosed { by, chat, topic } => {
+                self.topics.entry(place(*chat, *topic)).and_modify(|shown| {
+                    (shown.closed, shown.ever_closed) = (true, true);
+                    shown.closed_by_bot |= matches!(by, Actor::Bot { .. });
+                });
+            }
+            Said::TopicReopened { chat, topic, .. } => {
+                self.topics
+                    .entry(place(*chat, *topic))
+                    .and_modify(|shown| shown.closed = false);
+            }
+            Said::TopicDeleted { chat, topic, .. } => {
+                let gone = place(*chat, *topic);
+                self.topics
+                    .entry(gone)
+                    .and_modify(|shown| shown.deleted = true);
+                for shown in self.messages.values_mut() {
+                    shown.deleted |= shown.message.place == gone;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn queue(&mut self, update: &Arc<Update>, now: Moment) {
+        if let (Content::Service { message, .. }, Some(place)) = (&update.content, update.place) {
+            self.services.insert((place.chat, *message), update.serial);
+        }
+        // After ids restart, a payload can repeat to the byte. Nobody could tell the two apart.
+        let twin = self.with_payload(update.id, &update.json);
+        let queued = Queued {
+            update: update.clone(),
+            queued: now,
+            deleted: false,
+            sequence: twin.and_then(|twin| self.updates[&twin].sequence),
+        };
+        self.updates.insert(update.serial, queued);
+        self.by_id.entry(update.id).or_default().push(update.serial);
+    }
+
+    pub fn commit(&mut self, tx: &Tx) {
+        for entry in inserted(&tx.journal) {
+            if let Some(serial) = self.with_payload(entry.update_id, &entry.payload) {
+                self.by_sequence.insert(entry.sequence, serial);
+                self.updates.entry(serial).and_modify(|queued| {
+                    queued.sequence.get_or_insert(entry.sequence);
+                });
+            }
+        }
+    }
+
+    fn with_payload(&self, id: UpdateId, payload: &str) -> Option<Serial> {
+        let mut serials = self.by_id.get(&id)?.iter().copied();
+        serials.rfind(|serial| &*self.updates[serial].update.json == payload)
+    }
+
+    /// The update that a journal row holds.
+    pub fn journaled(&self, sequence: i64) -> Option<&Queued> {
+        self.updates.get(self.by_sequence.get(&sequence)?)
+    }
+
+    pub fn service_is_journaled(&self, chat: ChatId, message: MessageId) -> bool {
+        let serial = self.services.get(&(chat, message));
+        serial.is_some_and(|serial| self.updates[serial].sequence.is_some())
+    }
+
+    /// The bot's prompt that the update replies to, or that the message it edits replied to.
+    pub fn prompt_behind(&self, update: &Update) -> Option<&Shown> {
+        let chat = update.place?.chat;
+        let target = match &update.content {
+            Content::Message { reply_to, .. } => (*reply_to)?,
+            Content::Edit { message, .. } => {
+                self.messages.get(&(chat, *message))?.message.reply_to?
+            }
+            _ => return None,
+        };
+        self.messages
+            .get(&(chat, target))
+            .filter(|shown| shown.message.force_reply)
+    }
+
+    /// Whether the update is a button press, or a reply to a prompt.
+    pub fn is_answer(&self, update: &Update) -> bool {
+        matches!(update.content, Content::Press { .. }) || self.prompt_behind(update).is_some()
+    }
+
+    /// Whether Telegram has no such topic, or no longer.
+    pub fn lacks(&self, place: Place) -> bool {
+        self.topics.get(&place).is_none_or(|topic| topic.deleted)
+    }
+
+    /// The topic, unless someone has closed or deleted it.
+    pub fn usable(&self, place: Place) -> Option<&ShownTopic> {
+        self.topics
+            .get(&place)
+            .filter(|topic| !topic.closed && !topic.deleted)
+    }
+
+    /// Whether a call of this kind was hit by a fault, or refused.
+    pub fn any_call_failed(&self, method: Method, about: impl Fn(&Call) -> bool) -> bool {
+        self.calls.values().any(|arrived| {
+            let refused = matches!(arrived.answer, Some((Answer::Error { .. }, _)));
+            arrived.call.method == method
+                && about(&arrived.call)
+                && (arrived.call.fault.is_some() || refused)
+        })
+    }
+}
+
+pub(in crate::check) fn place(chat: ChatId, topic: telegram::TopicId) -> Place {
+    Place {
+        chat,
+        topic: Some(topic),
+    }
+}
+
+/// What a person wrote, if the update is a message or an edit.
+pub(in crate::check) fn text_of(update: &Update) -> Option<&str> {
+    match &update.content {
+        Content::Message { text, .. } | Content::Edit { text, .. } => Some(text),
+        _ => None,
+    }
+}
+
+/// The service message and new name, if the update announces a rename.
+pub(in crate::check) fn rename_in(update: &Update) -> Option<(MessageId, &Text)> {
+    match &update.content {
+        Content::Service {
+            message,
+            kind: Service::TopicRenamed { name },
+        } => Some((*message, name)),
+        _ => None,
+    }
+}

@@ -1,0 +1,209 @@
+//! Questions that several checkers ask, and that span stores.
+
+use crate::check::prelude::*;
+use crate::telegram::ApiFault;
+
+impl Facts {
+    pub fn name(&self, node: Node) -> &NodeId {
+        &self.names[usize::from(node.0)]
+    }
+
+    pub fn node(&self, name: &NodeId) -> Option<Node> {
+        self.nodes().find(|node| self.name(*node) == name)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        (0..self.names.len() as u8).map(Node)
+    }
+
+    pub fn local(&self, node: Node) -> &Tables {
+        &self.local[usize::from(node.0)]
+    }
+
+    pub fn file(&self, node: Node, session: &SessionId, delivery: &DeliveryId) -> Option<&File> {
+        self.files[usize::from(node.0)]
+            .0
+            .get(session)?
+            .get(delivery)
+    }
+
+    /// A session's visible receipt files on a node.
+    pub fn files(
+        &self,
+        node: Node,
+        session: &SessionId,
+    ) -> impl Iterator<Item = (&DeliveryId, &File)> {
+        let directory = self.files[usize::from(node.0)].0.get(session);
+        directory
+            .into_iter()
+            .flatten()
+            .filter(|(_, file)| file.visible.is_some())
+    }
+
+    /// Who holds the lease, dead or alive.
+    pub fn leader(&self) -> Option<&Tenure> {
+        self.tenures.last().filter(|tenure| tenure.ended.is_none())
+    }
+
+    pub fn session(&self, session: &SessionId) -> Option<&Stored<Session>> {
+        self.authority.sessions.get(session)
+    }
+
+    /// The newest incarnation under a name.
+    pub fn session_named(&self, name: &str) -> Option<&Stored<Session>> {
+        let named = self
+            .authority
+            .sessions
+            .values()
+            .filter(|s| &*s.name == name);
+        named.max_by_key(|session| session.incarnation)
+    }
+
+    pub fn is_closed(&self, session: &SessionId) -> bool {
+        self.session(session).is_some_and(|session| session.closed)
+    }
+
+    pub fn owner(&self, session: &SessionId) -> Option<Node> {
+        self.node(&self.session(session)?.owner)
+    }
+
+    pub fn mailbox(&self, node: Node, session: &SessionId) -> Option<&Stored<Mailbox>> {
+        self.local(node).mailboxes.get(session)
+    }
+
+    /// Whether `mailbox`, on `node`, is the session's true copy rather than one left by a move.
+    pub fn is_current(&self, node: Node, mailbox: &Mailbox) -> bool {
+        self.session(&mailbox.session).is_some_and(|session| {
+            session.owner == *self.name(node)
+                && session.generation == mailbox.generation
+                && mailbox.fence != Fence::Gone
+        })
+    }
+
+    /// Every session with its owner.
+    pub fn homes(&self) -> impl Iterator<Item = (&Stored<Session>, Node)> {
+        let sessions = self.authority.sessions.values();
+        sessions.filter_map(|session| Some((session, self.node(&session.owner)?)))
+    }
+
+    /// A delivery's admissions on a node, oldest first.
+    pub fn admissions<'a>(
+        &'a self,
+        node: Node,
+        session: &SessionId,
+        delivery: &'a DeliveryId,
+    ) -> impl DoubleEndedIterator<Item = &'a Stored<Admission>> + use<'a> {
+        let all = of_session(&self.local(node).admissions, session);
+        all.filter(move |admission| admission.delivery == *delivery)
+    }
+
+    /// Whether the record routes: active, well formed, and level with its session's fence.
+    pub fn is_live(&self, record: &Topic) -> bool {
+        let level = self
+            .session(&record.session)
+            .is_some_and(|s| s.fence == record.epoch);
+        record.is_active() && record.version.is_some() && record.topic.0 > 0 && level
+    }
+
+    pub fn live_record(&self, session: &SessionId) -> Option<&Stored<Topic>> {
+        self.records_of(session).find(|record| self.is_live(record))
+    }
+
+    pub fn records_of(&self, session: &SessionId) -> impl Iterator<Item = &Stored<Topic>> {
+        let session = session.clone();
+        self.authority
+            .topics
+            .values()
+            .filter(move |record| record.session == session)
+    }
+
+    /// The records that name a topic, history included.
+    pub fn records_at(&self, place: Place) -> impl Iterator<Item = &Stored<Topic>> {
+        self.authority
+            .topics
+            .values()
+            .filter(move |record| record.place() == place)
+    }
+
+    /// The record to which a message in `place` must be routed, if there is one.
+    pub fn route_from(&self, place: Place) -> Option<&Stored<Topic>> {
+        let mut records = self.records_at(place).filter(|record| !record.retired);
+        let first = records.next()?;
+        (records.next().is_none() && self.is_live(first)).then_some(first)
+    }
+
+    /// Whether the harness has damaged any of the session's topic records.
+    pub fn was_damaged(&self, session: &SessionId) -> bool {
+        self.records_of(session)
+            .any(|record| self.damaged_records.contains_key(&record.record))
+    }
+
+    /// Whether both the update's sender and its chat are allowed. Unknown for a raw payload.
+    pub fn is_authorised(&self, update: &Update) -> Option<bool> {
+        let (user, place) = (update.from?, update.place?);
+        Some(
+            self.setup.allowed_users.contains(&user)
+                && self.setup.allowed_chats.contains(&place.chat),
+        )
+    }
+
+    /// The id under which a journal row is delivered.
+    pub fn delivery_of(&self, sequence: i64) -> DeliveryId {
+        let identity = self.authority.identity.values().next();
+        let random = identity.map_or("", |identity| &identity.random);
+        format!("{}{random:.16}{sequence:016x}", DeliveryId::BUS_PREFIX).into()
+    }
+
+    /// The update behind a delivery, if it came from Telegram.
+    pub fn update_behind(&self, delivery: &DeliveryId) -> Option<&Queued> {
+        self.chat.journaled(sequence_in(delivery)?)
+    }
+
+    pub fn is_pending(&self, decision: &DecisionId) -> bool {
+        !self.authority.resolutions.contains_key(decision)
+    }
+
+    /// The fault that explains why nobody knows how a request's last transmission ended.
+    ///
+    /// It must have hit that very call, or its boot between `issued` and the moment by which a
+    /// healthy leader would have recorded the answer.
+    pub fn doubt_about(&self, request: &str) -> Option<Index> {
+        let flight = self.sends.get(request)?.flights.last()?;
+        let arrived = flight.call.map(|call| &self.chat.calls[&call]);
+        if let Some(arrived) = arrived
+            && arrived.call.fault.is_some_and(hides_the_outcome)
+        {
+            return Some(arrived.at);
+        }
+        let answered = arrived.and_then(|arrived| Some(arrived.answer.as_ref()?.1.time));
+        let landing = answered.unwrap_or(flight.issued.time) + self.slack;
+        let in_flight = flight.issued.time..=landing;
+        let (boot, machines) = (flight.boot, &self.machines);
+
+        let tenure = self
+            .tenures
+            .iter()
+            .rfind(|t| t.boot == boot && t.began.at < flight.issued.at);
+        let stops = [machines.death(boot), tenure.and_then(|tenure| tenure.ended)];
+        let stopped = stops.into_iter().flatten().min_by_key(|stop| stop.at);
+        let locked_out = || {
+            let gave_up = stopped
+                .map(|stop| stop.at)
+                .or_else(|| machines.hit(boot, &[Path::Authority], flight.issued.time..=self.now));
+            gave_up.and(machines.hit(boot, &[Path::AuthorityLock], in_flight.clone()))
+        };
+        let stopped_in_flight = stopped.filter(|stop| stop.time <= landing);
+        stopped_in_flight
+            .map(|stop| stop.at)
+            .or_else(|| machines.hit(boot, &[Path::Telegram, Path::Authority], in_flight.clone()))
+            .or_else(locked_out)
+    }
+}
+
+fn hides_the_outcome(fault: ApiFault) -> bool {
+    use ApiFault::*;
+    matches!(
+        fault,
+        Hang | LostResponse | Truncated | LateEffect | ServerError | ServerErrorAfterEffect
+    )
+}

@@ -1,0 +1,417 @@
+//! `custody-kept`: what a session has acknowledged stays with its owner, and ends in a final
+//! answer. An answer other than a result needs a cause.
+
+use pinfall_gateway::agent::Origin;
+use pinfall_gateway::protocol::{Caller, Reason};
+
+use super::admissions::failed_transiently;
+use crate::check::prelude::*;
+use crate::ledger::{FileChange, Retry};
+
+const AUTHORED_MESSAGE_CHARS: usize = 16_200;
+const AUTHORLESS_MESSAGE_CHARS: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Custody {
+    /// Deliveries whose journal row settled into custody.
+    settled: Vec<(DeliveryKey, Index)>,
+}
+
+impl Checker for Custody {
+    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        let Event::Answered {
+            id,
+            answer: Some(reply),
+        } = event
+        else {
+            return;
+        };
+        let Some(asked) = facts.clients.requests.get(id) else {
+            return;
+        };
+        match &**reply {
+            // Only `deliver` acknowledges: the others may truthfully report a pin.
+            Ok(Response::Answer(answer))
+                if answer.state == DeliveryState::Pinned
+                    && !matches!(*asked.request, Request::Deliver(_)) => {}
+            Ok(Response::Answer(answer)) if answer.state != DeliveryState::Refused => {
+                let history = facts.clients.history(&answer.session, &answer.id);
+                let kept = match answer.state {
+                    DeliveryState::Pinned => None,
+                    DeliveryState::Held => history.held,
+                    _ => history.receipt,
+                };
+                require!(
+                    out,
+                    CustodyKept,
+                    kept.is_some(),
+                    [asked.sent.at],
+                    "{} acknowledged delivery {} as {}, with no durable hold entry or linked receipt",
+                    facts.name(asked.node),
+                    Short(&answer.id.0),
+                    answer.state
+                );
+            }
+            Err(refused) => turned_away(facts, out, asked, refused.refusal),
+            _ => {}
+        }
+    }
+
+    fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        for entry in became(&tx.journal, |entry| {
+            entry.reason == Some(Settlement::Custody)
+        }) {
+            let Some(session) = &entry.session else {
+                continue;
+            };
+            let id = facts.delivery_of(entry.sequence);
+            let history = facts.clients.history(session, &id);
+            let file = facts
+                .owner(session)
+                .and_then(|owner| facts.file(owner, session, &id));
+            // With no trace of it at all, nobody acknowledged anything: that is a lost update.
+            let bare_pin = history.receipt.is_none() && file.and_then(File::at).is_some();
+            require!(
+                out,
+                CustodyKept,
+                !bare_pin,
+                [file.and_then(File::at)],
+                "{session} acknowledged update {} while it had only a pin",
+                entry.update_id
+            );
+            self.settled.push(((session.clone(), id), facts.index));
+        }
+        self.hold(facts, out, tx);
+    }
+
+    fn file(&mut self, facts: &Facts, out: &mut Findings, file: &FileDelta) {
+        let ((session, id), node) = (&file.key, file.node);
+        let mailbox = facts.mailbox(node, session);
+        let Some(mailbox) =
+            mailbox.filter(|m| facts.is_current(node, m) && m.fence != Fence::Installing)
+        else {
+            return;
+        };
+        match (&file.change, file.new.receipt()) {
+            (FileChange::Removed, _) => {
+                let pin = file
+                    .old
+                    .receipt()
+                    .is_some_and(|old| old.state == DeliveryState::Pinned);
+                require!(
+                    out,
+                    CustodyKept,
+                    pin || file.old.visible.is_none(),
+                    [file.old.at()],
+                    "{} removed {session}'s receipt {}, which is permanent",
+                    facts.name(node),
+                    Short(&id.0)
+                );
+            }
+            (FileChange::Written(_), Some(receipt)) => {
+                let history = facts.clients.history(session, id);
+                if file.old.is_unreadable() && history.damaged.is_some() {
+                    // The gateway may have read it, and decided on this write, just before the damage.
+                    let raced = file
+                        .old
+                        .visible
+                        .as_ref()
+                        .zip(facts.machines.running(node))
+                        .is_some_and(|(damage, boot)| {
+                            let soon = damage.when.time..=damage.when.time + facts.slack;
+                            soon.contains(&facts.now)
+                                || facts.machines.hit(boot, &[Path::Disk], soon).is_some()
+                        });
+                    let rebuilds = |c: &MailboxCommand| matches!(c, MailboxCommand::RebuildReceipt { id: of } if of == id);
+                    require!(
+                        out,
+                        CustodyKept,
+                        raced || facts.clients.commanded_mailbox(session, rebuilds) > 0,
+                        [history.damaged],
+                        "{session}'s damaged receipt {} was overwritten, though no operator asked",
+                        Short(&id.0)
+                    );
+                } else if is_final(receipt.state)
+                    && history.ending.is_none()
+                    && history.damaged.is_none()
+                {
+                    require!(
+                        out,
+                        CustodyKept,
+                        has_cause(facts, node, mailbox, receipt),
+                        [file.old.at()],
+                        "{session} ended {} as {}{} without cause",
+                        Quoted(&receipt.input.text),
+                        receipt.state,
+                        if receipt.state == DeliveryState::Failed {
+                            ", with no retry,"
+                        } else {
+                            ""
+                        }
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
+        for (record, owner) in facts.homes() {
+            let session = &record.session;
+            for entry in of_session(&facts.local(owner).hold, session) {
+                owe!(
+                    owed,
+                    CustodyKept,
+                    [entry.at],
+                    "{session} still holds delivery {}",
+                    Short(&entry.delivery.0)
+                );
+            }
+            for (id, file) in facts.files(owner, session) {
+                match file.receipt() {
+                    Some(receipt)
+                        if is_final(receipt.state) || receipt.state == DeliveryState::Pinned => {}
+                    Some(receipt) => owe!(
+                        owed,
+                        CustodyKept,
+                        [file.at()],
+                        "{session}'s delivery {}, {}, is still {}",
+                        Short(&id.0),
+                        Quoted(&receipt.input.text),
+                        receipt.state
+                    ),
+                    None => owe!(
+                        owed,
+                        CustodyKept,
+                        [file.at()],
+                        "{session}'s receipt {} is still damaged",
+                        Short(&id.0)
+                    ),
+                }
+            }
+            let mut admissions = of_session(&facts.local(owner).admissions, session);
+            let stuck = |a: &&Stored<Admission>| {
+                a.state != Progress::Terminal && !(record.closed && a.state == Progress::Unknown)
+            };
+            if let Some(head) = admissions.find(stuck) {
+                owe!(
+                    owed,
+                    CustodyKept,
+                    [head.born.at, head.at],
+                    "{session}'s turn for {} is still {}",
+                    Quoted(&head.input.text),
+                    head.state
+                );
+            }
+        }
+        let histories = facts.clients.deliveries.iter();
+        let acknowledged =
+            histories.filter_map(|(key, history)| Some((key, history.acknowledged?)));
+        for ((session, id), at) in
+            acknowledged.chain(self.settled.iter().map(|(key, at)| (key, *at)))
+        {
+            let kept = facts.owner(session).is_some_and(|owner| {
+                facts
+                    .file(owner, session, id)
+                    .is_some_and(|file| file.visible.is_some())
+                    || facts
+                        .local(owner)
+                        .commands
+                        .contains_key(&(session.clone(), id.0.clone()))
+                    || facts.clients.history(session, id).applied.is_some()
+                        && facts.mailbox(owner, session).is_some_and(|m| m.deleted)
+            });
+            if !kept {
+                owe!(
+                    owed,
+                    CustodyKept,
+                    [at],
+                    "{session} acknowledged delivery {}, and its owner has no receipt for it",
+                    Short(&id.0)
+                );
+            }
+        }
+    }
+
+    fn excused(&self, facts: &Facts, items: &mut Vec<Excused>) {
+        let damaged = facts
+            .clients
+            .deliveries
+            .iter()
+            .filter(|(_, history)| history.damaged.is_some());
+        for ((session, id), _) in damaged {
+            if let Some(owner) = facts.owner(session)
+                && facts
+                    .file(owner, session, id)
+                    .is_some_and(File::is_unreadable)
+            {
+                items.push(Excused::DamagedReceipt {
+                    session: session.0.clone(),
+                    delivery: id.0.clone(),
+                    owner,
+                });
+            }
+        }
+    }
+}
+
+impl Custody {
+    /// A hold entry is custody: it goes wherever the session goes, until it is admitted.
+    fn hold(&self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        let (node, name) = (tx.by.node, facts.name(tx.by.node));
+        for entry in inserted(&tx.hold) {
+            let mailbox = facts.mailbox(node, &entry.session);
+            let travels = mailbox.is_some_and(|m| facts.is_current(node, m) && !m.cutover);
+            require!(
+                out,
+                CustodyKept,
+                travels,
+                [mailbox.map(|mailbox| mailbox.at)],
+                "{name} took delivery {} into {}'s hold after the cutover",
+                Short(&entry.delivery.0),
+                entry.session
+            );
+        }
+        for entry in deleted(&tx.hold).filter(|entry| !tx.installs(&entry.session)) {
+            let history = facts.clients.history(&entry.session, &entry.delivery);
+            let at_owner = facts
+                .mailbox(node, &entry.session)
+                .is_some_and(|m| facts.is_current(node, m));
+            require!(
+                out,
+                CustodyKept,
+                !at_owner || history.admitted.or(history.receipt).is_some(),
+                [entry.at],
+                "{name} dropped delivery {} from {}'s hold without admitting it",
+                Short(&entry.delivery.0),
+                entry.session
+            );
+        }
+        for step in became(&tx.moves, |step| step.phase == Phase::Committed)
+            .chain(became(&tx.moves, |step| step.activated))
+        {
+            let (Some(source), Some(target)) = (facts.node(&step.source), facts.node(&step.target))
+            else {
+                continue;
+            };
+            let staged = facts
+                .local(target)
+                .staging
+                .get(&(step.id.clone(), true))
+                .is_some_and(|hold| hold.verified);
+            for entry in of_session(&facts.local(source).hold, &step.session) {
+                let history = facts.clients.history(&step.session, &entry.delivery);
+                let arrived = history.admitted.or(history.receipt).is_some()
+                    || of_session(&facts.local(target).hold, &step.session)
+                        .any(|copy| copy.delivery == entry.delivery);
+                require!(
+                    out,
+                    CustodyKept,
+                    arrived || staged && !step.activated,
+                    [entry.at, history.acknowledged],
+                    "{} moved to {}, which lacks the held delivery {}",
+                    step.session,
+                    step.target,
+                    Short(&entry.delivery.0)
+                );
+            }
+        }
+    }
+}
+
+/// A final refusal of a delivery must be true.
+fn turned_away(facts: &Facts, out: &mut Findings, asked: &Asked, refusal: Refusal) {
+    let (Request::Deliver(mail), Caller::Producer(principal)) = (&*asked.request, &asked.caller)
+    else {
+        return;
+    };
+    let hex = (32..=64).contains(&mail.id.0.len())
+        && mail
+            .id
+            .0
+            .bytes()
+            .all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    let true_cause = match refusal {
+        Refusal::InvalidParams => {
+            !hex || sequence_in(&mail.id).is_some()
+                || mail.author.is_some()
+                || is_invalid(&mail.text, false)
+        }
+        Refusal::PermissionDenied => {
+            mail.create || !facts.setup.allowed_principals.contains(&principal.0)
+        }
+        Refusal::SessionClosed => facts
+            .authority
+            .sessions
+            .values()
+            .any(|session| session.name == mail.session.0 && session.closed),
+        _ => return,
+    };
+    require!(
+        out,
+        CustodyKept,
+        true_cause,
+        [asked.sent.at],
+        "delivery {} was refused as {refusal} without cause",
+        Short(&mail.id.0)
+    );
+}
+
+fn is_invalid(text: &str, authored: bool) -> bool {
+    let limit = if authored {
+        AUTHORED_MESSAGE_CHARS
+    } else {
+        AUTHORLESS_MESSAGE_CHARS
+    };
+    text.trim().is_empty() || text.chars().count() > limit
+}
+
+/// Whether something entitled the session to end a delivery this way. How its turn ended is
+/// judged elsewhere.
+fn has_cause(facts: &Facts, node: Node, mailbox: &Mailbox, receipt: &Receipt) -> bool {
+    let session = &receipt.session;
+    let closed = facts.is_closed(session);
+    if let Some(last) = facts.admissions(node, session, &receipt.id).next_back() {
+        let owed_a_retry = !last.is_retry() && failed_transiently(last);
+        let mut later = of_session(&facts.local(node).admissions, session)
+            .filter(|a| a.sequence > last.sequence);
+        let overtaken = later.any(|later| later.state != Progress::Queued);
+        let rebound = facts
+            .session(session)
+            .is_some_and(|session| session.binding > 1);
+        let declined = receipt.retry == Some(Retry::Declined) && (closed || overtaken || rebound);
+        return !owed_a_retry || declined;
+    }
+    match (receipt.state, receipt.reason) {
+        (DeliveryState::Refused, Some(Reason::NotSent)) => {
+            facts
+                .clients
+                .asked(|request| matches!(request, Request::Settle(mail) if mail.id == receipt.id))
+                > 0
+        }
+        (DeliveryState::Refused, Some(Reason::InvalidParams)) => {
+            let said = facts
+                .update_behind(&receipt.id)
+                .map(|queued| text_of(&queued.update));
+            said.is_some_and(|text| text.is_none_or(|text| is_invalid(text, true)))
+                || is_invalid(&receipt.input.text, false)
+        }
+        (DeliveryState::Refused, Some(Reason::PermissionDenied)) => match &receipt.input.origin {
+            Origin::Telegram { user, .. } => !facts
+                .setup
+                .allowed_users
+                .contains(&telegram::UserId(user.0)),
+            Origin::Api { principal, .. } => !facts.setup.allowed_principals.contains(&principal.0),
+        },
+        (DeliveryState::Refused | DeliveryState::Cancelled, Some(Reason::SessionClosed)) => closed,
+        (DeliveryState::Refused | DeliveryState::Cancelled, Some(Reason::RebindCancelled)) => {
+            let mut rebinds = facts.authority.rebinds.values();
+            rebinds
+                .any(|rebind| rebind.session == *session && rebind.state == RebindState::Cancelled)
+        }
+        (DeliveryState::Ambiguous, _) => {
+            mailbox.deleted || receipt.ticket.is_some_and(|ticket| ticket.claimed)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,181 @@
+//! `header-pinned`: each live topic ends up with one pinned header, and copies need a cause.
+
+use crate::check::prelude::*;
+use crate::telegram::Event as Said;
+
+pub(super) struct Headers;
+
+impl Checker for Headers {
+    fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        for record in became(&tx.topics, |record| record.header == Header::Pinned) {
+            let header = recorded_header(facts, record);
+            let pinned = header
+                .is_some_and(|header| header.ever_pinned && header.message.place == record.place());
+            require!(
+                out,
+                HeaderPinned,
+                pinned || facts.damaged_records.contains_key(&record.record),
+                [header.map(|header| header.at)],
+                "{}'s header is stored as pinned, but Telegram has not pinned it in topic {}",
+                record.session,
+                record.topic
+            );
+        }
+        for (old, new) in
+            updated(&tx.topics).filter(|(_, new)| !facts.damaged_records.contains_key(&new.record))
+        {
+            if new.header_resend != old.header_resend
+                || new.header == Header::Owed && old.header != Header::Owed
+            {
+                let request = header_request(old);
+                let call = facts.authority.calls.get(&*request);
+                let cause = match call.map(|call| call.state) {
+                    Some(CallState::Refused) => true,
+                    // The result can be recorded between the caller's question and this commit.
+                    Some(CallState::Issued | CallState::Succeeded)
+                        if old.header == Header::Owed =>
+                    {
+                        facts.doubt_about(&request).is_some()
+                    }
+                    _ => recorded_header(facts, old).is_some_and(|header| header.deleted),
+                };
+                require!(
+                    out,
+                    HeaderPinned,
+                    cause && new.header_resend == old.header_resend + 1,
+                    [call.map(|call| call.at)],
+                    "{}'s header is to be sent again, though it was not refused, deleted or put in doubt by a fault",
+                    new.session
+                );
+            }
+            if new.missing && !old.missing {
+                require!(
+                    out,
+                    HeaderPinned,
+                    facts.chat.lacks(new.place()),
+                    [],
+                    "{}'s topic {} is flagged as missing, but Telegram has it",
+                    new.session,
+                    new.topic
+                );
+            }
+        }
+        for call in inserted(&tx.calls).filter(|call| call.state == CallState::Issued) {
+            let output = matches!(
+                facts.sends.get(&call.request).and_then(Send::purpose),
+                Some(Purpose::Outbox(_))
+            );
+            if let Some(record) = facts.live_record(&call.session).filter(|_| output) {
+                let first = facts.authority.calls.get(&*header_request(record));
+                let tried = record.header_resend > 0
+                    || first.is_some_and(|first| first.state != CallState::RetryWait);
+                require!(
+                    out,
+                    HeaderPinned,
+                    tried || record.missing,
+                    [record.born.at],
+                    "{}'s output was issued ahead of its topic's header",
+                    call.session
+                );
+            }
+        }
+    }
+
+    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        match event {
+            Event::Telegram(Said::MessagePinned {
+                by: Actor::Bot { .. },
+                place,
+                message,
+            }) => {
+                let mut records = facts
+                    .authority
+                    .topics
+                    .values()
+                    .filter(|record| record.chat == place.chat);
+                let recorded = records.any(|record| record.header_message == Some(*message));
+                let repaired = facts
+                    .records_at(*place)
+                    .any(|record| facts.damaged_records.contains_key(&record.record));
+                require!(
+                    out,
+                    HeaderPinned,
+                    recorded || repaired,
+                    [],
+                    "the bot pinned message {message}, which is no recorded header"
+                );
+            }
+            Event::Telegram(
+                Said::MessageUnpinned {
+                    by: Actor::Bot { .. },
+                    message,
+                    ..
+                }
+                | Said::MessageDeleted {
+                    by: Actor::Bot { .. },
+                    message,
+                    ..
+                },
+            ) => require!(
+                out,
+                HeaderPinned,
+                false,
+                [],
+                "the bot unpinned or deleted message {message}"
+            ),
+            _ => {}
+        }
+    }
+
+    fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
+        for record in facts
+            .authority
+            .topics
+            .values()
+            .filter(|record| facts.is_live(record))
+        {
+            if facts.chat.usable(record.place()).is_none() {
+                continue;
+            }
+            let copies = facts.sends.copies(&header_request(record));
+            let copies: Vec<_> = copies
+                .filter_map(|copy| {
+                    facts
+                        .chat
+                        .messages
+                        .get(&(copy.place.chat, MessageId(copy.id)))
+                })
+                .collect();
+            let pinned = copies.iter().filter(|copy| {
+                copy.pinned && !copy.deleted && copy.message.place == record.place()
+            });
+            let pinned: Vec<_> = pinned.map(|copy| Some(copy.message.id)).collect();
+            if record.header != Header::Pinned {
+                owe!(
+                    owed,
+                    HeaderPinned,
+                    [record.born.at, record.at],
+                    "{}'s header is still only {}",
+                    record.session,
+                    record.header
+                );
+            } else if pinned != [record.header_message] && !copies.iter().any(|copy| copy.touched) {
+                owe!(
+                    owed,
+                    HeaderPinned,
+                    [record.at],
+                    "{}'s topic shows {} pinned headers, not just the recorded one",
+                    record.session,
+                    pinned.len()
+                );
+            }
+        }
+    }
+}
+
+fn recorded_header<'a>(facts: &'a Facts, record: &Topic) -> Option<&'a Shown> {
+    facts
+        .chat
+        .messages
+        .get(&(record.chat, record.header_message?))
+}
