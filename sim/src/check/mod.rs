@@ -17,6 +17,8 @@ mod prelude;
 mod processes;
 mod registry;
 mod relocation;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::sync::Arc;

@@ -1,0 +1,275 @@
+use super::*;
+use crate::telegram::{Answer, Event as Said, STRANGER, USER, UpdateId};
+
+const B_TAKES_THE_LEASE: &str =
+    "UPDATE lease SET holder = 'b', run = 'run-b', secret = 'second-secret'";
+
+#[test]
+fn single_writer_two_holders_of_one_epoch() {
+    let mut s = before("open");
+    s.wait(9);
+    s.authority(B, B_TAKES_THE_LEASE);
+    assert_breaks(&s, SingleWriter, "already held epoch 1");
+}
+
+#[test]
+fn single_writer_a_live_leader_is_displaced() {
+    let mut s = before("open");
+    s.wait(7);
+    s.authority(B, &format!("{B_TAKES_THE_LEASE}, epoch = 2"));
+    assert_breaks(&s, SingleWriter, "took the lease only");
+}
+
+#[test]
+fn single_writer_a_deposed_leader_writes() {
+    let mut s = before("journal");
+    s.wait(9);
+    s.authority(B, &format!("{B_TAKES_THE_LEASE}, epoch = 2"));
+    assert_safe(&s);
+    s.journal(A, 1);
+    assert_breaks(&s, SingleWriter, "a wrote the journal");
+}
+
+#[test]
+fn single_writer_a_follower_calls_telegram() {
+    let mut s = before("open");
+    s.call(B, Method::GetUpdates, |_| {});
+    assert_breaks(&s, SingleWriter, "b called getUpdates");
+}
+
+#[test]
+fn no_lost_update_confirmed_before_it_is_journaled() {
+    assert_breaks(
+        &skipping("journal", "confirm"),
+        NoLostUpdate,
+        "not in the journal",
+    );
+}
+
+#[test]
+fn no_lost_update_excuses_an_id_restart_for_one_poll_only() {
+    for polls in [1, 2] {
+        let mut s = before("confirm");
+        let (call, caller) = (CallId(0), telegram::Caller::Client(A.number));
+        s.telegram(Said::UpdatesDelivered {
+            call,
+            caller,
+            updates: vec![Serial(1)],
+            repeated: 0,
+        });
+        s.telegram(Said::IdsRestarted {
+            from: UpdateId(502),
+            to: UpdateId(499),
+        });
+        s.update(USER, words("swallowed", None));
+        let sent =
+            (0..polls).map(|_| s.call(A, Method::GetUpdates, |call| call.offset = Some(502)));
+        let call = sent.collect::<Vec<_>>()[polls - 1].id;
+        let why = telegram::Deletion::Offset {
+            call,
+            caller,
+            offset: 502,
+        };
+        s.telegram(Said::UpdatesDeleted {
+            updates: vec![Serial(2)],
+            why,
+        });
+        match polls {
+            1 => assert_safe(&s),
+            _ => assert_breaks(&s, NoLostUpdate, "not in the journal"),
+        }
+    }
+}
+
+#[test]
+fn no_lost_update_settled_for_a_false_reason() {
+    for (reason, truth) in [
+        ("custody", "no durable record"),
+        ("session-closed", "no closed session"),
+        ("unauthorised", "are allowed"),
+        ("unroutable", "one live record"),
+        ("undecodable", "well formed"),
+        ("service", "no service message"),
+        ("rebind", "no rebind"),
+        ("late-answer", "no question"),
+    ] {
+        let mut s = before("pin");
+        s.settle(1, reason);
+        assert_breaks(&s, NoLostUpdate, truth);
+    }
+}
+
+#[test]
+fn right_recipient_a_stranger_is_routed() {
+    let mut s = before("say");
+    s.update(STRANGER, words("deploy", None));
+    s.journal(A, 1);
+    route(&mut s, 1);
+    assert_breaks(&s, RightRecipient, "stranger");
+}
+
+#[test]
+fn right_recipient_admitted_without_a_route() {
+    assert_breaks(
+        &skipping("route", "admit"),
+        RightRecipient,
+        "not routed to it",
+    );
+}
+
+#[test]
+fn right_recipient_admitted_with_other_words() {
+    let mut s = before("pin");
+    s.admit(B, &said(deploy().id, "destroy"), 1, "");
+    assert_breaks(&s, RightRecipient, "not what update 501 says");
+}
+
+#[test]
+fn right_recipient_a_closed_session_sends() {
+    let mut s = before("first chunk");
+    claim_chunk(&mut s, 0);
+    archive(&mut s);
+    s.issue(CHUNK_ONE);
+    assert_breaks(&s, RightRecipient, "its session is closed");
+}
+
+#[test]
+fn no_duplicate_send_transmitted_before_it_is_issued() {
+    let mut s = before("first chunk");
+    claim_chunk(&mut s, 0);
+    s.transmit(message(105, "It ship"));
+    assert_breaks(&s, NoDuplicateSend, "no `issued` row");
+}
+
+#[test]
+fn no_duplicate_send_repeated_after_telegram_acted() {
+    let mut s = before("first chunk");
+    claim_chunk(&mut s, 0);
+    s.issue(CHUNK_ONE);
+    s.transmit(message(105, "It ship"));
+    s.record(CHUNK_ONE, "state = 'retry-wait'");
+    assert_breaks(&s, NoDuplicateSend, "is to be repeated");
+}
+
+#[test]
+fn no_duplicate_send_under_a_fresh_id() {
+    let mut s = before("first chunk");
+    s.send("out:fresh/0", message(105, "It ship"));
+    assert_breaks(&s, NoDuplicateSend, "no stored intent");
+}
+
+#[test]
+fn no_duplicate_send_a_success_that_never_happened() {
+    let mut s = before("first chunk");
+    claim_chunk(&mut s, 0);
+    s.issue(CHUNK_ONE);
+    s.record(CHUNK_ONE, "state = 'succeeded', result = 105");
+    assert_breaks(&s, NoDuplicateSend, "never happened");
+}
+
+#[test]
+fn stable_binding_grace_without_a_detach() {
+    let mut s = before("say");
+    s.authority(A, "UPDATE topics SET lifecycle = 'grace'");
+    assert_breaks(&s, StableBinding, "not detached");
+}
+
+#[test]
+fn stable_binding_grace_is_cut_short() {
+    let mut s = before("say");
+    s.request(
+        A,
+        Request::Detach {
+            session: "alpha".into(),
+        },
+    );
+    s.authority(
+        A,
+        "UPDATE sessions SET client = NULL; UPDATE topics SET lifecycle = 'grace'",
+    );
+    assert_stalls(&s, ArchiveConverges, "grace has not ended");
+    s.wait(59);
+    s.authority(A, "UPDATE sessions SET closed = 1");
+    assert_breaks(&s, StableBinding, "grace has not run out");
+}
+
+#[test]
+fn stopped_stays_stopped_until_connect() {
+    for connects in [false, true] {
+        let mut s = before("open");
+        let stop = s.request(B, Request::Operator(Command::Disconnect));
+        s.answer(stop, Ok(Response::Done));
+        s.wait(3);
+        if connects {
+            s.request(B, Request::Operator(Command::Connect));
+        }
+        s.authority(A, "UPDATE nodes SET registration = 1 WHERE node = 'b'");
+        match connects {
+            true => assert_safe(&s),
+            false => assert_breaks(&s, StoppedStaysStopped, "b registered"),
+        }
+    }
+}
+
+#[test]
+fn retry_after_honoured_until_the_wait_is_over() {
+    for waited in [9, 10] {
+        let mut s = before("pin header");
+        s.authority(A, "INSERT INTO chat_waits VALUES ($chat, 10, 1)");
+        s.authority(A, "DELETE FROM chat_waits");
+        s.wait(waited);
+        play(&mut s, "pin header");
+        match waited {
+            10 => assert_safe(&s),
+            _ => assert_breaks(&s, RetryAfterHonoured, "into a wait of 10s"),
+        }
+    }
+}
+
+#[test]
+fn retry_after_honoured_a_wait_is_not_stored() {
+    let mut s = before("send header");
+    s.issue("header:r1/0");
+    let call = s.call(A, Method::SendMessage, |call| {
+        call.text = Some("Session".into())
+    });
+    let (description, retry_after) = ("Too Many Requests".into(), Some(Duration::from_secs(5)));
+    s.answer_call(
+        call,
+        Answer::Error {
+            status: 429,
+            description,
+            retry_after,
+        },
+    );
+    s.record("header:r1/0", "state = 'retry-wait'");
+    assert_breaks(&s, RetryAfterHonoured, "not stored");
+}
+
+#[test]
+fn eventual_drain_an_update_never_settles() {
+    assert_stalls(
+        &before("journal"),
+        EventualDrain,
+        "still in Telegram's queue",
+    );
+    assert_stalls(&before("route"), EventualDrain, "has not settled");
+}
+
+#[test]
+fn eventual_drain_nobody_polls() {
+    let mut s = whole();
+    s.wait(40);
+    s.event(Event::Healed);
+    assert_stalls(&s, EventualDrain, "a leads, but does not poll");
+}
+
+#[test]
+fn eventual_drain_two_nodes_poll() {
+    let mut s = whole();
+    s.wait(9);
+    s.authority(B, &format!("{B_TAKES_THE_LEASE}, epoch = 2"));
+    s.call(B, Method::GetUpdates, |_| {});
+    s.call(A, Method::GetUpdates, |_| {});
+    assert_stalls(&s, EventualDrain, "a polls as well");
+}
