@@ -102,10 +102,10 @@ impl Expectations {
         let belongs = |(session, id): &DeliveryKey| {
             let update = facts.update_behind(id).map(|queued| &queued.update.serial);
             let mut mails = asked.iter().filter_map(|asked| asked.mail());
-            let imported = asked.iter().any(|asked| {
-                matches!(&*asked.request, Request::Operator(Command::Mailbox { session: to, command: MailboxCommand::Import { tickets } })
-                    if to == session && tickets.iter().any(|ticket| ticket.id == *id))
-            });
+            let imported = asked
+                .iter()
+                .filter_map(|asked| asked.ticket(id))
+                .any(|(to, _)| to == session);
             update.is_some() && update == self.sent.get(&step)
                 || mails.any(|mail| mail.id == *id && mail.session.as_str() == session.name())
                 || imported
@@ -274,9 +274,16 @@ impl Trace<'_> {
 
     /// When Telegram posted each of its replies, or its notices.
     fn shown(&self, facts: &Facts, kind: EntryKind) -> Vec<Duration> {
-        let sends = facts.sends.by_request.values().filter(|send| {
-            matches!(send.purpose(), Some(Purpose::Outbox(entry)) if entry.kind == kind && self.owns(&entry.session, &entry.delivery))
-        });
+        let sends = facts
+            .sends
+            .by_request
+            .values()
+            .filter(|send| match send.purpose() {
+                Some(Purpose::Outbox(entry)) => {
+                    entry.kind == kind && self.owns(&entry.session, &entry.delivery)
+                }
+                _ => false,
+            });
         sends
             .flat_map(|send| &send.effects)
             .map(|effect| effect.when.time)

@@ -126,7 +126,7 @@ impl Judge {
         owed
     }
 
-    /// What the scripted operator may act on now. An item stays listed until the stores show it resolved.
+    /// What the scripted operator may act on now. An item stays until it is resolved.
     pub fn excused(&mut self, ledger: &Ledger) -> Vec<Excused> {
         self.observe(ledger);
         let mut items = Vec::new();

@@ -120,9 +120,13 @@ fn routed(facts: &Facts, out: &mut Findings, entry: &JournalEntry) {
         Some(Route::Rebind) => facts.authority.rebinds.values().any(|rebind| {
             rebind.session == *session && self::place(rebind.chat, rebind.new_topic) == place
         }),
-        Some(Route::Message) => facts
-            .records_at(place)
-            .any(|record| record.session == *session),
+        Some(Route::Message) => match update.content {
+            Content::Edit { message, .. } | Content::Press { message, .. } => {
+                let owned = facts.authority.messages.get(&(place.chat, message));
+                owned.is_some_and(|owned| owned.session == *session)
+            }
+            _ => false,
+        },
         None => false,
     };
     require!(
@@ -222,16 +226,11 @@ fn from_producer(facts: &Facts, out: &mut Findings, admission: &Admission) {
                     && (&mail.text, &mail.author) == (&input.text, author)
                     && matches!(&asked.caller, Caller::Producer(caller) if caller == principal)
             }
-            Request::Operator(Command::Mailbox {
-                session: to,
-                command: MailboxCommand::Import { tickets },
-            }) => {
-                to == session
-                    && tickets
-                        .iter()
-                        .any(|t| t.id == admission.delivery && t.text == input.text && !t.claimed)
-            }
-            _ => false,
+            _ => asked
+                .ticket(&admission.delivery)
+                .is_some_and(|(to, ticket)| {
+                    to == session && ticket.text == input.text && !ticket.claimed
+                }),
         });
     require!(
         out,

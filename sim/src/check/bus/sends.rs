@@ -96,11 +96,15 @@ impl Checker for UnsafeCalls {
                     part.message,
                 );
             }
-            let resends = |command: &Command| matches!(command, Command::ResendDecision { decision } if *decision == part.decision);
+
             require!(
                 out,
                 NoDuplicateSend,
-                part.resend == 0 || part.resend as usize <= facts.clients.commanded(resends),
+                part.resend == 0
+                    || part.resend as usize
+                        <= facts
+                            .clients
+                            .times_asked(Wish::ResendQuestion(&part.decision)),
                 [],
                 "a part of question {} is resent, though no operator asked",
                 Short(&part.decision.0)
@@ -216,9 +220,7 @@ fn outbox(facts: &Facts, out: &mut Findings, old: &Stored<OutboxEntry>, entry: &
     }
     let reopened = entry.state == EntryState::Pending && old.state != EntryState::Pending;
     if reopened || entry.resend != old.resend {
-        let asked = facts.clients.commanded_mailbox(&entry.session, |c| {
-            matches!(c, MailboxCommand::Resend { .. })
-        });
+        let asked = facts.clients.times_asked(Wish::Resend(&entry.session));
         let allowed = matches!(old.state, EntryState::Unknown | EntryState::Refused)
             && entry.resend == old.resend + 1
             && entry.resend as usize <= asked;

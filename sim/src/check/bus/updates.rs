@@ -38,20 +38,10 @@ impl Checker for Updates {
                     .and_then(|offset| self.earned.remove(&(call.caller, offset)));
                 self.confirming.extend(batch.map(|last| (call.id, last)));
             }
-            Said::UpdatesDeleted { updates, why } => match why {
-                Deletion::Offset {
-                    call,
-                    caller: Caller::Client(_),
-                    ..
-                }
-                | Deletion::DropPending {
-                    call,
-                    caller: Caller::Client(_),
-                } => {
-                    self.confirmed(facts, out, *call, updates);
-                }
-                _ => {}
-            },
+            Said::UpdatesDeleted {
+                updates,
+                why: Deletion::Offset { call, caller, .. } | Deletion::DropPending { call, caller },
+            } if *caller != Caller::Rival => self.confirmed(facts, out, *call, updates),
             Said::UpdateDropped {
                 update,
                 why: Dropped::Filtered,

@@ -7,6 +7,8 @@ use crate::telegram::Answer;
 pub(super) struct Waits {
     /// Deleting the row does not end a wait. Only time does.
     recorded: Vec<(ChatId, Moment, Duration)>,
+    /// What each boot was last told about a chat. It binds that boot whether or not it is stored.
+    told: BTreeMap<(Boot, ChatId), (Moment, Duration)>,
 }
 
 impl Checker for Waits {
@@ -47,6 +49,15 @@ impl Checker for Waits {
     }
 
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        if let Event::Telegram(telegram::Event::CallAnswered { call, answer, .. }) = event
+            && let Answer::Error {
+                retry_after: Some(length),
+                ..
+            } = answer
+            && let Some(key) = facts.machines.caller(call.caller).zip(call.chat)
+        {
+            self.told.insert(key, (facts.moment(), *length));
+        }
         let Event::Telegram(telegram::Event::CallStarted(call)) = event else {
             return;
         };
@@ -58,6 +69,29 @@ impl Checker for Waits {
             .sends
             .behind(call.id)
             .and_then(|(_, send)| send.flights.last());
+        if let Some((told, length)) = call.chat.and_then(|chat| self.told.get(&(boot, chat))) {
+            let heard = told.time + facts.slack;
+            let same_tenure = facts
+                .leader()
+                .is_some_and(|t| t.boot == boot && t.began.at < told.at);
+            let during =
+                (heard..told.time + facts.machines.at_least(boot.node, *length)).contains(&written);
+            let lost = || {
+                facts
+                    .machines
+                    .hit(boot, &[Path::Telegram], told.time..=heard)
+                    .is_some()
+            };
+            require!(
+                out,
+                RetryAfterHonoured,
+                !(during && same_tenure) || lost(),
+                [told.at],
+                "{} called {} before the {length:?} that Telegram had asked it to wait",
+                facts.name(boot.node),
+                call.method
+            );
+        }
         for (chat, began, length) in &self.recorded {
             let over = began.time + facts.machines.at_least(boot.node, *length);
             if call.chat != Some(*chat) || written >= over + facts.slack {

@@ -105,13 +105,10 @@ impl Answers {
             Outcome::Answered {
                 pick,
                 provenance: Provenance::Operator,
-            } => {
-                let answers = |c: &Command| matches!(c, Command::AnswerDecision { decision, pick: said } if decision == id && said == pick);
-                (
-                    facts.clients.commanded(answers) > 0 && is_valid(question, pick) && !overdue,
-                    "decisions-answered",
-                )
-            }
+            } => (
+                facts.clients.asked(Wish::Answer(id, pick)) && is_valid(question, pick) && !overdue,
+                "decisions-answered",
+            ),
             Outcome::Answered {
                 pick,
                 provenance: Provenance::Timeout,
@@ -120,10 +117,7 @@ impl Answers {
                 "decisions-timed-out",
             ),
             Outcome::Expired => (overdue && question.default.is_none(), "decisions-timed-out"),
-            Outcome::Cancelled => {
-                let cancels = |c: &Command| matches!(c, Command::CancelDecision { decision } if decision == id);
-                (facts.clients.commanded(cancels) > 0, "decisions-cancelled")
-            }
+            Outcome::Cancelled => (facts.clients.asked(Wish::Cancel(id)), "decisions-cancelled"),
             Outcome::Refused { .. } => (false, "decisions-cancelled"),
         };
         out.saw(kind);

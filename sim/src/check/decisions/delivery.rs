@@ -14,14 +14,8 @@ pub(super) struct Delivery {
 impl Checker for Delivery {
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
         match event {
-            Event::Telegram(Said::CallStarted(call)) if call.method == Method::SendMessage => {
-                if call
-                    .markup
-                    .as_ref()
-                    .is_some_and(|markup| markup.contains("inline_keyboard"))
-                {
-                    keyboard_sent(facts, out, call);
-                }
+            Event::Telegram(Said::CallStarted(call)) if has_keyboard(call) => {
+                keyboard_sent(facts, out, call)
             }
             Event::Telegram(Said::MessagePosted {
                 by: Actor::Bot { call, .. },
@@ -201,6 +195,11 @@ fn part_behind(facts: &Facts, call: CallId) -> Option<(&Part, &Stored<Decision>)
     }
 }
 
+fn has_keyboard(call: &Call) -> bool {
+    let markup = call.markup.as_deref().unwrap_or_default();
+    call.method == Method::SendMessage && markup.contains("inline_keyboard")
+}
+
 fn keyboard_sent(facts: &Facts, out: &mut Findings, call: &Call) {
     let Some((part, decision)) = part_behind(facts, call.id) else {
         return;
@@ -253,7 +252,7 @@ fn halted(facts: &Facts, out: &mut Findings, decision: &Decision, state: PartSta
     let call = facts.authority.calls.get(request);
     let cause = match (state, call.map(|call| call.state)) {
         (PartState::Unknown, _) => {
-            out.saw("unknown-sends");
+            out.saw("unknown-outcomes");
             facts.doubt_about(request).is_some()
         }
         (_, Some(CallState::Issued | CallState::Succeeded)) => false,

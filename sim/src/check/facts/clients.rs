@@ -184,28 +184,6 @@ impl Clients {
         let turns = history.turns.iter().map(|id| &self.turns[id]);
         turns.filter(|turn| turn.turn.key.0 == admission.key)
     }
-
-    /// How many requests so far pass `test`, whatever became of them.
-    pub fn asked(&self, test: impl Fn(&Request) -> bool) -> usize {
-        self.requests
-            .values()
-            .filter(|asked| test(&asked.request))
-            .count()
-    }
-
-    pub fn commanded(&self, test: impl Fn(&Command) -> bool) -> usize {
-        self.asked(|request| matches!(request, Request::Operator(command) if test(command)))
-    }
-
-    pub fn commanded_mailbox(
-        &self,
-        of: &SessionId,
-        test: impl Fn(&MailboxCommand) -> bool,
-    ) -> usize {
-        self.commanded(|command| {
-            matches!(command, Command::Mailbox { session, command } if session == of && test(command))
-        })
-    }
 }
 
 pub(in crate::check) fn is_final(state: DeliveryState) -> bool {

@@ -7,10 +7,11 @@ mod machines;
 mod queries;
 mod sends;
 mod stores;
+mod wishes;
 
 use pinfall_gateway::config::Tuning;
 
-pub(super) use self::{chat::*, clients::*, files::*, machines::*, sends::*, stores::*};
+pub(super) use self::{chat::*, clients::*, files::*, machines::*, sends::*, stores::*, wishes::*};
 use super::Setup;
 use super::prelude::*;
 use crate::ledger::{Commit, Entry};
@@ -59,7 +60,7 @@ pub(super) struct Moment {
 /// An event, in the form that checkers want it.
 pub(super) enum Happened {
     Commit(Box<Tx>),
-    File(FileDelta),
+    File(Box<FileDelta>),
     Other,
     /// The harness's own doing, or only the gateway's word.
     Nothing,
@@ -108,7 +109,7 @@ impl Facts {
                     return Happened::Nothing;
                 };
                 self.clients.file(&file, index);
-                return Happened::File(file);
+                return Happened::File(Box::new(file));
             }
             Event::Window { .. }
             | Event::Recovery { .. }

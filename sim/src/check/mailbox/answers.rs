@@ -36,8 +36,7 @@ impl Checker for Answers {
                     return;
                 };
                 let differs = |other: &Asked| {
-                    let imports = matches!(&*other.request, Request::Operator(Command::Mailbox { command: MailboxCommand::Import { tickets }, .. }) if tickets.iter().any(|t| t.id == mail.id));
-                    imports
+                    other.ticket(&mail.id).is_some()
                         || other.mail().is_some_and(|theirs| {
                             theirs.id == mail.id
                                 && (
@@ -205,7 +204,8 @@ fn to_the_right_asker(facts: &Facts, out: &mut Findings, asked: &Asked, answer: 
     let Some(mail) = asked.mail() else { return };
     let history = facts.clients.history(&answer.session, &answer.id);
     let recorded = history.identity.as_ref().is_none_or(|input| {
-        matches!(&input.origin, Origin::Api { principal, author } if (principal, author) == (caller, &mail.author))
+        let (principal, author) = (caller.clone(), mail.author.clone());
+        input.origin == Origin::Api { principal, author }
             && input.text == mail.text
             && input.category == mail.category.as_deref().unwrap_or("result")
     });

@@ -1,15 +1,12 @@
 //! `custody-kept`: what a session has acknowledged stays with its owner, and ends in a final
 //! answer. An answer other than a result needs a cause.
 
-use pinfall_gateway::agent::Origin;
-use pinfall_gateway::protocol::{Caller, Reason};
-
-use super::admissions::failed_transiently;
+use super::causes::{has_cause, turned_away};
 use crate::check::prelude::*;
-use crate::ledger::{FileChange, Retry};
+use crate::ledger::FileChange;
 
-const AUTHORED_MESSAGE_CHARS: usize = 16_200;
-const AUTHORLESS_MESSAGE_CHARS: usize = 1 << 20;
+/// Longer than a producer pauses between two tries.
+const RETRY_GAP: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Custody {
@@ -122,11 +119,11 @@ impl Checker for Custody {
                             soon.contains(&facts.now)
                                 || facts.machines.hit(boot, &[Path::Disk], soon).is_some()
                         });
-                    let rebuilds = |c: &MailboxCommand| matches!(c, MailboxCommand::RebuildReceipt { id: of } if of == id);
+
                     require!(
                         out,
                         CustodyKept,
-                        raced || facts.clients.commanded_mailbox(session, rebuilds) > 0,
+                        raced || facts.clients.asked(Wish::Rebuild(session, id)),
                         [history.damaged],
                         "{session}'s damaged receipt {} was overwritten, though no operator asked",
                         Short(&id.0)
@@ -203,6 +200,24 @@ impl Checker for Custody {
                     head.state
                 );
             }
+        }
+        let steps = facts
+            .clients
+            .requests
+            .values()
+            .filter_map(|asked| Some((asked.step?, asked)));
+        for asked in steps
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .filter(|asked| is_still_trying(facts, asked))
+        {
+            owe!(
+                owed,
+                CustodyKept,
+                [asked.sent.at, asked.ended.map(|ended| ended.at)],
+                "a producer is still trying to get an answer from {}",
+                facts.name(asked.node)
+            );
         }
         let histories = facts.clients.deliveries.iter();
         let acknowledged =
@@ -319,99 +334,14 @@ impl Custody {
     }
 }
 
-/// A final refusal of a delivery must be true.
-fn turned_away(facts: &Facts, out: &mut Findings, asked: &Asked, refusal: Refusal) {
-    let (Request::Deliver(mail), Caller::Producer(principal)) = (&*asked.request, &asked.caller)
-    else {
-        return;
+/// Whether a step's latest request is a delivery that nobody took or finally refused. A producer
+/// that gives up once faults are over stays owed.
+fn is_still_trying(facts: &Facts, asked: &Asked) -> bool {
+    let inconclusive = match asked.answer.as_deref() {
+        Some(Ok(_)) => false,
+        Some(Err(refused)) => !refused.refusal.is_final() && refused.refusal != Refusal::NotFound,
+        None => true,
     };
-    let hex = (32..=64).contains(&mail.id.0.len())
-        && mail
-            .id
-            .0
-            .bytes()
-            .all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
-    let true_cause = match refusal {
-        Refusal::InvalidParams => {
-            !hex || sequence_in(&mail.id).is_some()
-                || mail.author.is_some()
-                || is_invalid(&mail.text, false)
-        }
-        Refusal::PermissionDenied => {
-            mail.create || !facts.setup.allowed_principals.contains(&principal.0)
-        }
-        Refusal::SessionClosed => facts
-            .authority
-            .sessions
-            .values()
-            .any(|session| session.name == mail.session.0 && session.closed),
-        _ => return,
-    };
-    require!(
-        out,
-        CustodyKept,
-        true_cause,
-        [asked.sent.at],
-        "delivery {} was refused as {refusal} without cause",
-        Short(&mail.id.0)
-    );
-}
-
-fn is_invalid(text: &str, authored: bool) -> bool {
-    let limit = if authored {
-        AUTHORED_MESSAGE_CHARS
-    } else {
-        AUTHORLESS_MESSAGE_CHARS
-    };
-    text.trim().is_empty() || text.chars().count() > limit
-}
-
-/// Whether something entitled the session to end a delivery this way. How its turn ended is
-/// judged elsewhere.
-fn has_cause(facts: &Facts, node: Node, mailbox: &Mailbox, receipt: &Receipt) -> bool {
-    let session = &receipt.session;
-    let closed = facts.is_closed(session);
-    if let Some(last) = facts.admissions(node, session, &receipt.id).next_back() {
-        let owed_a_retry = !last.is_retry() && failed_transiently(last);
-        let mut later = of_session(&facts.local(node).admissions, session)
-            .filter(|a| a.sequence > last.sequence);
-        let overtaken = later.any(|later| later.state != Progress::Queued);
-        let rebound = facts
-            .session(session)
-            .is_some_and(|session| session.binding > 1);
-        let declined = receipt.retry == Some(Retry::Declined) && (closed || overtaken || rebound);
-        return !owed_a_retry || declined;
-    }
-    match (receipt.state, receipt.reason) {
-        (DeliveryState::Refused, Some(Reason::NotSent)) => {
-            facts
-                .clients
-                .asked(|request| matches!(request, Request::Settle(mail) if mail.id == receipt.id))
-                > 0
-        }
-        (DeliveryState::Refused, Some(Reason::InvalidParams)) => {
-            let said = facts
-                .update_behind(&receipt.id)
-                .map(|queued| text_of(&queued.update));
-            said.is_some_and(|text| text.is_none_or(|text| is_invalid(text, true)))
-                || is_invalid(&receipt.input.text, false)
-        }
-        (DeliveryState::Refused, Some(Reason::PermissionDenied)) => match &receipt.input.origin {
-            Origin::Telegram { user, .. } => !facts
-                .setup
-                .allowed_users
-                .contains(&telegram::UserId(user.0)),
-            Origin::Api { principal, .. } => !facts.setup.allowed_principals.contains(&principal.0),
-        },
-        (DeliveryState::Refused | DeliveryState::Cancelled, Some(Reason::SessionClosed)) => closed,
-        (DeliveryState::Refused | DeliveryState::Cancelled, Some(Reason::RebindCancelled)) => {
-            let mut rebinds = facts.authority.rebinds.values();
-            rebinds
-                .any(|rebind| rebind.session == *session && rebind.state == RebindState::Cancelled)
-        }
-        (DeliveryState::Ambiguous, _) => {
-            mailbox.deleted || receipt.ticket.is_some_and(|ticket| ticket.claimed)
-        }
-        _ => false,
-    }
+    let since_healing = |ended: Moment| facts.machines.healed <= Some(ended.time + RETRY_GAP);
+    asked.mail().is_some() && inconclusive && asked.ended.is_none_or(since_healing)
 }

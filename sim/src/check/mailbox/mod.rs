@@ -2,6 +2,7 @@
 
 mod admissions;
 mod answers;
+mod causes;
 mod custody;
 mod order;
 mod outbox;

@@ -77,7 +77,7 @@ impl Checker for Order {
                 .unwrap_or_default()
         );
 
-        // Gated input waits until its rebind is stored and applied, so that it is answered in the new topic.
+        // Gated input waits for its rebind, so that it is answered in the new topic.
         let rebind = head.and_then(|head| facts.authority.rebinds.get(head.rebind.as_ref()?));
         if let Some(rebind) = rebind {
             let applied = facts

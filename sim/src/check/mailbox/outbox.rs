@@ -51,7 +51,7 @@ impl Checker for Outbox {
             match entry.state {
                 _ if old.state == entry.state => {}
                 EntryState::Unknown => {
-                    out.saw("unknown-sends");
+                    out.saw("unknown-outcomes");
                     self.doubted.insert((session.clone(), entry.sequence));
                     let request = entry_request(entry);
                     require!(
@@ -253,11 +253,11 @@ fn is_stale(facts: &Facts, entry: &OutboxEntry) -> bool {
     let mut records = facts.records_of(&entry.session);
     let archived = records
         .any(|record| record.binding == entry.binding && !record.retired && !facts.is_live(record));
-    let unsubscribes = |command: &Command| matches!(command, Command::Unsubscribe { session } if session.as_str() == entry.session.name());
+
     facts
         .session(&entry.session)
         .is_none_or(|session| session.closed || session.binding != entry.binding)
         || archived
         || facts.was_damaged(&entry.session)
-        || facts.clients.commanded(unsubscribes) > 0
+        || facts.clients.asked(Wish::Unsubscribe(&entry.session))
 }

@@ -21,6 +21,7 @@ impl Checker for Turns {
                     self.starters.insert(key, tx.by);
                 }
                 Progress::Unknown => {
+                    out.saw("unknown-outcomes");
                     out.saw("unknown-turns");
                     let starter = self
                         .starters
@@ -180,9 +181,6 @@ fn may_discard(facts: &Facts, session: &SessionId) -> bool {
             })
     };
     facts.is_closed(session)
-        || facts
-            .clients
-            .commanded_mailbox(session, |command| *command == MailboxCommand::Discard)
-            > 0
+        || facts.clients.asked(Wish::Discard(session))
         || facts.authority.journal.values().any(continues)
 }

@@ -195,8 +195,9 @@ impl Checker for Archive {
                 );
             }
             let promised = facts.clients.requests.values().find(|asked| {
-                let closes = matches!(&*asked.request, Request::Close { session: name } | Request::Operator(Command::Close { session: name }) if name.0 == session.name);
-                closes && asked.response().is_some() && asked.sent.at > session.born.at
+                asked.is_for(Wish::Close(&session.session))
+                    && asked.response().is_some()
+                    && asked.sent.at > session.born.at
             });
             if let Some(asked) = promised {
                 owe!(
@@ -217,7 +218,7 @@ impl Checker for Archive {
             .values()
             .filter(|job| job.state == JobState::Exhausted)
         {
-            // A refused connection leaves no trace at Telegram, so a job that never got through counts too.
+            // A refused connection leaves no trace at Telegram.
             let about = |call: &Call| call.topic == Some(job.topic);
             let never_arrived = !facts
                 .chat

@@ -168,11 +168,10 @@ impl Authority {
             "the closed session {session} has a live topic, {topic}"
         );
         if old.is_some_and(|old| old.lifecycle == Lifecycle::Quarantined) {
-            let lifts = |c: &Command| matches!(c, Command::LiftQuarantine { session: of, .. } if of == session);
             require!(
                 out,
                 NoStaleAuthority,
-                facts.clients.commanded(lifts) > 0 && !tx.audit.is_empty(),
+                facts.clients.asked(Wish::LiftQuarantine(session)) && !tx.audit.is_empty(),
                 [old.map(|old| old.at)],
                 "{session}'s topic left quarantine without an audited command"
             );

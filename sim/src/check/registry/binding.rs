@@ -50,11 +50,11 @@ impl Checker for Binding {
                 facts.is_authorised(&queued.update) != Some(false)
                     && text_of(&queued.update).is_none_or(|text| text.starts_with("/restore"))
             });
-            let by_operator = |c: &Command| matches!(c, Command::Rebind { operation, topic, .. } if operation.0 == rebind.operation && topic.0 == rebind.new_topic.0);
+
             require!(
                 out,
                 StableBinding,
-                by_user || facts.clients.commanded(by_operator) > 0,
+                by_user || facts.clients.asked(Wish::Rebind(rebind)),
                 [],
                 "nobody asked for {} to be rebound to topic {}",
                 rebind.session,
@@ -109,16 +109,7 @@ impl Binding {
         new: &Session,
     ) {
         let (session, clients) = (&new.session, &facts.clients);
-        let unsubscribed = || {
-            clients.commanded(
-                |c| matches!(c, Command::Unsubscribe { session } if session.0 == new.name),
-            ) > 0
-        };
-        let closing = || {
-            clients.asked(|request| {
-                matches!(request, Request::Close { session } | Request::Operator(Command::Close { session }) if session.0 == new.name)
-            }) > 0
-        };
+        let unsubscribed = || clients.asked(Wish::Unsubscribe(session));
         if new.client.is_some() {
             self.detached.remove(session);
         } else if !new.closed && (old.client.is_some() || new.detachments > old.detachments) {
@@ -127,8 +118,7 @@ impl Binding {
                 .or_insert(facts.moment());
             let count = self.detachments.entry(session.clone()).or_default();
             *count += 1;
-            let asked = clients
-                .asked(|r| matches!(r, Request::Detach { session } if session.0 == new.name));
+            let asked = clients.times_asked(Wish::Detach(session));
             require!(
                 out,
                 StableBinding,
@@ -152,7 +142,7 @@ impl Binding {
             require!(
                 out,
                 StableBinding,
-                expired || new.closed && closing(),
+                expired || new.closed && clients.asked(Wish::Close(session)),
                 [since.map(|since| since.at)],
                 "{session} is being closed, though nobody asked and its grace has not run out"
             );

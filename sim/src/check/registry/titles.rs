@@ -55,13 +55,20 @@ impl Checker for Titles {
             );
         }
         for (_, new) in updated(&tx.sessions).filter(|(old, new)| old.title != new.title) {
-            let asked = facts.clients.asked(|request| {
-                matches!(request, Request::Retitle { session, title, .. } if session.0 == new.name && normalised(title) == normalised(&new.title))
-            });
+            let asked = facts
+                .clients
+                .requests
+                .values()
+                .any(|asked| match &*asked.request {
+                    Request::Retitle { session, title, .. } => {
+                        session.0 == new.name && normalised(title) == normalised(&new.title)
+                    }
+                    _ => false,
+                });
             require!(
                 out,
                 UserTitleWins,
-                asked > 0,
+                asked,
                 [],
                 "{} wants the title {}, which nobody gave it",
                 new.session,
@@ -87,7 +94,7 @@ impl Checker for Titles {
             let unseen_or_foreign = topic.last_rename.is_some_and(|(by, service, _)| {
                 let stranger =
                     matches!(by, Actor::User(user) if !facts.setup.allowed_users.contains(&user));
-                // A rename while the record was quarantined, or not yet there, was never the registry's to see.
+                // The topic had no live record when this rename was journaled.
                 let unrecorded = matches!(by, Actor::User(_))
                     && rename.is_none_or(|rename| rename.service < service);
                 stranger || unrecorded || !facts.chat.service_is_journaled(record.chat, service)

@@ -52,10 +52,8 @@ impl Checker for Topics {
     }
 
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        let released = became(&tx.claims, |claim| claim.state == ClaimState::Released).filter(|claim| {
-            let releases = |c: &Command| matches!(c, Command::ReleaseClaim { session } if *session == claim.session);
-            facts.clients.commanded(releases) > 0
-        });
+        let released = became(&tx.claims, |claim| claim.state == ClaimState::Released)
+            .filter(|claim| facts.clients.asked(Wish::ReleaseClaim(&claim.session)));
         let unsubscribed =
             updated(&tx.sessions).filter(|(old, new)| old.subscribed && !new.subscribed);
         for session in released
@@ -104,11 +102,11 @@ impl Checker for Topics {
             let own = made
                 .and_then(|topic| claim_named(facts, &topic.first_name))
                 .is_some_and(|c| c.session == record.session);
-            let binds = |c: &Command| matches!(c, Command::BindClaim { topic, .. } if topic.0 == record.topic.0);
+
             require!(
                 out,
                 NoUntrackedTopic,
-                own || facts.clients.commanded(binds) > 0,
+                own || facts.clients.asked(Wish::BindClaim(record.topic)),
                 [made.map(|topic| topic.at)],
                 "{} recorded topic {} as its own, but the bot did not create that for it",
                 record.session,

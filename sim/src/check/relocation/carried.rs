@@ -282,12 +282,12 @@ fn purge(
     let mut moves = facts.authority.moves.values();
     let superseded =
         moves.any(|m| m.session == *session && m.activated && m.generation >= copy.generation);
-    let deletes = |command: &MailboxCommand| *command == MailboxCommand::Delete;
+
     let deleted = facts.is_closed(session)
         && facts
             .mailbox(node, session)
             .is_some_and(|now| now.deleted && now.fence != Fence::Gone)
-        && facts.clients.commanded_mailbox(session, deletes) > 0;
+        && facts.clients.asked(Wish::Delete(session));
     require!(
         out,
         StateCarried,

@@ -98,11 +98,11 @@ impl Drains {
                     && (listed.id.as_ref() != Some(&step.id)
                         || listed.ending != MoveEnding::Activated)
             });
-            let on_its_own = |c: &Command| matches!(c, Command::Relocate { session, .. } if session.as_str() == step.session.name());
+
             require!(
                 out,
                 HonestDrain,
-                listed || facts.clients.commanded(on_its_own) > 0,
+                listed || facts.clients.asked(Wish::Relocate(&step.session)),
                 [step.born.at, step.at],
                 "{name}'s drain is blocked, and does not list the failed move of {}",
                 step.session

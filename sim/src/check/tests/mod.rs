@@ -5,12 +5,14 @@
 
 mod bus;
 mod decisions;
+mod gaps;
 mod judge;
 mod mailbox;
 mod registry;
 mod relocation;
 mod stage;
 mod story;
+mod windows;
 
 use self::stage::*;
 use self::story::*;

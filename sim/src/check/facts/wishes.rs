@@ -1,0 +1,97 @@
+//! Whether anyone has asked for something. A request counts from when it was sent, whatever its
+//! answer, since one that timed out may still be carried out.
+
+use pinfall_gateway::agent::Pick;
+use pinfall_gateway::protocol::LegacyMessage;
+
+use crate::check::prelude::*;
+use crate::telegram::TopicId;
+
+/// Something that only a client's request entitles the gateway to do.
+#[derive(Clone, Copy)]
+pub(in crate::check) enum Wish<'a> {
+    Close(&'a SessionId),
+    Detach(&'a SessionId),
+    Unsubscribe(&'a SessionId),
+    Relocate(&'a SessionId),
+    Rebind(&'a Rebind),
+    ReleaseClaim(&'a SessionId),
+    BindClaim(TopicId),
+    LiftQuarantine(&'a SessionId),
+    Settle(&'a DeliveryId),
+    Discard(&'a SessionId),
+    Resend(&'a SessionId),
+    Rebuild(&'a SessionId, &'a DeliveryId),
+    Delete(&'a SessionId),
+    Answer(&'a DecisionId, &'a Pick),
+    Cancel(&'a DecisionId),
+    ResendQuestion(&'a DecisionId),
+}
+
+impl Clients {
+    pub fn times_asked(&self, wish: Wish) -> usize {
+        self.requests
+            .values()
+            .filter(|asked| asked.is_for(wish))
+            .count()
+    }
+
+    pub fn asked(&self, wish: Wish) -> bool {
+        self.requests.values().any(|asked| asked.is_for(wish))
+    }
+}
+
+impl Asked {
+    pub fn is_for(&self, wish: Wish) -> bool {
+        match (wish, &*self.request) {
+            (Wish::Close(id), Request::Close { session })
+            | (Wish::Detach(id), Request::Detach { session }) => session.as_str() == id.name(),
+            (Wish::Settle(id), Request::Settle(mail)) => mail.id == *id,
+            (_, Request::Operator(command)) => commands(wish, command),
+            _ => false,
+        }
+    }
+
+    /// The ticket that it imports under a delivery id, and for which session.
+    pub fn ticket(&self, id: &DeliveryId) -> Option<(&SessionId, &LegacyMessage)> {
+        let Request::Operator(Command::Mailbox { session, command }) = &*self.request else {
+            return None;
+        };
+        let MailboxCommand::Import { tickets } = command else {
+            return None;
+        };
+        Some((session, tickets.iter().find(|ticket| ticket.id == *id)?))
+    }
+}
+
+fn commands(wish: Wish, command: &Command) -> bool {
+    match (wish, command) {
+        (Wish::Close(id), Command::Close { session })
+        | (Wish::Unsubscribe(id), Command::Unsubscribe { session })
+        | (Wish::Relocate(id), Command::Relocate { session, .. }) => session.as_str() == id.name(),
+        (Wish::ReleaseClaim(id), Command::ReleaseClaim { session })
+        | (Wish::LiftQuarantine(id), Command::LiftQuarantine { session, .. }) => session == id,
+        (
+            Wish::Rebind(rebind),
+            Command::Rebind {
+                operation, topic, ..
+            },
+        ) => operation.0 == rebind.operation && topic.0 == rebind.new_topic.0,
+        (Wish::BindClaim(id), Command::BindClaim { topic, .. }) => topic.0 == id.0,
+        (Wish::Answer(id, said), Command::AnswerDecision { decision, pick }) => {
+            (decision, pick) == (id, said)
+        }
+        (Wish::Cancel(id), Command::CancelDecision { decision })
+        | (Wish::ResendQuestion(id), Command::ResendDecision { decision }) => decision == id,
+        (_, Command::Mailbox { session, command }) => match (wish, command) {
+            (Wish::Discard(of), MailboxCommand::Discard)
+            | (Wish::Resend(of), MailboxCommand::Resend { .. })
+            | (Wish::Delete(of), MailboxCommand::Delete) => session == of,
+            (Wish::Rebuild(of, delivery), MailboxCommand::RebuildReceipt { id }) => {
+                (session, id) == (of, delivery)
+            }
+            _ => false,
+        },
+        _ => false,
+    }
+}
