@@ -138,6 +138,8 @@ pub enum Event {
         answer: Option<Arc<Reply>>,
     },
 
+    /// A fault refused the connection for this labelled call, so Telegram never saw it.
+    ConnectionRefused { boot: Boot, name: &'static str },
     /// When the gateway wrote the request whose `CallStarted` comes next. A partition or latency
     /// lies between the two.
     CallWritten { at: Duration },

@@ -327,17 +327,7 @@ fn uncleared(
         let keyboard = facts.authority.keyboards.get(&(id.clone(), chat, message));
         let spent = keyboard.is_some_and(|keyboard| keyboard.attempts >= CLEARING_ATTEMPTS);
         let edits = |call: &Call| call.message == Some(message);
-        // A refused connection leaves no trace at Telegram, so only an edit that got through and
-        // was not hit by anything disproves the exhaustion.
-        let got_through = facts
-            .chat
-            .calls
-            .values()
-            .any(|a| a.call.method == Method::EditMessageReplyMarkup && edits(&a.call));
-        let hindered = facts
-            .chat
-            .any_call_failed(Method::EditMessageReplyMarkup, edits)
-            || !got_through;
+        let hindered = facts.hindered(Method::EditMessageReplyMarkup, edits, resolution.time);
         if !(spent && hindered) {
             owe!(
                 owed,

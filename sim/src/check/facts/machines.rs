@@ -40,8 +40,8 @@ pub(in crate::check) struct Machines {
     /// By boot number.
     pub lives: BTreeMap<u32, Life>,
     pub healed: Option<Duration>,
-    /// The latest kill, or fault of any kind.
-    pub last_trouble: Option<Duration>,
+    /// The latest death, refused connection, or start or end of a fault.
+    last_trouble: Option<Duration>,
     faults: BTreeMap<FaultId, Disturbance>,
 }
 
@@ -87,6 +87,7 @@ impl Machines {
                 }
                 self.last_trouble = Some(now.time);
             }
+            Event::ConnectionRefused { .. } => self.last_trouble = Some(now.time),
             Event::Healed => self.healed = Some(now.time),
             _ => {}
         }
@@ -145,6 +146,10 @@ impl Machines {
             });
             failure.map(|(_, failed)| failed.at)
         })
+    }
+
+    pub fn troubled_since(&self, since: Duration) -> bool {
+        self.last_trouble >= Some(since) || self.faults.values().any(|fault| fault.ended.is_none())
     }
 
     /// The least true time in which the node's clock can have measured `span`, ending now.

@@ -159,6 +159,15 @@ impl Facts {
         self.chat.journaled(sequence_in(delivery)?)
     }
 
+    /// Whether anything since `since` can have used up attempts at these retry-safe calls.
+    pub fn hindered(&self, method: Method, about: impl Fn(&Call) -> bool, since: Duration) -> bool {
+        let deposed = self
+            .tenures
+            .iter()
+            .any(|tenure| tenure.ended.is_some_and(|ended| ended.time >= since));
+        self.chat.any_call_failed(method, about) || self.machines.troubled_since(since) || deposed
+    }
+
     pub fn is_pending(&self, decision: &DecisionId) -> bool {
         !self.authority.resolutions.contains_key(decision)
     }

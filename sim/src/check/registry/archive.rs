@@ -218,17 +218,8 @@ impl Checker for Archive {
             .values()
             .filter(|job| job.state == JobState::Exhausted)
         {
-            // A refused connection leaves no trace at Telegram.
             let about = |call: &Call| call.topic == Some(job.topic);
-            let never_arrived = !facts
-                .chat
-                .calls
-                .values()
-                .any(|a| a.call.method == Method::CloseForumTopic && about(&a.call));
-            if facts.chat.any_call_failed(Method::CloseForumTopic, about)
-                || never_arrived
-                || facts.machines.last_trouble >= Some(job.born.time)
-            {
+            if facts.hindered(Method::CloseForumTopic, about, job.born.time) {
                 items.push(Excused::ExhaustedArchive {
                     session: job.session.0.clone(),
                     topic: job.topic.0,

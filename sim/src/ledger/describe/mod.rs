@@ -73,6 +73,9 @@ impl Ledger {
                 format!("{caller} asks {} to {request}", self.name(*node))
             }
             Event::Answered { id, answer } => self.answer(index, *id, answer.as_deref()),
+            Event::ConnectionRefused { boot, name } => {
+                format!("{}'s connection for {name} is refused", who(boot))
+            }
             Event::CallWritten { at } => format!("the next request was written at {at:?}"),
             Event::Telegram(event) => self.telegram(event),
             Event::Operator(item) => format!("the operator {item}"),

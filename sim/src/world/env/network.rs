@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::Seam;
 use crate::engine;
+use crate::ledger::Event;
 use crate::world::actors;
 use crate::world::handle::{TELEGRAM, TELEGRAM_PORT, Writer};
 use crate::world::machine::port_of;
@@ -61,8 +62,12 @@ impl env::Network for Seam {
         Box::pin(async {
             self.process.running().await;
             let calling = self.process.calling.take();
-            let refused = calling.is_some_and(|op| actors::refuses_connection(&self.world, op));
-            let port = if refused { CLOSED_PORT } else { TELEGRAM_PORT };
+            let refused = calling.filter(|op| actors::refuses_connection(&self.world, *op));
+            if let Some(op) = refused {
+                let (boot, name) = (self.process.boot, op.into());
+                self.world.record(Event::ConnectionRefused { boot, name });
+            }
+            let port = refused.map_or(TELEGRAM_PORT, |_| CLOSED_PORT);
             let mut socket = self.dial(TELEGRAM.address(port)).await?;
             socket.known_to_telegram_as = Some(socket.stream.local_address());
             socket.sign();
