@@ -52,6 +52,12 @@ impl Config {
         id.parse().ok().map(UserId)
     }
 
+    pub(crate) fn may_create(&self, principal: &Principal) -> bool {
+        self.producers
+            .get(principal)
+            .is_some_and(|producer| producer.may_create)
+    }
+
     /// Says what is wrong with the first setting that cannot work.
     pub fn validate(&self) -> Result<(), String> {
         let token = self.token.expose_secret();

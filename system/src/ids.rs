@@ -170,6 +170,11 @@ impl Digest {
         hex::encode(Sha256::digest(bytes)).into()
     }
 
+    /// Compares digests, so that the time taken says nothing of how much matched.
+    pub(crate) fn same_secret(one: &str, other: &str) -> bool {
+        Sha256::digest(one) == Sha256::digest(other)
+    }
+
     pub(crate) fn of(value: &impl Serialize) -> Self {
         Self::of_bytes(json(value))
     }

@@ -10,8 +10,19 @@ pub mod ids;
 #[doc(hidden)]
 pub mod protocol;
 
+mod authority;
+mod bus;
+mod decisions;
+mod mailbox;
 mod node;
+mod registry;
+mod relocation;
+mod runtime;
 mod sql;
+mod telegram;
+mod text;
 
 #[doc(hidden)]
 pub use node::{StartError, Stopped, run};
+#[doc(hidden)]
+pub use telegram::verify_token;

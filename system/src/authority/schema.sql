@@ -91,6 +91,7 @@ CREATE TABLE rebinds (
     finished INTEGER NOT NULL DEFAULT 0,
     problem TEXT
 ) WITHOUT ROWID;
+CREATE INDEX rebinds_open ON rebinds (session) WHERE finished = 0;
 
 -- Ownership records, one per incarnation.
 CREATE TABLE sessions (
@@ -154,7 +155,7 @@ CREATE TABLE claims (
     state TEXT NOT NULL,            -- open, done, refused, released, void (revoked before it was sent)
     problem TEXT
 ) WITHOUT ROWID;
-CREATE INDEX claims_sessions ON claims (session, state);
+CREATE INDEX claims_open ON claims (session) WHERE state = 'open';
 
 CREATE TABLE archive_jobs (
     record TEXT PRIMARY KEY,

@@ -17,7 +17,7 @@ words! {
         RecordHeader, RecordTitle, Archive, RecordArchive, Quarantine, RepairRegistry,
         OpenRebind, CommitRebind, FinishRebind,
         CreateDecision, PlanDecision, IntendPart, RecordPart, RecordNote, ResendPart, Resolve,
-        RecordHandoff, AttemptClear, RecordClear, FinishDecision,
+        RecordHandoff, RecordClear, FinishDecision,
         OpenMove, StartMoveDeadline, CommitMove, AbortMove, ActivateMove, FinishMove,
         // Writes to the local database.
         AdoptSession, ChangeMailbox, Admit, StartTurn, EndTurn, MarkUnknown, CancelQueue,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::admissions::{Admission, Ending, Progress};
-use crate::agent::{Input, SILENCE};
+use crate::agent::{Input, Origin, SILENCE};
 use crate::ids::{AdmissionKey, DeliveryId, Digest, Generation, SessionId};
 use crate::protocol::{Answer, DeliveryState, Reason};
 
@@ -55,12 +55,42 @@ pub(crate) struct Mail {
 }
 
 impl Mail {
+    /// Stands in for a message of which only the id is left. It matches any identity.
+    pub(super) fn forgotten(id: &DeliveryId) -> Self {
+        let origin = Origin::Api {
+            principal: "".into(),
+            author: None,
+        };
+        let input = Input {
+            origin,
+            text: String::new(),
+            category: String::new(),
+        };
+        Self {
+            id: id.clone(),
+            digest: "".into(),
+            input,
+        }
+    }
+
     pub fn from_api(id: DeliveryId, input: Input) -> Self {
-        Self { id, digest: Digest::of(&input), input }
+        Self {
+            id,
+            digest: Digest::of(&input),
+            input,
+        }
     }
 }
 
 impl Receipt {
+    pub fn mail(&self) -> Mail {
+        Mail {
+            id: self.id.clone(),
+            digest: self.digest.clone(),
+            input: self.input.clone(),
+        }
+    }
+
     pub fn pin(session: &SessionId, mail: Mail) -> Self {
         Self {
             version: FORMAT_VERSION,
@@ -80,23 +110,38 @@ impl Receipt {
     }
 
     pub fn with_state(&self, state: DeliveryState) -> Self {
-        Self { state, ..self.clone() }
+        Self {
+            state,
+            ..self.clone()
+        }
     }
 
     pub fn ended(&self, state: DeliveryState, reason: Reason) -> Self {
-        Self { reason: Some(reason), ..self.with_state(state) }
+        Self {
+            reason: Some(reason),
+            ..self.with_state(state)
+        }
     }
 
     /// Links `admissions`, and takes the state of the last.
-    pub fn following(&self, admissions: &[Admission]) -> Self {
+    pub(super) fn following(&self, admissions: &[Admission]) -> Self {
         let keys = admissions.iter().map(|admission| admission.key.clone());
-        let linked = Self { admissions: keys.collect(), ..self.clone() };
-        let Some(last) = admissions.last() else { return linked };
+        let linked = Self {
+            admissions: keys.collect(),
+            ..self.clone()
+        };
+        let Some(last) = admissions.last() else {
+            return linked;
+        };
         match (last.state, last.ending()) {
             (Progress::Queued, _) => linked.with_state(DeliveryState::Queued),
             (Progress::Started | Progress::Parked, _) => linked.with_state(DeliveryState::Claimed),
             (_, Some(Ending::Reply { text })) => Self {
-                reply: Some(if text.trim() == SILENCE { String::new() } else { text.clone() }),
+                reply: Some(if text.trim() == SILENCE {
+                    String::new()
+                } else {
+                    text.clone()
+                }),
                 ..linked.with_state(DeliveryState::Settled)
             },
             (_, Some(Ending::Failed { kind, error })) => Self {

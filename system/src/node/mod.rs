@@ -1,27 +1,54 @@
-//! Starts a node and wires its parts together.
+//! One gateway process: its shared state, and the wiring of its parts.
 
-use crate::config::Config;
+mod heartbeat;
+mod lifecycle;
+pub(crate) mod peers;
+mod requests;
+mod server;
+mod status;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+pub use self::lifecycle::{StartError, Stopped, run};
+use crate::authority::nodes::NodeRecord;
+use crate::bus::Bus;
+use crate::config::{Config, Tuning};
 use crate::env::Env;
+use crate::ids::{NodeId, SessionId, UserId};
+use crate::mailbox::Mailbox;
+use crate::protocol::NodeState;
+use crate::relocation::Relocation;
 
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("{0}")]
-    Refused(String),
+/// Tasks own the node, and no part of it points back, so ending the tasks frees everything.
+pub(crate) struct Node {
+    pub env: Env,
+    pub config: Config,
+    pub bot: UserId,
+    /// The authority's random identity.
+    pub identity: String,
+    pub slot: u8,
+    /// As enrolled. `state` below is the current one.
+    pub record: NodeRecord,
+    pub state: Cell<NodeState>,
+    pub heartbeat: heartbeat::Heartbeat,
+    pub peers: peers::Peers,
+    pub bus: Bus,
+    pub mailboxes: RefCell<BTreeMap<SessionId, Rc<Mailbox>>>,
+    pub relocation: Relocation,
 }
 
-/// How a node that was asked to stop did so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stopped {
-    Cleanly,
-    /// A turn was still running at the shutdown deadline.
-    ForceStopped,
-}
+impl Node {
+    pub fn id(&self) -> &NodeId {
+        &self.config.node
+    }
 
-/// Runs a node until `shutdown` ends. The caller then ends the process, and its tasks with it.
-pub async fn run(
-    _env: Env,
-    _config: Config,
-    _shutdown: impl Future<Output = ()>,
-) -> Result<Stopped, StartError> {
-    Err(StartError::Refused("the node is not built yet".into()))
+    pub fn tuning(&self) -> &Tuning {
+        &self.config.tuning
+    }
+
+    pub fn is_shutting_down(&self) -> bool {
+        matches!(self.state.get(), NodeState::Draining | NodeState::Stopped)
+    }
 }

@@ -1,0 +1,73 @@
+//! The store that all nodes share: its schema, its identity, and the fence on leaders' writes.
+
+pub(crate) mod nodes;
+
+use rusqlite_migration::{Error, M, MigrationDefinitionError, Migrations};
+
+use crate::env::{Database, Guard, Guards, StoreError, Tx};
+use crate::ids::{Epoch, UserId};
+use crate::protocol::Refusal;
+use crate::runtime::TxResult;
+
+/// One script per format version.
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+/// Brings an older store up to date, and refuses a newer one without writing.
+pub(crate) async fn migrate(store: &dyn Database, scripts: &'static [&str]) -> TxResult<()> {
+    let migration = |connection: &mut rusqlite::Connection| {
+        let steps = Migrations::new(scripts.iter().copied().map(M::up).collect());
+        steps.to_latest(connection).map_err(|error| match error {
+            Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead) => {
+                StoreError::NewerSchema
+            }
+            Error::RusqliteError { err, .. } => StoreError::Sql(err),
+            other => StoreError::Unavailable(other.to_string()),
+        })
+    };
+    store.migrate(Box::new(migration)).await
+}
+
+/// Returns the authority's random identity, fixing it and the bot on first use.
+pub(crate) fn identify(tx: &Tx, fresh: &str, bot: UserId) -> TxResult<String> {
+    tx.run(
+        "INSERT OR IGNORE INTO identity VALUES (1, ?, ?)",
+        (fresh, bot),
+    )?;
+    let (random, stored): (String, UserId) = tx.one("SELECT random, bot FROM identity", ())?;
+    if stored != bot {
+        // Another bot's update ids would be mistaken for duplicates.
+        return Refusal::Incompatible.err(format!(
+            "these stores belong to bot {stored}, but the token is for bot {bot}; \
+             use the first bot's token, or give the new bot stores of its own"
+        ));
+    }
+    Ok(random)
+}
+
+/// Refuses a write by a leader that has been superseded (BUS-3).
+pub(crate) fn check_epoch(tx: &Tx, epoch: Epoch, guards: Guards) -> TxResult<()> {
+    let holds = tx.exists(
+        "SELECT 1 FROM lease WHERE epoch = ? AND NOT released",
+        [epoch],
+    )?;
+    if !holds && guards.on(Guard::EpochFencedWrite) {
+        return Refusal::StaleEpoch.err(format!("epoch {epoch} is over"));
+    }
+    Ok(())
+}
+
+/// Appends an audit event under the current leader epoch.
+pub(crate) fn audit(
+    tx: &Tx,
+    subject: &str,
+    action: &str,
+    actor: &str,
+    revision: i64,
+) -> TxResult<()> {
+    tx.run(
+        "INSERT INTO audit (subject, action, actor, revision, epoch)
+         VALUES (?, ?, ?, ?, coalesce((SELECT epoch FROM lease), 0))",
+        (subject, action, actor, revision),
+    )?;
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! The journal: every update is written here before Telegram is told that it arrived.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Leader};
+use crate::config::Tuning;
+use crate::env::{Guard, Guards, Op, Tx};
+use crate::ids::{Digest, RebindId, Sequence, SessionId, UpdateId};
+use crate::protocol::Refusal;
+use crate::runtime::{Result, TxResult};
+use crate::sql::{row, words};
+
+words! {
+    /// Control commands pass a full or paused queue (MBX-11).
+    pub(crate) enum Lane { Queue, Control }
+}
+
+words! {
+    /// How an update's session was chosen.
+    pub(super) enum Route { Topic, Rebind, Message }
+}
+
+words! {
+    /// Why a journal row needs no more work.
+    pub(crate) enum Settlement {
+        Custody, SessionClosed, Undecodable, Unauthorised, Unroutable, Service, Rebind,
+        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken,
+    }
+}
+
+row! {
+    pub(super) struct Row {
+        sequence: Sequence,
+        digest: Digest,
+        payload: String,
+        rebind: Option<RebindId>,
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Received {
+    pub id: UpdateId,
+    pub payload: String,
+}
+
+pub(super) struct Appended {
+    pub newest: Option<Sequence>,
+    pub duplicates: usize,
+}
+
+pub(super) fn append(
+    tx: &Tx,
+    batch: &[Received],
+    limits: &Tuning,
+    guards: Guards,
+) -> TxResult<Appended> {
+    let mut appended = Appended {
+        newest: None,
+        duplicates: 0,
+    };
+    for Received { id, payload } in batch {
+        let digest = Digest::of_bytes(payload);
+        // Ids can restart, so an id alone proves nothing (BUS-15).
+        let known = "SELECT 1 FROM journal WHERE update_id = ? AND digest = ?";
+        if guards.on(Guard::DurableUpdateDedupe) && tx.exists(known, (id, &digest))? {
+            appended.duplicates += 1;
+            continue;
+        }
+        appended.newest = tx.value(
+            "INSERT INTO journal (update_id, digest, payload, state) VALUES (?, ?, ?, 'pending')
+             RETURNING sequence",
+            (id, &digest, payload),
+        )?;
+    }
+    let Some(newest) = appended.newest else {
+        return Ok(appended);
+    };
+    let (entries, bytes): (i64, i64) = tx.one(
+        "SELECT count(*), sum(octet_length(payload)) FROM journal INDEXED BY journal_open
+         WHERE state != 'settled'",
+        (),
+    )?;
+    let exceeds =
+        |count: i64, limit: usize| usize::try_from(count).is_ok_and(|count| count > limit);
+    // A journal that was empty takes any batch, or a large one could never pass.
+    let had_entries = exceeds(entries, batch.len() - appended.duplicates);
+    if had_entries
+        && (exceeds(entries, limits.journal_entries) || exceeds(bytes, limits.journal_bytes))
+    {
+        return Refusal::QueueFull.err("the journal is full of unsettled updates");
+    }
+    let kept = i64::try_from(limits.tombstones).unwrap_or(i64::MAX);
+    let oldest_kept = (newest.0 - entries).saturating_sub(kept);
+    tx.run(
+        "DELETE FROM journal WHERE sequence <= ? AND state = 'settled'",
+        [oldest_kept],
+    )?;
+    Ok(appended)
+}
+
+/// The oldest unsettled rows of a session's lane, or of those not yet routed.
+pub(super) fn oldest(tx: &Tx, lane: Option<(&SessionId, Lane)>, limit: u32) -> TxResult<Vec<Row>> {
+    let (session, lane) = lane.unzip();
+    Ok(tx.all(
+        "SELECT sequence, digest, payload, rebind FROM journal INDEXED BY journal_open
+         WHERE state != 'settled' AND session IS ? AND lane IS ? ORDER BY sequence LIMIT ?",
+        (session, lane, limit),
+    )?)
+}
+
+pub(super) fn due(tx: &Tx) -> TxResult<Vec<Job>> {
+    let lanes: Vec<(Option<SessionId>, Option<Lane>)> = tx.all(
+        "SELECT DISTINCT session, lane FROM journal WHERE state != 'settled'",
+        (),
+    )?;
+    let job = |(session, lane): (Option<_>, _)| match session.zip(lane) {
+        Some((session, lane)) => Job::Forward(session, lane),
+        None => Job::Route,
+    };
+    Ok(lanes.into_iter().map(job).collect())
+}
+
+pub(super) fn settle(tx: &Tx, sequence: Sequence, reason: Settlement) -> TxResult<()> {
+    tx.run(
+        "UPDATE journal SET state = 'settled', reason = ? WHERE sequence = ? AND state != 'settled'",
+        (reason, sequence),
+    )?;
+    Ok(())
+}
+
+impl Leader {
+    pub(super) async fn settle(&self, sequence: Sequence, reason: Settlement) -> Result<()> {
+        tracing::debug!(%sequence, %reason, "settling an update");
+        self.write(Op::SettleUpdate, move |tx| settle(tx, sequence, reason))
+            .await
+    }
+}

@@ -1,0 +1,312 @@
+//! The call ledger: an unsafe Telegram call is transmitted at most once per attempt (BUS-24).
+//!
+//! `issued` commits before the call and the result after it. A row found `issued`, with no call
+//! running, may or may not have reached Telegram, and is reported as `unknown`.
+
+mod basis;
+mod rows;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::basis::{Basis, Place};
+use self::rows::{Attempt, Issued, Verdict};
+use super::calls::Transmitted;
+use super::roster::{LeaderReply, LeaderRequest};
+use super::{Bus, Leader};
+use crate::env::{Guard, Op, Recovery, Window};
+use crate::ids::{BindingNumber, Digest, Generation, NodeId, RequestId, SessionId};
+use crate::node::Node;
+use crate::protocol::Refusal;
+use crate::runtime::{Backoff, Detached, Result};
+use crate::telegram::{ApiError, Markup, Method, Outcome};
+
+/// How often a deposed leader tries to pass a result on, over about five minutes.
+const EVIDENCE_ATTEMPTS: u32 = 12;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub request: RequestId,
+    pub session: SessionId,
+    pub basis: Basis,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) enum Content {
+    Message {
+        text: String,
+        markup: Option<Markup>,
+    },
+    Topic {
+        name: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum CallOutcome {
+    /// With the id of the new message or topic.
+    Succeeded(i64),
+    Refused(ApiError),
+    /// Ask again under the same id, after at least this long.
+    RetryWait(Duration),
+    Unknown,
+}
+
+/// An outbox entry: the one call that an owner may ask for, and only to its session's topic.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub request: RequestId,
+    pub session: SessionId,
+    pub generation: Generation,
+    pub binding: BindingNumber,
+    pub sequence: i64,
+    pub text: String,
+}
+
+impl Output {
+    pub(super) fn into_call(self, owner: &NodeId) -> Call {
+        let Self {
+            request,
+            session,
+            generation,
+            binding,
+            sequence,
+            text,
+        } = self;
+        let basis = Basis::Output {
+            owner: owner.clone(),
+            generation,
+            binding,
+            sequence,
+        };
+        Call {
+            request,
+            session,
+            basis,
+            content: Content::Message { text, markup: None },
+        }
+    }
+}
+
+/// What one attempt proved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    request: RequestId,
+    issuer: i64,
+    verdict: Verdict,
+}
+
+pub(super) struct Running {
+    digest: Digest,
+    outcome: Detached<Result<CallOutcome>>,
+}
+
+impl Bus {
+    pub(super) async fn calls_ended(&self) {
+        let running = self
+            .running_calls
+            .borrow()
+            .values()
+            .map(|call| call.outcome.clone())
+            .collect::<Vec<_>>();
+        futures_util::future::join_all(running).await;
+    }
+}
+
+impl Node {
+    pub async fn send_output(self: &Rc<Self>, output: Output) -> Result<CallOutcome> {
+        match self.ask_leader(LeaderRequest::Send(output)).await? {
+            LeaderReply::Call(outcome) => Ok(outcome),
+            _ => Refusal::OutcomeUnknown.err("the leader answered something else"),
+        }
+    }
+}
+
+impl Leader {
+    /// May be repeated freely: a repeat awaits the running call, or gets the recorded outcome.
+    pub async fn ask_ledger(&self, call: Call) -> Result<CallOutcome> {
+        let digest = Digest::of(&call.content);
+        let outcome = {
+            let mut running = self.node.bus.running_calls.borrow_mut();
+            match running.get(&call.request) {
+                Some(same) if same.digest == digest => same.outcome.clone(),
+                Some(_) => return rows::conflict(&call.request),
+                None if !self.takes_work() => {
+                    return Refusal::StaleEpoch.err("the leader is leaving");
+                }
+                None => {
+                    let request = call.request.clone();
+                    let outcome = self.env().detach(self.clone().run(call, digest.clone()));
+                    running.insert(
+                        request,
+                        Running {
+                            digest,
+                            outcome: outcome.clone(),
+                        },
+                    );
+                    outcome
+                }
+            }
+        };
+        match outcome.await? {
+            CallOutcome::Unknown if !self.env().guard(Guard::NoResendOnUnknown) => {
+                Ok(CallOutcome::RetryWait(Duration::ZERO))
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    async fn run(self, call: Call, digest: Digest) -> Result<CallOutcome> {
+        let outcome = self.attempt(&call, digest).await;
+        self.node
+            .bus
+            .running_calls
+            .borrow_mut()
+            .remove(&call.request);
+        outcome
+    }
+
+    async fn attempt(&self, call: &Call, digest: Digest) -> Result<CallOutcome> {
+        let env = self.env();
+        let attempt = Attempt {
+            call: call.clone(),
+            digest,
+            epoch: self.epoch,
+            issuer: env.random_number(),
+            waiting: self.waits.borrow().keys().copied().collect(),
+            guards: env.guards(),
+        };
+        let issue = async |commit| {
+            let attempt = attempt.clone();
+            self.write(Op::IssueCall, move |tx| attempt.issue(tx, commit))
+                .await
+        };
+        let evidence = |verdict| Evidence {
+            request: call.request.clone(),
+            issuer: attempt.issuer,
+            verdict,
+        };
+        let place = match issue(env.guard(Guard::IssueBeforeSend)).await {
+            Ok(Issued::Now { place, again }) => {
+                if again {
+                    env.probe.recovered(Recovery::CallReissued);
+                }
+                place
+            }
+            Ok(Issued::Earlier(outcome)) => {
+                env.probe.recovered(match outcome {
+                    CallOutcome::Unknown => Recovery::CallUnknown,
+                    _ => Recovery::CallAnsweredFromLedger,
+                });
+                return Ok(outcome);
+            }
+            Ok(Issued::MustWait(chat)) => {
+                return Ok(CallOutcome::RetryWait(
+                    self.wait_left(chat).unwrap_or_default(),
+                ));
+            }
+            Err(refused) => {
+                if refused.refusal == Refusal::StoreUnavailable {
+                    // `issued` may have committed, and only we know that nothing was sent.
+                    self.preserve(evidence(Verdict::NotApplied(None))).await?;
+                }
+                return Err(refused);
+            }
+        };
+        env.window(Window::BusIssuedNotSent).await;
+        let Some(verdict) = self.send(&call.content, place).await else {
+            return Ok(CallOutcome::Unknown);
+        };
+        if !env.guard(Guard::IssueBeforeSend) {
+            issue(true).await?;
+        }
+        if let Verdict::Created(_) = verdict {
+            env.window(Window::BusSentNotRecorded).await;
+        }
+        self.preserve(evidence(verdict.clone())).await?;
+        env.window(Window::BusRecordedNotReplied).await;
+        Ok(match verdict {
+            Verdict::Created(id) => CallOutcome::Succeeded(id),
+            Verdict::Refused(error) => CallOutcome::Refused(error),
+            Verdict::NotApplied(_) => {
+                CallOutcome::RetryWait(self.wait_left(place.chat).unwrap_or_default())
+            }
+        })
+    }
+
+    /// Returns nothing when the outcome is unknown.
+    async fn send(&self, content: &Content, place: Place) -> Option<Verdict> {
+        #[derive(Deserialize)]
+        struct Created {
+            message_id: Option<i64>,
+            message_thread_id: Option<i64>,
+        }
+        let method = match content {
+            Content::Message { text, markup } => Method::SendMessage {
+                chat_id: place.chat,
+                message_thread_id: place.topic,
+                text,
+                reply_markup: markup.as_ref(),
+            },
+            Content::Topic { name } => Method::CreateForumTopic {
+                chat_id: place.chat,
+                name,
+            },
+        };
+        let outcome = match self.transmit::<Created>(&method).await {
+            Transmitted::Flooded(wait) => return Some(Verdict::NotApplied(Some(wait))),
+            Transmitted::Answered(outcome) => outcome,
+        };
+        match outcome {
+            Outcome::Done(created) => {
+                let id = created.message_id.or(created.message_thread_id);
+                id.filter(|id| *id > 0).map(Verdict::Created)
+            }
+            Outcome::Refused(error) if !error.is_bad_token() => Some(Verdict::Refused(error)),
+            Outcome::Refused(_) | Outcome::Flood(_) | Outcome::NotWritten => {
+                Some(Verdict::NotApplied(None))
+            }
+            Outcome::Unchanged | Outcome::Unknown => None,
+        }
+    }
+
+    pub(super) async fn record(&self, evidence: Evidence) -> Result<()> {
+        let wait = evidence.verdict.wait().cloned();
+        // Before, so that no call starts once the row exists; after, to time it from then.
+        wait.iter().for_each(|wait| self.observe_wait(wait));
+        let recorded = self
+            .write(Op::RecordCall, move |tx| rows::record(tx, &evidence))
+            .await;
+        wait.iter().for_each(|wait| self.observe_wait(wait));
+        recorded
+    }
+
+    /// Records the evidence, or hands it to whoever leads by now.
+    async fn preserve(&self, evidence: Evidence) -> Result<()> {
+        let recorded = self
+            .env()
+            .insist(async || self.record(evidence.clone()).await)
+            .await;
+        if recorded.is_err() {
+            let node = self.node.clone();
+            self.env().spawn(async move {
+                let mut backoff = Backoff::quick(node.tuning().backoff_limit);
+                for _ in 0..EVIDENCE_ATTEMPTS {
+                    if node
+                        .ask_leader(LeaderRequest::Evidence(evidence.clone()))
+                        .await
+                        .is_ok()
+                    {
+                        return node.env.probe.recovered(Recovery::EvidenceForwarded);
+                    }
+                    node.env.sleep(backoff.next()).await;
+                }
+            });
+        }
+        recorded
+    }
+}

@@ -1,0 +1,166 @@
+//! Polling Telegram: journal a batch, then confirm it, and never remember an offset (BUS-12 to 16).
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::journal::{self, Received};
+use super::{Job, Leader};
+use crate::env::{Guard, Op, Recovery, Tx, Window};
+use crate::ids::UpdateId;
+use crate::runtime::Result;
+use crate::telegram::{ApiError, Connection, Method, Outcome};
+
+/// How long past its own timeout a long poll is given.
+const POLL_SLACK: Duration = Duration::from_secs(10);
+/// Telegram allows no longer poll.
+const POLL_LIMIT: Duration = Duration::from_secs(50);
+
+struct Poller {
+    leader: Leader,
+    connection: Option<Connection>,
+    offset: Option<UpdateId>,
+    conflicts: usize,
+    /// Whether the lease is known to record no trouble. An earlier leader may have left some.
+    untroubled: bool,
+}
+
+pub(super) async fn keep_polling(leader: Leader) {
+    let (env, tuning) = (leader.env(), leader.node.tuning());
+    let mut poller = Poller {
+        leader: leader.clone(),
+        connection: None,
+        offset: None,
+        conflicts: 0,
+        untroubled: false,
+    };
+    loop {
+        let delay = match poller.fetch(tuning.poll_timeout.min(POLL_LIMIT)).await {
+            Outcome::Done(batch) => match poller.accept(&batch).await {
+                Ok(()) => continue,
+                Err(refused) => {
+                    tracing::warn!(%refused, "cannot journal a batch");
+                    tuning.poll_error_delay
+                }
+            },
+            Outcome::Refused(error) if error.code == 409 || error.is_bad_token() => {
+                poller.conflict(&error).await
+            }
+            Outcome::Flood(wait) => wait,
+            failed => {
+                tracing::debug!(cause = failed.diagnostic(), "a poll failed");
+                tuning.poll_error_delay
+            }
+        };
+        // The server may close it meanwhile.
+        poller.connection = None;
+        env.sleep(delay).await;
+    }
+}
+
+impl Poller {
+    async fn fetch(&mut self, timeout: Duration) -> Outcome<Vec<Box<RawValue>>> {
+        let (leader, tuning) = (&self.leader, self.leader.node.tuning());
+        let offset = self.offset;
+        if leader.env().guard(Guard::ForgetUsedOffset) {
+            self.offset = None;
+        }
+        let method = Method::get_updates(offset, tuning.poll_limit, timeout.as_secs().max(1));
+        let poll = async {
+            if self.connection.is_none() {
+                self.connection = leader.api().connect(tuning.call_timeout).await;
+            }
+            match &mut self.connection {
+                Some(open) if leader.leads() => {
+                    leader.api().call(open, &method, timeout + POLL_SLACK).await
+                }
+                _ => Outcome::NotWritten,
+            }
+        };
+        leader.env().outward(Op::GetUpdates, poll).await
+    }
+
+    async fn accept(&mut self, batch: &[Box<RawValue>]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Numbered {
+            update_id: UpdateId,
+        }
+        let leader = self.leader.clone();
+        let env = leader.env();
+        self.conflicts = 0;
+        if !self.untroubled {
+            self.untroubled = self.record_trouble(None).await.is_ok();
+        }
+        let received = |raw: &RawValue| Received {
+            // Without an id it is still journaled, as undecodable.
+            id: serde_json::from_str(raw.get()).map_or(UpdateId(0), |it: Numbered| it.update_id),
+            payload: raw.get().to_owned(),
+        };
+        let batch: Vec<_> = batch.iter().map(|raw| received(raw)).collect();
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let last = batch.iter().rev().find(|update| update.id.0 > 0);
+        let offset = last.map(|update| UpdateId(update.id.0.saturating_add(1)));
+        if !env.guard(Guard::JournalBeforeConfirm) {
+            self.offset = offset;
+            self.fetch(Duration::ZERO).await;
+        }
+        let (limits, guards) = (leader.node.tuning().clone(), env.guards());
+        let append = move |tx: &Tx| journal::append(tx, &batch, &limits, guards);
+        let appended = leader.write(Op::Journal, append).await?;
+        if appended.duplicates > 0 {
+            env.probe.recovered(Recovery::DuplicateUpdate);
+        }
+        if let Some(newest) = appended.newest {
+            env.window(Window::BusJournaledNotConfirmed).await;
+            leader.confirmed.set(newest);
+            leader.wake(Job::Route);
+        }
+        self.offset = offset;
+        Ok(())
+    }
+
+    async fn record_trouble(&self, trouble: Option<String>) -> Result<()> {
+        let write = move |tx: &Tx| {
+            tx.run(
+                "UPDATE lease SET trouble = ?1 WHERE trouble IS NOT ?1",
+                [trouble],
+            )?;
+            Ok(())
+        };
+        self.leader.write(Op::RecordTrouble, write).await
+    }
+
+    /// Returns how long to back off. The fenced write is also the recheck of the lease.
+    async fn conflict(&mut self, error: &ApiError) -> Duration {
+        let cause = match error {
+            error if error.is_bad_token() => "the token was rejected",
+            error if error.description.to_lowercase().contains("webhook") => "a webhook is set",
+            _ => "a rival poller is running",
+        };
+        tracing::warn!(cause, "polling is refused");
+        self.conflicts += 1;
+        self.untroubled = false;
+        drop(
+            self.record_trouble(Some(format!("{cause}: {}", error.description)))
+                .await,
+        );
+        let leader = self.leader.clone();
+        if self.conflicts >= leader.node.tuning().conflict_limit {
+            leader.env().probe.recovered(Recovery::ReleasedOnConflict);
+            // Not a leader's task, which stepping down would cancel.
+            self.leader.env().spawn(async move {
+                let sit_out = || {
+                    let until = leader.env().now() + leader.node.tuning().lease_lifetime;
+                    leader.node.bus.sits_out_until.set(until);
+                };
+                sit_out();
+                leader.step_down().await;
+                sit_out();
+            });
+        }
+        Duration::from_secs(if self.conflicts <= 2 { 1 } else { 3 })
+    }
+}

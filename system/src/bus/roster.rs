@@ -1,0 +1,182 @@
+//! The leader's side of membership: who has registered, and what they may ask.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ledger::{CallOutcome, Evidence, Output};
+use super::{Credentials, Job, Leader, PROTOCOL_VERSION};
+use crate::env::{Moment, Op, Window};
+use crate::ids::{Address, Digest, NodeId, RunId};
+use crate::node::Node;
+use crate::protocol::Refusal;
+use crate::runtime::Result;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Registration {
+    pub credentials: Credentials,
+    pub protocol: u32,
+    pub capabilities: Vec<Capability>,
+    pub run: RunId,
+    pub address: Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Capability {
+    DurableMailbox,
+    Rebind,
+    /// Known only to a newer build.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LeaderRequest {
+    Heartbeat,
+    Nudge(Job),
+    Send(Output),
+    /// A result that a deposed leader could not record (REG-2).
+    Evidence(Evidence),
+}
+
+impl LeaderRequest {
+    pub(super) fn op(&self) -> Op {
+        match self {
+            Self::Heartbeat => Op::Heartbeat,
+            Self::Nudge(_) => Op::Nudge,
+            Self::Send(_) => Op::AskLedger,
+            Self::Evidence(_) => Op::ForwardEvidence,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LeaderReply {
+    Done,
+    /// The live followers' slots.
+    Eligible(Vec<u8>),
+    /// The chat has lost topic support.
+    Halt,
+    Call(CallOutcome),
+}
+
+pub(super) type Roster = BTreeMap<NodeId, Member>;
+
+#[derive(Clone)]
+pub(super) struct Member {
+    pub run: RunId,
+    pub address: Address,
+    pub can_rebind: bool,
+    pub heard: Moment,
+    pub must_halt: bool,
+    slot: u8,
+    registration: i64,
+}
+
+impl Leader {
+    fn knows_secret(&self, credentials: &Credentials) -> bool {
+        Digest::same_secret(&credentials.secret.0, &self.secret.0)
+    }
+
+    pub async fn register(&self, request: Registration) -> Result<()> {
+        let Registration {
+            credentials,
+            protocol,
+            capabilities,
+            run,
+            address,
+        } = request;
+        if !self.knows_secret(&credentials) {
+            return Refusal::PermissionDenied.err("that is not the leader's secret");
+        }
+        if protocol != PROTOCOL_VERSION || !capabilities.contains(&Capability::DurableMailbox) {
+            let needs =
+                format!("the leader needs protocol {PROTOCOL_VERSION} and a durable mailbox");
+            return Refusal::Incompatible.err(needs);
+        }
+        let Credentials {
+            node, registration, ..
+        } = credentials;
+        let keys = (registration, node.clone(), run.clone());
+        let slot = self.write(Op::RecordRegistration, move |tx| {
+            let sql = "UPDATE nodes SET registration = ? WHERE node = ? AND run = ? RETURNING slot";
+            let slot = tx.value(sql, keys)?;
+            Ok(slot.ok_or_else(|| Refusal::StaleRoute.because("that run is not enrolled"))?)
+        });
+        let slot = slot.await?;
+        self.env().window(Window::BusRegisteredNotAcked).await;
+        let member = Member {
+            run,
+            address,
+            can_rebind: capabilities.contains(&Capability::Rebind),
+            heard: self.env().now(),
+            must_halt: false,
+            slot,
+            registration,
+        };
+        self.roster.borrow_mut().insert(node, member);
+        self.wake_offers();
+        Ok(())
+    }
+
+    pub(super) async fn serve(&self, from: &NodeId, request: LeaderRequest) -> Result<LeaderReply> {
+        match request {
+            LeaderRequest::Heartbeat => {
+                let roster = self.roster.borrow();
+                if roster.get(from).is_some_and(|member| member.must_halt) {
+                    return Ok(LeaderReply::Halt);
+                }
+                Ok(LeaderReply::Eligible(
+                    roster.values().map(|member| member.slot).collect(),
+                ))
+            }
+            LeaderRequest::Nudge(job) => {
+                self.wake(job);
+                Ok(LeaderReply::Done)
+            }
+            LeaderRequest::Send(output) => self
+                .ask_ledger(output.into_call(from))
+                .await
+                .map(LeaderReply::Call),
+            LeaderRequest::Evidence(evidence) => {
+                self.record(evidence).await.map(|()| LeaderReply::Done)
+            }
+        }
+    }
+
+    /// BUS-11: followers stay off the bus until an operator has looked.
+    pub fn halt_followers(&self) {
+        self.roster
+            .borrow_mut()
+            .values_mut()
+            .for_each(|member| member.must_halt = true);
+    }
+
+    /// Silence removes the roster entry, and nothing else (BUS-9).
+    pub(super) fn forget_the_silent(&self) {
+        let (now, limit) = (self.env().now(), self.node.tuning().roster_silence);
+        self.roster
+            .borrow_mut()
+            .retain(|_, member| now.since(member.heard) < limit);
+    }
+}
+
+pub(crate) async fn answer_follower(
+    node: &Rc<Node>,
+    credentials: &Credentials,
+    request: LeaderRequest,
+) -> Result<LeaderReply> {
+    let leader = node.leader()?;
+    let current = credentials.epoch == leader.epoch && leader.knows_secret(credentials);
+    match leader.roster.borrow_mut().get_mut(&credentials.node) {
+        Some(member) if current && member.registration == credentials.registration => {
+            member.heard = node.env.now();
+        }
+        _ => return Refusal::StaleEpoch.err("register again"),
+    }
+    leader.serve(&credentials.node, request).await
+}

@@ -1,0 +1,160 @@
+//! Prompts for typed answers, and notices about unusable ones (DEC-16 to DEC-18).
+
+use super::Decision;
+use super::delivery::{self, SendState};
+use crate::agent::TextInput;
+use crate::bus::Leader;
+use crate::bus::ledger::{Content, Place};
+use crate::env::{Op, Tx, Window};
+use crate::ids::{ChatId, ChoiceId, DecisionId, Digest, Sequence, TopicId};
+use crate::runtime::{Result, TxResult};
+use crate::sql::row;
+use crate::telegram::Markup;
+use crate::telegram::update::Message;
+
+row! {
+    pub(super) struct Note {
+        key: String,
+        decision: DecisionId,
+        /// Only prompts have one.
+        choice: Option<ChoiceId>,
+        chat: ChatId,
+        topic: Option<TopicId>,
+        text: String,
+    }
+}
+
+impl Note {
+    /// Keyed by the press, so that replaying it sends no second prompt.
+    pub fn prompt(
+        tx: &Tx,
+        decision: &Decision,
+        place: Place,
+        press: &str,
+        choice: &ChoiceId,
+        input: &TextInput,
+    ) -> TxResult<()> {
+        let marker = format!("ref:{:.12}", Digest::of(&(&decision.id, press)).as_str());
+        let text = format!("{}\n\n{marker}", super::render::normalised(&input.prompt));
+        insert(
+            tx,
+            decision,
+            place,
+            format!("prompt:{press}"),
+            Some((choice, marker)),
+            text,
+        )
+    }
+
+    pub fn notice(
+        tx: &Tx,
+        decision: &Decision,
+        place: Place,
+        sequence: Sequence,
+        problem: &str,
+    ) -> TxResult<()> {
+        let text = format!("[notice] That answer was not taken: {problem}.");
+        insert(
+            tx,
+            decision,
+            place,
+            format!("notice:{sequence}"),
+            None,
+            text,
+        )
+    }
+
+    /// The prompt that a message of this bot is: by its binding, or else by its marker (DEC-17).
+    pub fn prompt_shown_by(tx: &Tx, message: &Message) -> TxResult<Option<Self>> {
+        let marker = message
+            .text()
+            .and_then(|text| text.split_whitespace().next_back());
+        Ok(tx.first(
+            "SELECT key, decision, choice, chat, topic, text FROM decision_notes
+             WHERE marker NOTNULL AND chat = ? AND (marker = ? OR message = ?)",
+            (message.chat.id, marker, message.message_id),
+        )?)
+    }
+
+    pub fn bind(&self, tx: &Tx, message: &Message) -> TxResult<()> {
+        let sql = "UPDATE decision_notes SET message = ? WHERE key = ? AND message ISNULL";
+        tx.run(sql, (message.message_id, &self.key))?;
+        Ok(())
+    }
+
+    pub fn place(&self) -> Place {
+        Place {
+            chat: self.chat,
+            topic: self.topic,
+        }
+    }
+}
+
+fn insert(
+    tx: &Tx,
+    decision: &Decision,
+    place: Place,
+    key: String,
+    prompt: Option<(&ChoiceId, String)>,
+    text: String,
+) -> TxResult<()> {
+    let (choice, marker) = prompt.unzip();
+    tx.run(
+        "INSERT OR IGNORE INTO decision_notes VALUES (?, ?, ?, ?, ?, ?, ?, 'intent', NULL)",
+        (
+            key,
+            &decision.id,
+            choice,
+            marker,
+            place.chat,
+            place.topic,
+            text,
+        ),
+    )?;
+    decision.audit(tx, "intend-note", "leader")
+}
+
+pub(super) async fn send_all(leader: &Leader, decision: &Decision) -> Result<()> {
+    let id = decision.id.clone();
+    let intents = move |tx: &Tx| {
+        Ok(tx.all::<Note>(
+            "SELECT key, decision, choice, chat, topic, text FROM decision_notes
+             WHERE decision = ? AND state = 'intent'",
+            [id],
+        )?)
+    };
+    let mut result = Ok(());
+    for note in leader.read(intents).await? {
+        result = result.and(send(leader, decision, note).await);
+    }
+    result
+}
+
+async fn send(leader: &Leader, decision: &Decision, note: Note) -> Result<()> {
+    let markup = note.choice.is_some().then_some(Markup::ForceReply(true));
+    let content = Content::Message {
+        text: note.text.clone(),
+        markup,
+    };
+    let sent = delivery::send(
+        leader,
+        decision,
+        note.place(),
+        (format!("note:{}", note.key), 0),
+        content,
+    )
+    .await?;
+    if sent.state == SendState::Sent && note.choice.is_some() {
+        leader.env().window(Window::DecisionPromptNotBound).await;
+    }
+    let decision = decision.clone();
+    let record = move |tx: &Tx| {
+        tx.run(
+            "UPDATE decision_notes SET state = ?, message = coalesce(message, ?)
+             WHERE key = ? AND state = 'intent'",
+            (sent.state, sent.message, note.key),
+        )?;
+        decision.audit(tx, "record-note", "leader")
+    };
+    leader.write(Op::RecordNote, record).await
+}

@@ -1,0 +1,89 @@
+//! The one resolution of a decision, and the ways to reach it outside Telegram (DEC-19, 22, 23).
+
+use std::rc::Rc;
+
+use super::Decision;
+use crate::agent::{Outcome, Pick, Provenance};
+use crate::bus::{Job, Leader, Next};
+use crate::env::{Op, Tx};
+use crate::ids::{DecisionId, Sequence, UserId};
+use crate::node::Node;
+use crate::protocol::Refusal;
+use crate::runtime::{Result, TxResult};
+use crate::sql::Json;
+
+pub(super) enum Author {
+    User(UserId, Sequence),
+    Operator,
+    Timeout,
+}
+
+/// The caller has checked, in this transaction, that the decision is pending.
+pub(super) fn store(
+    tx: &Tx,
+    decision: &Decision,
+    outcome: &Outcome,
+    author: Author,
+) -> TxResult<()> {
+    let (name, user, sequence) = match author {
+        Author::User(user, sequence) => (user.to_string(), Some(user), Some(sequence)),
+        Author::Operator => ("operator".into(), None, None),
+        Author::Timeout => ("timeout".into(), None, None),
+    };
+    tx.run(
+        "REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?)",
+        (&decision.id, Json(outcome), user, sequence, tx.now),
+    )?;
+    decision.audit(tx, "resolve", &name)
+}
+
+pub(crate) async fn expire(leader: &Leader, id: &DecisionId) -> Result<Next> {
+    let wanted = id.clone();
+    let write = move |tx: &Tx| {
+        let decision = Decision::load(tx, &wanted)?;
+        if decision.outcome.is_some() || !decision.is_overdue(tx.now) {
+            return Ok(());
+        }
+        let outcome = match decision.request().question.default.clone() {
+            Some(pick) => Outcome::Answered {
+                pick,
+                provenance: Provenance::Timeout,
+            },
+            None => Outcome::Expired,
+        };
+        store(tx, &decision, &outcome, Author::Timeout)
+    };
+    leader.write(Op::Resolve, write).await?;
+    leader.wake(Job::HandOff(id.clone()));
+    leader.wake(Job::Present(id.clone()));
+    Ok(Next::Done)
+}
+
+/// Answers with `pick`, or cancels without one. Needs no leader, and may be repeated.
+pub(crate) async fn by_operator(node: &Rc<Node>, id: DecisionId, pick: Option<Pick>) -> Result<()> {
+    let job = Job::HandOff(id.clone());
+    let write = move |tx: &Tx| {
+        let decision = Decision::load(tx, &id)?;
+        let outcome = match pick {
+            Some(pick) => {
+                decision
+                    .request()
+                    .check_pick(&pick)
+                    .map_err(|problem| Refusal::InvalidParams.because(problem))?;
+                Outcome::Answered {
+                    pick,
+                    provenance: Provenance::Operator,
+                }
+            }
+            None => Outcome::Cancelled,
+        };
+        match &decision.outcome {
+            Some(Json(earlier)) if *earlier == outcome => Ok(()),
+            _ if !decision.is_open(tx.now) => Refusal::AlreadyDecided.err("the decision has ended"),
+            _ => store(tx, &decision, &outcome, Author::Operator),
+        }
+    };
+    node.env.authority.commit(Op::Resolve, write).await?;
+    node.nudge(job);
+    Ok(())
+}

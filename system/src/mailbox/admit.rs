@@ -1,0 +1,287 @@
+//! Taking custody of a delivery: pin, admit, link, and only then acknowledge (MBX-5 to MBX-12).
+
+use super::admissions::{self, Admit};
+use super::desk::Desk;
+use super::receipt::{Mail, Receipt};
+use crate::agent::{Input, Origin};
+use crate::config::Config;
+use crate::env::{Guard, Op, Recovery, Window};
+use crate::ids::{AdmissionKey, RebindId};
+use crate::protocol::{Answer, DeliveryState, Reason, Refusal, Refused};
+use crate::runtime::Result;
+
+const AUTHORED_LIMIT_CHARACTERS: usize = 16_200;
+const AUTHORLESS_LIMIT_CHARACTERS: usize = 1 << 20;
+const NAME_LIMIT_CHARACTERS: usize = 256;
+
+/// Where a delivery comes from, as far as admission cares.
+pub(super) enum Source {
+    New {
+        rebind: Option<RebindId>,
+    },
+    Ticket,
+    /// Acknowledged already, so its pin is never withdrawn.
+    Hold,
+}
+
+impl Input {
+    /// MBX-1, apart from the id.
+    pub(super) fn check(&self, config: &Config) -> Result<()> {
+        let fits = |text: &str, limit| !text.trim().is_empty() && text.chars().nth(limit).is_none();
+        let name =
+            |text: &str| fits(text, NAME_LIMIT_CHARACTERS) && !text.contains(char::is_control);
+        if !self.is_permitted(config) {
+            return Refusal::PermissionDenied.err("the sender is not allowed to write here");
+        }
+        let limit = match &self.origin {
+            Origin::Api { author: None, .. } => AUTHORLESS_LIMIT_CHARACTERS,
+            Origin::Api {
+                author: Some(author),
+                ..
+            } if !name(&author.id) || !name(&author.name) => {
+                return Refusal::InvalidParams.err("an author needs a plain id and name");
+            }
+            _ => AUTHORED_LIMIT_CHARACTERS,
+        };
+        if !fits(&self.text, limit) {
+            return Refusal::InvalidParams
+                .err(format!("the text is blank, or over {limit} characters"));
+        }
+        if !name(&self.category) {
+            return Refusal::InvalidParams.err("the category is not a plain name");
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_permitted(&self, config: &Config) -> bool {
+        match &self.origin {
+            Origin::Telegram { chat, user, .. } => config.allows(*user, *chat),
+            Origin::Api { principal, .. } => config.producers.contains_key(principal),
+        }
+    }
+}
+
+fn reason_for(refused: &Refused) -> Reason {
+    match refused.refusal {
+        Refusal::PermissionDenied => Reason::PermissionDenied,
+        Refusal::AdmissionConflict => Reason::AdmissionConflict,
+        Refusal::SessionClosed => Reason::SessionClosed,
+        Refusal::NotSent => Reason::NotSent,
+        _ => Reason::InvalidParams,
+    }
+}
+
+impl Desk<'_> {
+    /// The receipt that the id has already, provided it is for the same delivery (MBX-6).
+    pub(super) async fn earlier(&mut self, mail: &Mail) -> Result<Option<Receipt>> {
+        let receipt = self.receipt(&mail.id).await?;
+        let differs = |it: &Receipt| {
+            let forgotten = it.digest.as_str().is_empty();
+            it.digest != mail.digest && !forgotten || it.session != *self.session()
+        };
+        if receipt.as_ref().is_some_and(differs) && self.env().guard(Guard::RejectPayloadConflict) {
+            return Refusal::AdmissionConflict
+                .err(format!("{} was used for another message", mail.id));
+        }
+        Ok(receipt)
+    }
+
+    pub(super) async fn deliver(&mut self, mail: Mail, rebind: Option<RebindId>) -> Result<Answer> {
+        let env = self.env();
+        if env.guard(Guard::BacklogBeforeNew) {
+            self.release_hold().await?;
+        }
+        let mut pin = None;
+        if let Some(receipt) = self.earlier(&mail).await? {
+            let receipt = self.publish(receipt).await?;
+            if receipt.state != DeliveryState::Pinned || receipt.ticket.is_some() {
+                return self.answer_again(receipt, mail).await;
+            }
+            pin = Some(receipt);
+        }
+        if self.row.closed {
+            return Refusal::SessionClosed.err(format!("{} is closed", self.session()));
+        }
+        if let Err(refused) = mail.input.check(&self.owner.node.config) {
+            // Only updates come this far unchecked. The receipt keeps them from blocking the journal.
+            return self.refuse(pin.as_ref(), mail, &refused).await;
+        }
+        self.admit_tickets().await?;
+        let receipt = self
+            .pin_and_admit(pin, mail, Source::New { rebind })
+            .await?;
+        if receipt.state != DeliveryState::Refused {
+            env.window(Window::MailboxLinkedNotAcked).await;
+        }
+        Ok(receipt.answer())
+    }
+
+    async fn answer_again(&mut self, receipt: Receipt, mail: Mail) -> Result<Answer> {
+        self.env().probe.recovered(Recovery::DuplicateDelivery);
+        if !self.env().guard(Guard::DedupeByDeliveryId) {
+            let key = format!("deliver:{}:{}", mail.id, self.env().random_hex::<4>()).into();
+            let again = Admit {
+                key,
+                mail,
+                rebind: None,
+                queue_limit: None,
+            };
+            self.write(Op::Admit, |tx, session| again.commit(tx, session))
+                .await?;
+        }
+        let mut answer = receipt.answer();
+        if answer.state == DeliveryState::Pinned {
+            // The ticket under the pin is the custody.
+            answer.state = DeliveryState::Ticket;
+        }
+        Ok(answer)
+    }
+
+    async fn refuse(&mut self, pin: Option<&Receipt>, mail: Mail, why: &Refused) -> Result<Answer> {
+        let mut refused =
+            Receipt::pin(self.session(), mail).ended(DeliveryState::Refused, reason_for(why));
+        refused.error = Some(why.detail.clone());
+        let refused = self.put(pin, refused).await?;
+        self.env().window(Window::MailboxRefusedNotAnswered).await;
+        Ok(self.publish(refused).await?.answer())
+    }
+
+    /// `earlier` is the bare pin or the ticket that the id has already.
+    pub(super) async fn pin_and_admit(
+        &mut self,
+        earlier: Option<Receipt>,
+        mail: Mail,
+        source: Source,
+    ) -> Result<Receipt> {
+        let env = self.env();
+        let pin = match &earlier {
+            Some(earlier) => earlier.with_state(DeliveryState::Pinned),
+            None => Receipt::pin(self.session(), mail.clone()),
+        };
+        let key = AdmissionKey::original(&mail.id);
+        if !env.guard(Guard::PinBeforeAdmit) {
+            self.admit(key.clone(), mail.clone(), &source).await?;
+        }
+        let pin = self.put(earlier.as_ref(), pin).await?;
+        env.window(match source {
+            Source::Ticket => Window::MailboxTicketPinnedNotAdmitted,
+            _ => Window::MailboxPinnedNotAdmitted,
+        })
+        .await;
+        let admission = match self.admit(key.clone(), mail, &source).await {
+            Ok(admission) => admission,
+            Err(_) if !env.guard(Guard::AckAfterCustody) => return Ok(pin),
+            Err(refused) => match self.committed_after_all(key, &refused).await? {
+                Some(admission) => admission,
+                None => return self.reject(pin, refused, &source).await,
+            },
+        };
+        env.window(Window::MailboxAdmittedNotLinked).await;
+        self.owner.wake_runner.notify_one();
+        self.put(Some(&pin), pin.following(&[admission])).await
+    }
+
+    pub(super) async fn admit(
+        &self,
+        key: AdmissionKey,
+        mail: Mail,
+        source: &Source,
+    ) -> Result<admissions::Admission> {
+        let node = &self.owner.node;
+        let (rebind, queue_limit) = match source {
+            Source::Hold => (None, None),
+            _ if node.is_shutting_down() => {
+                return Refusal::Draining.err("the node is shutting down");
+            }
+            Source::New { rebind } => (rebind.clone(), Some(node.tuning().queue_limit)),
+            Source::Ticket => (None, Some(node.tuning().queue_limit)),
+        };
+        let admit = Admit {
+            key,
+            mail,
+            rebind,
+            queue_limit,
+        };
+        self.write(Op::Admit, |tx, session| admit.commit(tx, session))
+            .await
+    }
+
+    /// A store's error does not mean that nothing committed (MBX-8).
+    async fn committed_after_all(
+        &self,
+        key: AdmissionKey,
+        error: &Refused,
+    ) -> Result<Option<admissions::Admission>> {
+        if error.refusal != Refusal::StoreUnavailable
+            || !self.env().guard(Guard::CheckCommitBeforeWithdraw)
+        {
+            return Ok(None);
+        }
+        let found = self
+            .owner
+            .read(move |tx, session| admissions::by_key(tx, session, &key))
+            .await;
+        found.map_err(|refused| Refusal::OutcomeUnknown.because(refused.detail))
+    }
+
+    /// Nothing was committed (MBX-9, MBX-10).
+    async fn reject(&mut self, pin: Receipt, refused: Refused, source: &Source) -> Result<Receipt> {
+        self.env().window(Window::MailboxRejectedNotRecorded).await;
+        if refused.refusal.is_final() {
+            return self
+                .put(
+                    Some(&pin),
+                    pin.ended(DeliveryState::Refused, reason_for(&refused)),
+                )
+                .await;
+        }
+        if !matches!(source, Source::Hold) {
+            self.unpin(&pin).await?;
+        }
+        Err(refused)
+    }
+
+    /// For a pin that is known to have no admission and no hold entry.
+    pub(super) async fn unpin(&mut self, pin: &Receipt) -> Result<()> {
+        if pin.ticket.is_some() {
+            self.env().probe.recovered(Recovery::TicketRequeued);
+            return self
+                .put(Some(pin), pin.with_state(DeliveryState::Ticket))
+                .await
+                .map(drop);
+        }
+        self.env().probe.recovered(Recovery::PinWithdrawn);
+        self.withdraw(&pin.id).await
+    }
+
+    /// Gives the existing answer, or makes "not sent" true for ever (MBX-12).
+    pub(super) async fn settle(&mut self, mail: Mail) -> Result<Answer> {
+        self.release_hold().await?;
+        let pin = match self.earlier(&mail).await? {
+            Some(receipt) => Some(self.publish(receipt).await?),
+            None => None,
+        };
+        let (id, not_sent) = (
+            mail.id.clone(),
+            Refusal::NotSent.because("settled before it arrived"),
+        );
+        let admitted = self
+            .owner
+            .read(move |tx, session| admissions::of_delivery(tx, session, &id));
+        match pin {
+            Some(receipt) if receipt.state != DeliveryState::Pinned => Ok(receipt.answer()),
+            Some(Receipt {
+                ticket: Some(_), ..
+            }) => Refusal::OutcomeUnknown.err("it is being admitted"),
+            None if !admitted.await?.is_empty() => {
+                Refusal::OutcomeUnknown.err("it was admitted, but its receipt is missing")
+            }
+            _ if !self.env().guard(Guard::SettleTombstone) => {
+                Ok(Receipt::pin(self.session(), mail)
+                    .ended(DeliveryState::Refused, Reason::NotSent)
+                    .answer())
+            }
+            pin => self.refuse(pin.as_ref(), mail, &not_sent).await,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The owner's side of a live rebind: gate, commit, apply, release (BUS-28, BUS-29).
+
+use super::control::{has_applied, mark_applied};
+use super::desk::{Desk, MailboxRow};
+use super::{admissions, outbox};
+use crate::bus::{Job, rebind};
+use crate::env::{Op, Recovery, Tx, Window};
+use crate::ids::{RebindId, SessionId};
+use crate::protocol::{Reason, RebindState, Refusal};
+use crate::runtime::Result;
+
+fn command_id(operation: &RebindId) -> String {
+    format!("rebind:{operation}")
+}
+
+impl Desk<'_> {
+    /// Holds back whatever is admitted from now on. Does nothing for a rebind that has ended here.
+    pub(super) async fn close_gate(&mut self, operation: &RebindId) -> Result<()> {
+        if self.row.gate.as_ref() == Some(operation) {
+            return Ok(());
+        }
+        let id = command_id(operation);
+        if self
+            .owner
+            .read(move |tx, session| has_applied(tx, session, &id))
+            .await?
+        {
+            return Ok(());
+        }
+        if self.row.gate.is_some() {
+            return Refusal::OperationInProgress.err("another rebind is unfinished");
+        }
+        let operation = operation.clone();
+        self.change_row(Op::Gate, |tx, session, row| {
+            (row.gate, row.gate_after) = (Some(operation), admissions::last_sequence(tx, session)?);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Takes every step that is possible now. Each is idempotent.
+    pub(super) async fn resume_rebind(&mut self, operation: &RebindId) -> Result<()> {
+        let (env, id) = (self.env(), operation.clone());
+        let Some(intent) = env.authority.query(move |tx| rebind::find(tx, &id)).await? else {
+            return Ok(());
+        };
+        let open = intent.state == RebindState::Open && !self.row.closed;
+        if open && intent.awaits_trigger {
+            return Refusal::SessionBusy.err("the rebind's first message is on its way");
+        }
+        self.close_gate(operation).await?;
+        if self.row.gate.is_some() {
+            if open && self.has_earlier_work().await? {
+                return Refusal::SessionBusy.err("earlier work delays the rebind");
+            }
+            self.switch(operation, open).await?;
+        }
+        let id = operation.clone();
+        env.authority
+            .commit(Op::FinishRebind, move |tx| rebind::finish(tx, &id))
+            .await?;
+        self.owner
+            .told
+            .borrow_mut()
+            .iter_mut()
+            .for_each(|told| told.rebind = None);
+        Ok(())
+    }
+
+    async fn has_earlier_work(&mut self) -> Result<bool> {
+        let gate_after = self.row.gate_after;
+        let unfinished: Vec<_> = self.state.unfinished.keys().cloned().collect();
+        self.owner
+            .read(move |tx, session| {
+                let mut earlier =
+                    admissions::head(tx, session)?.is_some_and(|it| it.sequence <= gate_after);
+                for id in &unfinished {
+                    let attempts = admissions::of_delivery(tx, session, id)?;
+                    earlier |= attempts
+                        .last()
+                        .is_some_and(|last| last.sequence <= gate_after);
+                }
+                Ok(earlier || outbox::head(tx, session)?.is_some())
+            })
+            .await
+    }
+
+    async fn switch(&mut self, operation: &RebindId, open: bool) -> Result<()> {
+        let env = self.env();
+        if open {
+            env.window(Window::BusGatedNotRebound).await;
+        }
+        let (id, record) = (operation.clone(), env.random_hex::<16>().into());
+        let decide = move |tx: &Tx| rebind::decide(tx, &id, record);
+        let committed = env.authority.commit(Op::CommitRebind, decide).await?;
+        if let Some(binding) = committed {
+            self.owner.node.nudge(Job::Topic(self.session().clone()));
+            if binding != self.row.binding {
+                env.window(Window::BusReboundNotApplied).await;
+            }
+            self.set_row(
+                Op::ApplyBinding,
+                MailboxRow {
+                    binding,
+                    ..self.row.clone()
+                },
+            )
+            .await?;
+            env.window(Window::BusAppliedNotReleased).await;
+        } else {
+            env.probe.recovered(Recovery::RebindCancelled);
+        }
+        let operation = operation.clone();
+        let release = move |tx: &Tx, session: &SessionId, row: &mut MailboxRow| {
+            if committed.is_none() {
+                admissions::cancel(tx, session, Reason::RebindCancelled, Some(&operation))?;
+            }
+            (row.gate, row.gate_after) = (None, 0);
+            mark_applied(tx, session, &command_id(&operation)).map(drop)
+        };
+        let released = self.change_row(Op::ReleaseGate, release).await;
+        self.owner.wake_all();
+        released
+    }
+}

@@ -1,0 +1,154 @@
+//! The mailbox: turns at-least-once deliveries into at most one admission each.
+//!
+//! A session has rows in the local database and a directory of receipts, and no transaction spans
+//! both. A receipt is pinned before its admission commits, and follows it from then on.
+
+mod admissions;
+mod admit;
+mod control;
+mod desk;
+mod gate;
+mod hold;
+mod keeper;
+mod outbox;
+mod post;
+pub(crate) mod producers;
+mod publish;
+mod receipt;
+mod receipt_files;
+mod runner;
+mod scan;
+pub(crate) mod snapshot;
+mod tickets;
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::rc::Rc;
+
+use tokio::sync::{Mutex, Notify};
+
+pub(crate) use self::desk::Fence;
+pub(crate) use self::post::{Custody, FollowRoute, Parcel, Post};
+pub(crate) use self::receipt::Mail;
+use crate::env::{Env, Moment};
+use crate::ids::SessionId;
+use crate::node::Node;
+use crate::protocol::Refusal;
+use crate::registry::ownership::Owned;
+use crate::runtime::Result;
+
+/// One script per format version.
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+pub(crate) const SCHEMA_VERSION: u32 = MIGRATIONS.len() as u32;
+
+/// What a node keeps in memory for a session that it owns, did own, or is about to.
+pub(crate) struct Mailbox {
+    pub session: SessionId,
+    /// The mailbox lock (MBX-3).
+    state: Mutex<desk::State>,
+    /// The latest word from the lease heartbeat.
+    told: RefCell<Option<Owned>>,
+    pub leased_until: Cell<Moment>,
+    /// Recovered, and known to be this node's.
+    pub serving: Cell<bool>,
+    /// A move is waiting for it, so no turn starts.
+    pub leaving: Cell<bool>,
+    /// From before `started` is written until the result is.
+    invoking: Cell<bool>,
+    pub follow: RefCell<Option<FollowRoute>>,
+    wake_keeper: Notify,
+    wake_runner: Notify,
+    wake_outbox: Notify,
+    /// For whoever awaits a turn's end, a final receipt, or an empty outbox.
+    changed: Notify,
+}
+
+/// A node, acting for one session.
+#[derive(Clone)]
+pub(crate) struct Owner {
+    pub node: Rc<Node>,
+    mailbox: Rc<Mailbox>,
+}
+
+impl Deref for Owner {
+    type Target = Mailbox;
+
+    fn deref(&self) -> &Mailbox {
+        &self.mailbox
+    }
+}
+
+impl Owner {
+    pub fn env(&self) -> &Env {
+        &self.node.env
+    }
+
+    pub fn wake_outbox(&self) {
+        self.wake_outbox.notify_one();
+    }
+
+    /// Has every task of the session look again.
+    pub fn wake_all(&self) {
+        self.wake_keeper.notify_one();
+        self.wake_runner.notify_one();
+        self.wake_outbox.notify_one();
+        self.changed.notify_waiters();
+    }
+
+    pub async fn turn_ended(&self) {
+        while self.invoking.get() {
+            self.changed.notified().await;
+        }
+    }
+}
+
+impl Node {
+    pub fn owners(self: &Rc<Self>) -> Vec<Owner> {
+        let owner = |mailbox: &Rc<Mailbox>| Owner {
+            node: self.clone(),
+            mailbox: mailbox.clone(),
+        };
+        self.mailboxes.borrow().values().map(owner).collect()
+    }
+
+    pub fn owner(self: &Rc<Self>, session: &SessionId) -> Result<Owner> {
+        match self.mailboxes.borrow().get(session) {
+            Some(mailbox) => Ok(Owner {
+                node: self.clone(),
+                mailbox: mailbox.clone(),
+            }),
+            None => Refusal::NotFound.err(format!("{} does not have {session}", self.id())),
+        }
+    }
+
+    /// For a session that the authority has named. Starts its tasks on first use.
+    pub fn owner_of(self: &Rc<Self>, session: &SessionId) -> Owner {
+        self.owner(session).unwrap_or_else(|_| {
+            let mailbox = Rc::new(Mailbox {
+                session: session.clone(),
+                state: Mutex::default(),
+                told: RefCell::default(),
+                leased_until: Cell::default(),
+                serving: Cell::default(),
+                leaving: Cell::default(),
+                invoking: Cell::default(),
+                follow: RefCell::default(),
+                wake_keeper: Notify::new(),
+                wake_runner: Notify::new(),
+                wake_outbox: Notify::new(),
+                changed: Notify::new(),
+            });
+            self.mailboxes
+                .borrow_mut()
+                .insert(session.clone(), mailbox.clone());
+            let owner = Owner {
+                node: self.clone(),
+                mailbox,
+            };
+            self.env.spawn(owner.clone().keep());
+            self.env.spawn(owner.clone().run_turns());
+            self.env.spawn(owner.clone().send_replies());
+            owner
+        })
+    }
+}

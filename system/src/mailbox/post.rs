@@ -1,0 +1,171 @@
+//! The one door into a session, for local and remote senders alike (REL-18 to REL-21).
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::desk::Fence;
+use super::{Mail, Owner};
+use crate::agent::Outcome;
+use crate::authority::nodes::NodeRecord;
+use crate::env::{Guard, Moment, Op, Recovery};
+use crate::ids::{
+    BindingNumber, DecisionId, DeliveryId, Epoch, Generation, RebindId, RunId, SessionId,
+};
+use crate::node::Node;
+use crate::node::peers::PeerRequest;
+use crate::protocol::{Answer, Refusal};
+use crate::runtime::Result;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Parcel {
+    /// The process that it is meant for.
+    pub run: RunId,
+    pub session: SessionId,
+    /// As the sender knows it. Producers do not.
+    pub generation: Option<Generation>,
+    /// Of the leader that offers it.
+    pub epoch: Option<Epoch>,
+    pub hops: usize,
+    pub post: Post,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Post {
+    Update {
+        mail: Mail,
+        binding: BindingNumber,
+        rebind: Option<RebindId>,
+    },
+    Deliver(Mail),
+    Settle(Mail),
+    Continue(DeliveryId),
+    Outcome(DecisionId, Outcome),
+}
+
+/// The owner's acknowledgement.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Custody {
+    Receipt(Answer),
+    Applied,
+}
+
+/// Where a session went, remembered for a while so that late messages can follow it.
+#[derive(Clone)]
+pub(crate) struct FollowRoute {
+    pub to: NodeRecord,
+    pub generation: Generation,
+    pub until: Moment,
+}
+
+impl Node {
+    pub async fn receive(self: &Rc<Self>, parcel: Parcel) -> Result<Custody> {
+        if parcel.run != self.record.run {
+            return Refusal::StaleRoute.err("that was meant for another process");
+        }
+        if let Some(epoch) = parcel.epoch {
+            if epoch < self.bus.highest_epoch.get() {
+                return Refusal::StaleEpoch.err(format!("epoch {epoch} is over"));
+            }
+            self.bus.highest_epoch.set(epoch);
+        }
+        if self.is_shutting_down() {
+            return Refusal::Draining.err("the node is shutting down");
+        }
+        let owner = self
+            .owner(&parcel.session)
+            .inspect_err(|_| self.heartbeat.hurry())?;
+        match owner.follow_route() {
+            Some(route) => owner.forward(route, parcel).await,
+            None => owner
+                .take(parcel.generation, parcel.post)
+                .await
+                .inspect_err(|refused| {
+                    // A write that failed may have happened, and left work that nobody was woken for.
+                    if matches!(
+                        refused.refusal,
+                        Refusal::StoreUnavailable | Refusal::OutcomeUnknown
+                    ) {
+                        owner.wake_all();
+                    }
+                }),
+        }
+    }
+}
+
+impl Owner {
+    pub fn follow_route(&self) -> Option<FollowRoute> {
+        self.follow
+            .borrow()
+            .clone()
+            .filter(|route| self.env().now() < route.until)
+    }
+
+    async fn forward(&self, route: FollowRoute, parcel: Parcel) -> Result<Custody> {
+        let tuning = self.node.tuning();
+        if parcel.generation >= Some(route.generation.next()) {
+            return Refusal::Unavailable.err(format!("{} is on its way back", self.session));
+        }
+        if parcel.hops >= tuning.follow_hops {
+            return Refusal::StaleRoute.err("forwarded too often");
+        }
+        self.env().probe.recovered(Recovery::Forwarded);
+        let onward = Parcel {
+            run: route.to.run,
+            generation: Some(route.generation),
+            hops: parcel.hops + 1,
+            ..parcel
+        };
+        let request = PeerRequest::Post(onward);
+        self.node
+            .call_peer(
+                Op::Forward,
+                &route.to.address,
+                &request,
+                tuning.offer_timeout,
+            )
+            .await
+    }
+
+    async fn take(&self, generation: Option<Generation>, post: Post) -> Result<Custody> {
+        let mut desk = self.lock().await?;
+        if generation > Some(desk.row.generation) {
+            return Refusal::Unavailable.err(format!("{} has not arrived yet", self.session));
+        }
+        let sealed = desk.row.fence == Fence::Sealed && self.env().guard(Guard::LocalFence);
+        if let (Post::Deliver(mail), true) = (&post, sealed) {
+            return desk.hold(mail.clone()).await.map(Custody::Receipt);
+        }
+        desk.check_fence()?;
+        if generation.is_some_and(|generation| generation < desk.row.generation) {
+            return Refusal::StaleGeneration.err(format!("{} has moved since", self.session));
+        }
+        desk.check_serving()?;
+        let answer = match post {
+            Post::Update {
+                mail,
+                binding,
+                rebind,
+            } => {
+                match &rebind {
+                    Some(operation) => desk.close_gate(operation).await?,
+                    None => desk.learn(false, Some(binding)).await?,
+                }
+                if rebind.is_some() {
+                    self.node.heartbeat.hurry();
+                }
+                Some(desk.deliver(mail, rebind).await?)
+            }
+            Post::Deliver(mail) => Some(desk.deliver(mail, None).await?),
+            Post::Settle(mail) => Some(desk.settle(mail).await?),
+            Post::Continue(id) => desk.continue_queue(id).await.map(|()| None)?,
+            Post::Outcome(id, outcome) => desk.take_outcome(id, outcome).await.map(|()| None)?,
+        };
+        Ok(answer.map(Custody::Receipt).unwrap_or_else(|| {
+            self.wake_runner.notify_one();
+            Custody::Applied
+        }))
+    }
+}

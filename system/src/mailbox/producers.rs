@@ -1,0 +1,165 @@
+//! What API producers ask of a mailbox: deliver, settle and wait.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::desk::Fence;
+use super::{Custody, Mail, Owner, Parcel, Post, hold};
+use crate::agent::{Input, Origin};
+use crate::config::Config;
+use crate::ids::{DeliveryId, Principal};
+use crate::node::Node;
+use crate::protocol::{Answer, Caller, Delivery, DeliveryState, Location, Refusal};
+use crate::registry::ownership;
+use crate::runtime::Result;
+
+impl Mail {
+    pub(super) fn check_from_api(&self, config: &Config) -> Result<()> {
+        if !self.id.is_valid() || self.id.is_from_bus() {
+            let prefix = DeliveryId::BUS_PREFIX;
+            return Refusal::InvalidParams.err(format!(
+                "an id is 32 to 64 lowercase hex digits, and does not start with {prefix}"
+            ));
+        }
+        self.input.check(config)
+    }
+}
+
+pub(crate) async fn deliver(
+    node: &Rc<Node>,
+    principal: &Principal,
+    delivery: Delivery,
+) -> Result<Answer> {
+    submit(node, principal, delivery, Post::Deliver).await
+}
+
+pub(crate) async fn settle(
+    node: &Rc<Node>,
+    principal: &Principal,
+    delivery: Delivery,
+) -> Result<Answer> {
+    submit(
+        node,
+        principal,
+        Delivery {
+            create: false,
+            ..delivery
+        },
+        Post::Settle,
+    )
+    .await
+}
+
+async fn submit(
+    node: &Rc<Node>,
+    principal: &Principal,
+    delivery: Delivery,
+    post: fn(Mail) -> Post,
+) -> Result<Answer> {
+    let Delivery {
+        session: name,
+        expect,
+        id,
+        text,
+        author,
+        category,
+        create,
+    } = delivery;
+    let origin = Origin::Api {
+        principal: principal.clone(),
+        author,
+    };
+    let input = Input {
+        origin,
+        text,
+        category: category.unwrap_or_else(|| "result".into()),
+    };
+    let mail = Mail::from_api(id, input);
+    mail.check_from_api(&node.config)?;
+    let Location { session, owner, .. } = if create && node.config.may_create(principal) {
+        node.open_session(name, principal.as_str().into(), false)
+            .await?
+    } else {
+        node.env
+            .authority
+            .query(move |tx| ownership::locate(tx, &name))
+            .await?
+    };
+    if expect.is_some_and(|expected| expected != session) {
+        return Refusal::AdmissionConflict.err(format!("the name now means {session}"));
+    }
+    let follows = node
+        .owner(&session)
+        .is_ok_and(|here| here.follow_route().is_some());
+    if owner != *node.id() && !follows {
+        return Refusal::StaleRoute.err(format!("{session} is on {owner}"));
+    }
+    let run = node.record.run.clone();
+    let parcel = Parcel {
+        run,
+        session,
+        generation: None,
+        epoch: None,
+        hops: 0,
+        post: post(mail),
+    };
+    match node.receive(parcel).await? {
+        Custody::Receipt(answer) => Ok(answer),
+        Custody::Applied => Refusal::OutcomeUnknown.err("the owner gave no receipt"),
+    }
+}
+
+impl Owner {
+    /// Ends with the final answer, or the current one at the timeout. Cancels nothing (MBX-19).
+    pub async fn wait(
+        &self,
+        caller: &Caller,
+        id: &DeliveryId,
+        timeout: Duration,
+    ) -> Result<Answer> {
+        if !id.is_valid() {
+            return Refusal::InvalidParams.err("an id is 32 to 64 lowercase hex digits");
+        }
+        let env = self.env();
+        let deadline = env.now() + timeout.min(self.node.tuning().wait_window);
+        loop {
+            let changed = self.changed.notified();
+            let (input, answer) = self.current_answer(id).await?;
+            if let Caller::Producer(asking) = caller
+                && !matches!(&input.origin, Origin::Api { principal, .. } if principal == asking)
+            {
+                return Refusal::PermissionDenied.err(format!("{id} is not yours"));
+            }
+            if answer.state.is_final() || env.now() >= deadline {
+                return Ok(answer);
+            }
+            env.clock.timeout(deadline.since(env.now()), changed).await;
+        }
+    }
+
+    async fn current_answer(&self, id: &DeliveryId) -> Result<(Input, Answer)> {
+        let mut desk = self.lock().await?;
+        if desk.row.fence != Fence::Sealed || desk.row.cutover {
+            desk.check_fence()?;
+        }
+        desk.check_serving()?;
+        let receipt = desk.receipt(id).await?;
+        if let Some(receipt) = receipt
+            .as_ref()
+            .filter(|it| it.state != DeliveryState::Pinned)
+        {
+            return Ok((receipt.input.clone(), receipt.answer()));
+        }
+        let wanted = id.clone();
+        match self
+            .read(move |tx, session| hold::find(tx, session, &wanted))
+            .await?
+        {
+            Some(mail) => Ok((mail.input.clone(), desk.held_answer(mail))),
+            None if receipt.is_some() => {
+                Refusal::OutcomeUnknown.err("it is pinned; deliver it again")
+            }
+            None => Refusal::NotFound.err(format!("{} has no delivery {id}", self.session)),
+        }
+    }
+}

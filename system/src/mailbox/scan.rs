@@ -1,0 +1,140 @@
+//! Recovery, and the scan that repeats it to finish what a disk error interrupted (MBX-25, MBX-26).
+
+use super::admissions::{self, Progress};
+use super::desk::Desk;
+use super::hold;
+use super::receipt::Receipt;
+use super::receipt_files::id_of;
+use crate::env::{Guard, Op, Recovery};
+use crate::ids::DeliveryId;
+use crate::protocol::{DeliveryState, Reason};
+use crate::runtime::Result;
+
+/// How many finished receipts one scan rereads to find damage, so that its cost has a bound.
+const FINAL_RECEIPTS_PER_SCAN: usize = 16;
+
+impl Desk<'_> {
+    /// Runs once before this process serves the session. No turn runs yet, so one found `started`
+    /// belongs to an earlier process.
+    pub(crate) async fn recover(&mut self) -> Result<()> {
+        if self.state.recovered {
+            return Ok(());
+        }
+        let head = self.owner.read(admissions::head).await?;
+        if let Some(mut turn) = head.filter(|turn| turn.state == Progress::Started) {
+            let rerun = !self.env().guard(Guard::NeverRerunUnknown);
+            turn.state = if rerun {
+                Progress::Queued
+            } else {
+                Progress::Unknown
+            };
+            self.write(Op::MarkUnknown, move |tx, _| turn.store(tx))
+                .await?;
+            self.env().probe.recovered(Recovery::TurnUnknown);
+        }
+        for name in self.file_names().await? {
+            match id_of(&name) {
+                Some(id) => self.track(&id),
+                None => self.note_misnamed(name),
+            }
+        }
+        // One failing receipt stops no other, nor the session.
+        if self.tend(true).await.is_err() {
+            self.owner.wake_keeper.notify_one();
+        }
+        self.state.recovered = true;
+        Ok(())
+    }
+
+    fn note_misnamed(&mut self, name: String) {
+        self.state
+            .damaged
+            .insert(name, "it is not named like a receipt".into());
+    }
+
+    /// Looks for damage, and for files that were put here or restored by hand.
+    pub(super) async fn inspect_files(&mut self) -> Result<()> {
+        let names = self.file_names().await?;
+        self.state
+            .damaged
+            .retain(|name, _| names.binary_search(name).is_ok());
+        let start = names.partition_point(|name| *name <= self.state.scanned_to);
+        let (before, after) = names.split_at(start);
+        for name in after.iter().chain(before).take(FINAL_RECEIPTS_PER_SCAN) {
+            self.state.scanned_to.clone_from(name);
+            let Some(id) = id_of(name) else {
+                self.note_misnamed(name.clone());
+                continue;
+            };
+            if !self
+                .receipt(&id)
+                .await
+                .is_ok_and(|read| read.is_none_or(|it| it.state.is_final()))
+            {
+                self.track(&id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Does all it can, and returns the first failure. At start-up, no pin has a caller waiting.
+    pub(super) async fn tend(&mut self, starting: bool) -> Result<()> {
+        let mut result = Ok(());
+        if self.env().guard(Guard::BacklogBeforeNew) {
+            result = self.release_hold().await;
+        }
+        if self.row.closed {
+            result = result.and(self.cancel_queue().await);
+        }
+        for id in self.state.unfinished.keys().cloned().collect::<Vec<_>>() {
+            result = result.and(self.review(&id, starting).await);
+        }
+        result.and(self.admit_tickets().await)
+    }
+
+    async fn cancel_queue(&self) -> Result<()> {
+        if self.owner.read(admissions::head).await?.is_none() {
+            return Ok(());
+        }
+        self.write(Op::CancelQueue, |tx, session| {
+            admissions::cancel(tx, session, Reason::SessionClosed, None)
+        })
+        .await
+    }
+
+    async fn review(&mut self, id: &DeliveryId, starting: bool) -> Result<()> {
+        let Some(receipt) = self
+            .receipt(id)
+            .await?
+            .filter(|it| it.session == *self.session())
+        else {
+            self.state.unfinished.remove(id);
+            return Ok(());
+        };
+        if receipt.state == DeliveryState::Pinned
+            && !self.env().guard(Guard::CheckCommitBeforeWithdraw)
+        {
+            return self.unpin(&receipt).await;
+        }
+        let receipt = self.publish(receipt).await?;
+        let age = self
+            .state
+            .unfinished
+            .get(id)
+            .map(|since| self.env().now().since(*since));
+        let abandoned = starting || age >= Some(self.owner.node.tuning().pin_timeout);
+        if receipt.state == DeliveryState::Pinned && abandoned && !self.is_held(&receipt).await? {
+            self.unpin(&receipt).await?;
+        }
+        Ok(())
+    }
+
+    async fn is_held(&self, pin: &Receipt) -> Result<bool> {
+        let id = pin.id.clone();
+        Ok(self
+            .owner
+            .read(move |tx, session| hold::find(tx, session, &id))
+            .await?
+            .is_some())
+    }
+}

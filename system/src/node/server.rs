@@ -1,0 +1,107 @@
+//! The node's socket: checks who is calling, and hands each frame to the part that it concerns.
+
+use std::io::ErrorKind;
+use std::rc::Rc;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::peers::PeerRequest;
+use super::{Node, requests};
+use crate::env::{Listener, Stream};
+use crate::ids::Digest;
+use crate::protocol::frame::{Envelope, Wire};
+use crate::protocol::{Caller, Refusal};
+use crate::runtime::Result;
+use crate::{bus, relocation};
+
+/// Frees the connections of peers that lost power.
+const IDLE_LIMIT: Duration = Duration::from_secs(60);
+const CONNECTION_LIMIT: usize = 4096;
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+
+/// An answer of whichever type its request expects.
+pub(crate) type Reply = Box<RawValue>;
+
+pub(super) async fn serve(node: Rc<Node>, mut listener: Box<dyn Listener>) {
+    let connections = Rc::new(());
+    loop {
+        match listener.accept().await {
+            Ok(_) if Rc::strong_count(&connections) > CONNECTION_LIMIT => {
+                tracing::warn!("refusing a connection: {CONNECTION_LIMIT} are open");
+            }
+            Ok(stream) => node
+                .env
+                .spawn(converse(node.clone(), stream, connections.clone())),
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                node.env.sleep(ACCEPT_RETRY_DELAY).await;
+            }
+        }
+    }
+}
+
+/// Nothing is read while a request runs, so a caller that leaves never interrupts it (MBX-3).
+async fn converse(node: Rc<Node>, stream: Stream, _counted: Rc<()>) {
+    let mut wire = Wire::new(stream);
+    while let Some(received) = node.env.clock.timeout(IDLE_LIMIT, wire.receive()).await {
+        let (answer, trusted) = match received {
+            Ok(envelope) if knows(&node, &envelope) => (dispatch(&node, envelope).await, true),
+            Ok(_) => (
+                Refusal::PermissionDenied.err("unknown caller or wrong key"),
+                false,
+            ),
+            Err(error) if error.kind() == ErrorKind::InvalidData => (
+                Refusal::ProtocolError.err("the frame is malformed or too long"),
+                false,
+            ),
+            Err(_) => return,
+        };
+        let sent = node.env.clock.timeout(IDLE_LIMIT, wire.send(&answer)).await;
+        if !trusted || !matches!(sent, Some(Ok(()))) {
+            return;
+        }
+    }
+}
+
+fn knows(node: &Node, envelope: &Envelope) -> bool {
+    let key = match &envelope.caller {
+        Caller::Node | Caller::Operator => Some(&node.config.cluster_key),
+        Caller::Producer(principal) => node.config.producers.get(principal).map(|known| &known.key),
+    };
+    key.is_some_and(|key| Digest::same_secret(key.expose_secret(), &envelope.key))
+}
+
+async fn dispatch(node: &Rc<Node>, envelope: Envelope) -> Result<Reply> {
+    let request = envelope.request.get();
+    if envelope.caller != Caller::Node {
+        let request = serde_json::from_str(request)
+            .map_err(|error| Refusal::InvalidParams.because(error.to_string()))?;
+        return Box::pin(requests::answer(node, &envelope.caller, request))
+            .await
+            .map(reply);
+    }
+    // A decoding error could quote the leader's secret, so it is not passed on.
+    let request = serde_json::from_str(request)
+        .map_err(|_| Refusal::ProtocolError.because("not a request that nodes make"))?;
+    match request {
+        PeerRequest::Register(registration) => {
+            node.leader()?.register(registration).await.map(reply)
+        }
+        PeerRequest::Leader(credentials, request) => {
+            bus::answer_follower(node, &credentials, request)
+                .await
+                .map(reply)
+        }
+        PeerRequest::Post(parcel) => Box::pin(node.receive(parcel)).await.map(reply),
+        PeerRequest::Transfer(transfer) => Box::pin(relocation::receive(node, transfer))
+            .await
+            .map(reply),
+    }
+}
+
+fn reply(answer: impl Serialize) -> Reply {
+    to_raw_value(&answer).expect("our types hold only what JSON can represent")
+}

@@ -1,0 +1,95 @@
+//! The pinned message that says whose topic this is (REG-17 to REG-19).
+
+use super::Entry;
+use super::record::{Header, Record};
+use super::upkeep::{revise, setback};
+use crate::bus::ledger::{Basis, Call, CallOutcome, Content};
+use crate::bus::{Leader, Next};
+use crate::env::{Guard, Op, Recovery, Window};
+use crate::ids::{MessageId, RequestId};
+use crate::protocol::Refusal;
+use crate::runtime::Result;
+use crate::telegram::{Method, Outcome};
+
+pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Result<Next> {
+    let (env, resend) = (leader.env(), record.header_resend);
+    env.window(Window::RegistryRecordedNotHeaded).await;
+    // A repeat must have the same content, so this uses nothing that can change.
+    let text = format!(
+        "Session {}\nMessages in this topic go to its agent.",
+        record.session
+    );
+    let call = Call {
+        request: RequestId::derive(
+            &record.session,
+            format_args!("header:{}", record.id),
+            resend,
+        ),
+        session: record.session.clone(),
+        basis: Basis::Header(record.id.clone()),
+        content: Content::Message { text, markup: None },
+    };
+    let problem = match leader.ask_ledger(call).await? {
+        CallOutcome::Succeeded(message) => {
+            env.window(Window::RegistryHeaderNotRecorded).await;
+            let sent = move |record: &mut Record| {
+                record.header = Header::Sent;
+                (record.header_message, record.problem) = (Some(MessageId(message)), None);
+            };
+            return revise(leader, Op::RecordHeader, entry, sent)
+                .await
+                .map(|()| Next::Again);
+        }
+        CallOutcome::RetryWait(wait) if wait.is_zero() => {
+            return Refusal::Unavailable.err("the header was not sent");
+        }
+        CallOutcome::RetryWait(wait) => return Ok(Next::After(wait)),
+        CallOutcome::Refused(error) => Some(error.description),
+        // The one `unknown` that is resent unasked: a spare header is harmless.
+        CallOutcome::Unknown => None,
+    };
+    env.probe.recovered(Recovery::HeaderResent);
+    let owe =
+        move |record: &mut Record| (record.header_resend, record.problem) = (resend + 1, problem);
+    revise(leader, Op::RecordHeader, entry, owe).await?;
+    Refusal::Unavailable.err("the header is owed again")
+}
+
+pub(super) async fn pin(leader: &Leader, entry: &Entry, record: &Record) -> Result<Next> {
+    let env = leader.env();
+    let message_id = record.header_message.unwrap_or_default();
+    let pinned = move |record: &mut Record| confirm_pin(record, message_id);
+    if !env.guard(Guard::HeaderConfirmBeforeMark) {
+        revise(leader, Op::RecordHeader, entry, pinned).await?;
+    }
+    env.window(Window::RegistryHeaderNotPinned).await;
+    let method = Method::PinChatMessage {
+        chat_id: record.chat,
+        message_id,
+        disable_notification: true,
+    };
+    match leader.call_safely(&method).await {
+        Outcome::Done(_) | Outcome::Unchanged => {
+            env.window(Window::RegistryPinnedNotRecorded).await;
+            revise(leader, Op::RecordHeader, entry, pinned).await?;
+        }
+        Outcome::Refused(error) if error.is_missing_message() => {
+            let owe = |record: &mut Record| {
+                if record.header == Header::Sent {
+                    (record.header, record.header_message) = (Header::Owed, None);
+                    record.header_resend += 1;
+                }
+            };
+            revise(leader, Op::RecordHeader, entry, owe).await?;
+        }
+        failed => return setback(leader, Op::RecordHeader, entry, failed).await,
+    }
+    Ok(Next::Again)
+}
+
+/// Telegram has pinned `message`, by its answer or by its service message.
+pub(super) fn confirm_pin(record: &mut Record, message: MessageId) {
+    if record.header == Header::Sent && record.header_message == Some(message) {
+        (record.header, record.problem) = (Header::Pinned, None);
+    }
+}

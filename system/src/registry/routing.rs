@@ -1,0 +1,44 @@
+//! From a topic to its session (REG-4).
+
+use super::Entry;
+use super::record::Record;
+use crate::env::{Guard, Guards, Tx};
+use crate::ids::{ChatId, SessionId, TopicId};
+use crate::runtime::TxResult;
+
+/// Routes only when exactly one record holds the topic, and it is live.
+pub(crate) fn session_at(
+    tx: &Tx,
+    chat: ChatId,
+    topic: TopicId,
+    guards: Guards,
+) -> TxResult<Option<SessionId>> {
+    Ok(entry_at(tx, chat, topic, guards)?.map(|entry| entry.session.id))
+}
+
+pub(super) fn entry_at(
+    tx: &Tx,
+    chat: ChatId,
+    topic: TopicId,
+    guards: Guards,
+) -> TxResult<Option<Entry>> {
+    let mut holders = Record::holding(tx, chat, topic)?;
+    let contested = holders.len() > 1 && guards.on(Guard::CollisionQuarantine);
+    let Some(record) = holders
+        .pop()
+        .filter(|it| !contested && !it.retired && it.is_sound())
+    else {
+        return Ok(None);
+    };
+    let session = super::ownership::Session::load(tx, &record.session)?;
+    Ok(Some(Entry {
+        session,
+        record: Some(record),
+    })
+    .filter(|entry| entry.live().is_some()))
+}
+
+pub(super) fn is_contested(tx: &Tx, record: &Record) -> TxResult<bool> {
+    let other = "SELECT 1 FROM topics WHERE chat = ? AND topic = ? AND record != ?";
+    Ok(tx.exists(other, (record.chat, record.topic, &record.id))?)
+}

@@ -1,0 +1,206 @@
+//! Conveniences over the seam: timeouts, backoff, typed transactions and first-sight timing.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::{Either, FutureExt, Shared, select};
+use tokio::sync::{Notify, oneshot};
+
+use crate::env::{
+    Clock, Database, Edge, Env, Guard, Guards, Moment, Op, StoreError, Tx, TxBody, TxOutput, Window,
+};
+use crate::protocol::{Refusal, Refused};
+
+pub(crate) type Result<T, E = Refused> = std::result::Result<T, E>;
+pub(crate) type TxResult<T> = Result<T, StoreError>;
+
+/// The result of a task that any number of callers may await, or stop awaiting.
+pub(crate) type Detached<T> = Shared<futures_util::future::LocalBoxFuture<'static, T>>;
+
+/// Runs `work` until `stop` ends. `stop` is polled first, so stopped work takes no further step.
+pub(crate) async fn until<T>(stop: impl Future, work: impl Future<Output = T>) -> Option<T> {
+    match select(pin!(stop), pin!(work)).await {
+        Either::Left(_) => None,
+        Either::Right((value, _)) => Some(value),
+    }
+}
+
+impl dyn Clock + '_ {
+    /// Work that is ready wins over a timer that is too, as happens when a process was paused.
+    pub(crate) async fn timeout<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        match select(pin!(work), self.sleep(limit)).await {
+            Either::Left((value, _)) => Some(value),
+            Either::Right(_) => None,
+        }
+    }
+}
+
+impl Env {
+    pub(crate) fn now(&self) -> Moment {
+        self.clock.now()
+    }
+
+    pub(crate) async fn sleep(&self, duration: Duration) {
+        self.clock.sleep(duration).await;
+    }
+
+    /// Sleeps, unless woken first.
+    pub(crate) async fn doze(&self, duration: Duration, wake: &Notify) {
+        self.clock.timeout(duration, wake.notified()).await;
+    }
+
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.tasks.spawn(task.boxed_local());
+    }
+
+    /// Runs `task` to its end, whatever becomes of the caller.
+    pub(crate) fn detach<T: Clone + 'static>(
+        &self,
+        task: impl Future<Output = T> + 'static,
+    ) -> Detached<T> {
+        let (sender, receiver) = oneshot::channel();
+        self.spawn(async move { drop(sender.send(task.await)) });
+        let result = async move {
+            match receiver.await {
+                Ok(value) => value,
+                // Only the end of the process drops a task.
+                Err(_) => std::future::pending().await,
+            }
+        };
+        result.boxed_local().shared()
+    }
+
+    pub(crate) async fn window(&self, window: Window) {
+        self.probe.window(window).await;
+    }
+
+    pub(crate) fn guards(&self) -> Guards {
+        self.probe.guards()
+    }
+
+    pub(crate) fn guard(&self, guard: Guard) -> bool {
+        self.guards().on(guard)
+    }
+
+    pub(crate) async fn outward<T>(&self, op: Op, call: impl Future<Output = T>) -> T {
+        self.probe.call(op, Edge::Before).await;
+        let result = call.await;
+        self.probe.call(op, Edge::After).await;
+        result
+    }
+
+    pub(crate) fn random_hex<const BYTES: usize>(&self) -> String {
+        let mut bytes = [0; BYTES];
+        self.random.fill(&mut bytes);
+        hex::encode(bytes)
+    }
+
+    pub(crate) fn random_number(&self) -> i64 {
+        let mut bytes = [0; 8];
+        self.random.fill(&mut bytes);
+        i64::from_le_bytes(bytes) & i64::MAX
+    }
+
+    /// Repeats an idempotent write until the store says what became of it.
+    pub(crate) async fn insist<T>(&self, mut write: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+        let mut backoff = Backoff::quick(Duration::from_secs(4));
+        loop {
+            match write().await {
+                Err(refused) if refused.refusal == Refusal::StoreUnavailable => {
+                    tracing::debug!(%refused, "repeating a write");
+                    self.sleep(backoff.next()).await;
+                }
+                known => return known,
+            }
+        }
+    }
+}
+
+impl dyn Database + '_ {
+    pub(crate) async fn query<T: Send + 'static>(
+        &self,
+        body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'static,
+    ) -> Result<T> {
+        Ok(typed(self.read(erased(body)).await?))
+    }
+
+    /// After `store-unavailable`, the write may or may not have committed.
+    pub(crate) async fn commit<T: Send + 'static>(
+        &self,
+        op: Op,
+        body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'static,
+    ) -> Result<T> {
+        Ok(typed(self.write(op, erased(body)).await?))
+    }
+}
+
+fn erased<T: Send + 'static>(body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'static) -> TxBody {
+    Box::new(|tx| Ok(Box::new(body(tx)?)))
+}
+
+fn typed<T: 'static>(output: TxOutput) -> T {
+    *output
+        .downcast()
+        .expect("a store returns what the body returned")
+}
+
+/// A delay that doubles up to a limit.
+pub(crate) struct Backoff {
+    first: Duration,
+    limit: Duration,
+    failures: u32,
+}
+
+impl Backoff {
+    pub fn new(first: Duration, limit: Duration) -> Self {
+        Self {
+            first,
+            limit,
+            failures: 0,
+        }
+    }
+
+    pub fn quick(limit: Duration) -> Self {
+        Self::new(Duration::from_millis(250), limit)
+    }
+
+    pub fn next(&mut self) -> Duration {
+        let delay = self.first.saturating_mul(1 << self.failures.min(20));
+        self.failures += 1;
+        delay.min(self.limit)
+    }
+
+    pub fn reset(&mut self) {
+        self.failures = 0;
+    }
+}
+
+/// When each of a changing set of stored things was first seen. Timing them from there needs no
+/// trust in anyone's wall clock.
+pub(crate) struct Sightings<K>(BTreeMap<K, Moment>);
+
+impl<K> Default for Sightings<K> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<K: Ord> Sightings<K> {
+    /// Forgets whatever is no longer in `seen`.
+    pub fn observe(&mut self, now: Moment, seen: impl IntoIterator<Item = K>) {
+        let first_sight = |key| {
+            let at = self.0.get(&key).copied().unwrap_or(now);
+            (key, at)
+        };
+        self.0 = seen.into_iter().map(first_sight).collect();
+    }
+
+    pub fn ages(&self, now: Moment) -> impl Iterator<Item = (&K, Duration)> {
+        self.0.iter().map(move |(key, at)| (key, now.since(*at)))
+    }
+}

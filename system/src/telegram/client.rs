@@ -1,0 +1,118 @@
+//! HTTP/1.1 and JSON to the Bot API.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::{Fuse, FutureExt, select};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::client::conn::http1;
+use hyper::header::{CONTENT_TYPE, HOST};
+use hyper_util::rt::TokioIo;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+
+use super::update::User;
+use super::{Method, Outcome};
+use crate::env::{Clock, Network, Stream};
+use crate::ids::{UserId, json};
+
+const RESPONSE_LIMIT_BYTES: usize = 16 << 20;
+
+pub(crate) struct Api<'a> {
+    pub clock: &'a dyn Clock,
+    pub network: &'a dyn Network,
+    pub host: &'a str,
+    pub token: &'a SecretString,
+}
+
+/// Driven only while a call is in flight, so dropping the call ends the connection's activity.
+pub(crate) struct Connection {
+    sender: http1::SendRequest<Full<Bytes>>,
+    driver: Fuse<http1::Connection<TokioIo<Stream>, Full<Bytes>>>,
+}
+
+impl Api<'_> {
+    /// Writes nothing, so a failure here is [`Outcome::NotWritten`].
+    pub async fn connect(&self, limit: Duration) -> Option<Connection> {
+        let stream = self
+            .clock
+            .timeout(limit, self.network.connect_telegram())
+            .await?
+            .ok()?;
+        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.ok()?;
+        Some(Connection {
+            sender,
+            driver: driver.fuse(),
+        })
+    }
+
+    /// After [`Outcome::Unknown`] the connection is useless.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        connection: &mut Connection,
+        method: &Method<'_>,
+        limit: Duration,
+    ) -> Outcome<T> {
+        let token = self.token.expose_secret();
+        let request = hyper::Request::post(format!("/bot{token}/{}", <&str>::from(method)))
+            .header(HOST, self.host)
+            .header(CONTENT_TYPE, "application/json")
+            .body(Full::from(json(method)));
+        let Ok(request) = request else {
+            return Outcome::NotWritten;
+        };
+        match self
+            .clock
+            .timeout(limit, connection.exchange(request))
+            .await
+            .flatten()
+        {
+            Some(body) => Outcome::classify(&body, token),
+            None => Outcome::Unknown,
+        }
+    }
+}
+
+impl Connection {
+    async fn exchange(&mut self, request: hyper::Request<Full<Bytes>>) -> Option<Bytes> {
+        let Self { sender, driver } = self;
+        let mut response = std::pin::pin!(async {
+            sender.ready().await.ok()?;
+            let body = sender.send_request(request).await.ok()?.into_body();
+            let whole = Limited::new(body, RESPONSE_LIMIT_BYTES).collect().await;
+            Some(whole.ok()?.to_bytes())
+        });
+        match select(&mut response, driver).await {
+            futures_util::future::Either::Left((body, _)) => body,
+            // A server may close as it answers, and the whole answer is then still buffered.
+            futures_util::future::Either::Right(_) => response.await,
+        }
+    }
+}
+
+/// Asks Telegram whose token this is, and returns the bot's id.
+pub async fn verify_token(
+    clock: &dyn Clock,
+    network: &dyn Network,
+    host: &str,
+    token: &SecretString,
+) -> Result<UserId, String> {
+    let api = Api {
+        clock,
+        network,
+        host,
+        token,
+    };
+    let limit = crate::config::Tuning::default().call_timeout;
+    let outcome = match api.connect(limit).await {
+        Some(mut connection) => {
+            api.call::<User>(&mut connection, &Method::GetMe {}, limit)
+                .await
+        }
+        None => Outcome::NotWritten,
+    };
+    match outcome {
+        Outcome::Done(bot) => Ok(bot.id),
+        failed => Err(failed.diagnostic()),
+    }
+}

@@ -1,0 +1,127 @@
+//! The Bot API methods that the gateway calls, and their parameters.
+
+use serde::{Deserialize, Serialize};
+
+use crate::env::Op;
+use crate::ids::{ChatId, MessageId, TopicId, UpdateId};
+
+/// Named in every poll, because the bot may have inherited a narrower list (BUS-13).
+const ALLOWED_UPDATES: &[&str] = &[
+    "message",
+    "edited_message",
+    "callback_query",
+    "message_reaction",
+];
+
+/// Serialises as the method's parameters. Absent ones are omitted: Telegram reads `null` as a word.
+#[derive(Debug, Serialize, strum::IntoStaticStr)]
+#[serde(untagged)]
+#[strum(serialize_all = "camelCase")]
+pub(crate) enum Method<'a> {
+    GetMe {},
+    GetUpdates {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        offset: Option<UpdateId>,
+        limit: usize,
+        timeout: u64,
+        allowed_updates: &'static [&'static str],
+    },
+    SendMessage {
+        chat_id: ChatId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message_thread_id: Option<TopicId>,
+        text: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reply_markup: Option<&'a Markup>,
+    },
+    CreateForumTopic {
+        chat_id: ChatId,
+        name: &'a str,
+    },
+    EditForumTopic {
+        chat_id: ChatId,
+        message_thread_id: TopicId,
+        name: &'a str,
+    },
+    CloseForumTopic {
+        chat_id: ChatId,
+        message_thread_id: TopicId,
+    },
+    PinChatMessage {
+        chat_id: ChatId,
+        message_id: MessageId,
+        disable_notification: bool,
+    },
+    /// Without a markup, this removes the keyboard.
+    EditMessageReplyMarkup {
+        chat_id: ChatId,
+        message_id: MessageId,
+    },
+    AnswerCallbackQuery {
+        callback_query_id: &'a str,
+        text: &'a str,
+    },
+}
+
+impl Method<'_> {
+    pub fn get_updates(offset: Option<UpdateId>, limit: usize, timeout: u64) -> Self {
+        Self::GetUpdates {
+            offset,
+            limit,
+            timeout,
+            allowed_updates: ALLOWED_UPDATES,
+        }
+    }
+
+    pub fn op(&self) -> Op {
+        match self {
+            Self::GetMe {} => Op::GetMe,
+            Self::GetUpdates { .. } => Op::GetUpdates,
+            Self::SendMessage { .. } => Op::SendMessage,
+            Self::CreateForumTopic { .. } => Op::CreateForumTopic,
+            Self::EditForumTopic { .. } => Op::EditForumTopic,
+            Self::CloseForumTopic { .. } => Op::CloseForumTopic,
+            Self::PinChatMessage { .. } => Op::PinChatMessage,
+            Self::EditMessageReplyMarkup { .. } => Op::EditMessageReplyMarkup,
+            Self::AnswerCallbackQuery { .. } => Op::AnswerCallbackQuery,
+        }
+    }
+
+    pub fn chat(&self) -> Option<ChatId> {
+        match self {
+            Self::GetMe {} | Self::GetUpdates { .. } | Self::AnswerCallbackQuery { .. } => None,
+            Self::SendMessage { chat_id, .. }
+            | Self::CreateForumTopic { chat_id, .. }
+            | Self::EditForumTopic { chat_id, .. }
+            | Self::CloseForumTopic { chat_id, .. }
+            | Self::PinChatMessage { chat_id, .. }
+            | Self::EditMessageReplyMarkup { chat_id, .. } => Some(*chat_id),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Markup {
+    InlineKeyboard(Vec<[Button; 1]>),
+    ForceReply(bool),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Button {
+    text: String,
+    callback_data: String,
+}
+
+impl Markup {
+    /// One button a row, from labels and their data.
+    pub fn keyboard(buttons: impl Iterator<Item = (String, String)>) -> Self {
+        let rows = buttons.map(|(text, callback_data)| {
+            [Button {
+                text,
+                callback_data,
+            }]
+        });
+        Self::InlineKeyboard(rows.collect())
+    }
+}

@@ -1,0 +1,38 @@
+//! Measuring and splitting text in UTF-16 units, as Telegram's limits are safest read.
+
+/// The longest message that Telegram takes.
+pub(crate) const MESSAGE_LIMIT_UNITS: usize = 4096;
+
+pub(crate) fn units(text: &str) -> usize {
+    text.chars().map(char::len_utf16).sum()
+}
+
+/// Splits between code points into pieces of at most `limit` units.
+pub(crate) fn chunks(text: &str, limit: usize) -> Vec<&str> {
+    let (mut pieces, mut start, mut used) = (Vec::new(), 0, 0);
+    for (at, character) in text.char_indices() {
+        if used + character.len_utf16() > limit {
+            pieces.push(&text[start..at]);
+            (start, used) = (at, 0);
+        }
+        used += character.len_utf16();
+    }
+    pieces.extend(Some(&text[start..]).filter(|rest| !rest.is_empty()));
+    pieces
+}
+
+pub(crate) fn truncated(text: &str, characters: usize) -> String {
+    text.chars().take(characters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_surrogate_pair_is_never_split() {
+        assert_eq!(chunks("ab😀c😀😀", 3), ["ab", "😀c", "😀", "😀"]);
+        assert_eq!(chunks("abc", 3), ["abc"]);
+        assert!(chunks("", 3).is_empty());
+    }
+}
