@@ -134,13 +134,7 @@ impl Activity {
             ],
             Self::Question | Self::Parts => &[CreateDecision, PlanDecision, IntendPart, RecordPart],
             Self::Prompt => &[RecordNote],
-            Self::Answer => &[
-                Resolve,
-                StoreOutcome,
-                RecordHandoff,
-                AttemptClear,
-                RecordClear,
-            ],
+            Self::Answer => &[Resolve, StoreOutcome, RecordHandoff, RecordClear],
             Self::Move => &[
                 OpenMove,
                 Seal,
