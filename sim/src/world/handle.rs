@@ -230,16 +230,8 @@ impl World {
         listener.expect("Telegram listens once")
     }
 
-    /// Who wrote the request that is now arriving at Telegram from `peer`, and when. The boot is
-    /// known as soon as the connection is accepted.
+    /// Who wrote the request that is now arriving at Telegram from `peer`, and when.
     pub fn writer(&self, peer: SocketAddr) -> Option<Writer> {
-        self.writers.borrow().get(&peer).copied().or_else(|| {
-            // A paused node's kernel completes a connection that the node has yet to hear of.
-            let node = self
-                .nodes()
-                .find(|&node| self.host(node).ip() == peer.ip())?;
-            let (boot, at) = (self.boot_of(node)?, self.now());
-            Some(Writer { boot, at })
-        })
+        self.writers.borrow().get(&peer).copied()
     }
 }

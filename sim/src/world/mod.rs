@@ -18,6 +18,8 @@ mod machine;
 mod perform;
 mod process;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::time::Duration;

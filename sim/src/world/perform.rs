@@ -130,13 +130,18 @@ impl Firing<'_> {
         });
         let nodes = self.world.nodes().map(Party::Node);
         let everyone: Vec<Party> = nodes.chain([Party::Telegram, Party::Authority]).collect();
-        let [from, to] = [0, 1].map(|side| {
+        let mut sides = [0, 1].map(|side| {
             let rest = partition.between[side].contains(&scenario::Party::Rest);
             let mut parties = everyone.clone();
             parties
                 .retain(|one| named[side].contains(one) || rest && !named[1 - side].contains(one));
             parties
         });
+        // Whoever is on both sides stays on the smaller, so `here` against `all` isolates one node.
+        let smaller = usize::from(sides[1].len() < sides[0].len());
+        let kept = sides[smaller].clone();
+        sides[1 - smaller].retain(|party| !kept.contains(party));
+        let [from, to] = sides;
         if from.is_empty() || to.is_empty() {
             return false;
         }

@@ -70,7 +70,6 @@ impl env::Network for Seam {
             let port = refused.map_or(TELEGRAM_PORT, |_| CLOSED_PORT);
             let mut socket = self.dial(TELEGRAM.address(port)).await?;
             socket.known_to_telegram_as = Some(socket.stream.local_address());
-            socket.sign();
             Ok(Box::new(socket) as _)
         })
     }
