@@ -39,11 +39,7 @@ impl Api<'_> {
             .timeout(limit, self.network.connect_telegram())
             .await?
             .ok()?;
-        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.ok()?;
-        Some(Connection {
-            sender,
-            driver: driver.fuse(),
-        })
+        Connection::over(stream).await
     }
 
     /// After [`Outcome::Unknown`] the connection is useless.
@@ -53,27 +49,43 @@ impl Api<'_> {
         method: &Method<'_>,
         limit: Duration,
     ) -> Outcome<T> {
-        let token = self.token.expose_secret();
+        let call = connection.call(self.host, self.token, method);
+        self.clock
+            .timeout(limit, call)
+            .await
+            .unwrap_or(Outcome::Unknown)
+    }
+}
+
+impl Connection {
+    async fn over(stream: Stream) -> Option<Self> {
+        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.ok()?;
+        Some(Self {
+            sender,
+            driver: driver.fuse(),
+        })
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &mut self,
+        host: &str,
+        token: &SecretString,
+        method: &Method<'_>,
+    ) -> Outcome<T> {
+        let token = token.expose_secret();
         let request = hyper::Request::post(format!("/bot{token}/{}", <&str>::from(method)))
-            .header(HOST, self.host)
+            .header(HOST, host)
             .header(CONTENT_TYPE, "application/json")
             .body(Full::from(json(method)));
         let Ok(request) = request else {
             return Outcome::NotWritten;
         };
-        match self
-            .clock
-            .timeout(limit, connection.exchange(request))
-            .await
-            .flatten()
-        {
+        match self.exchange(request).await {
             Some(body) => Outcome::classify(&body, token),
             None => Outcome::Unknown,
         }
     }
-}
 
-impl Connection {
     async fn exchange(&mut self, request: hyper::Request<Full<Bytes>>) -> Option<Bytes> {
         let Self { sender, driver } = self;
         let mut response = std::pin::pin!(async {
@@ -92,21 +104,14 @@ impl Connection {
 
 /// Asks Telegram whose token this is, and returns the bot's id.
 pub async fn verify_token(
-    clock: &dyn Clock,
-    network: &dyn Network,
+    stream: Stream,
     host: &str,
     token: &SecretString,
 ) -> Result<UserId, String> {
-    let api = Api {
-        clock,
-        network,
-        host,
-        token,
-    };
-    let limit = crate::config::Tuning::default().call_timeout;
-    let outcome = match api.connect(limit).await {
+    let outcome = match Connection::over(stream).await {
         Some(mut connection) => {
-            api.call::<User>(&mut connection, &Method::GetMe {}, limit)
+            connection
+                .call::<User>(host, token, &Method::GetMe {})
                 .await
         }
         None => Outcome::NotWritten,

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use hyper::Uri;
 use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 use tokio_rustls::TlsConnector;
@@ -167,7 +168,8 @@ impl Network for Tcp {
     }
 
     fn connect_telegram(&self) -> LocalBoxFuture<'_, io::Result<Stream>> {
-        Box::pin(self.telegram.connect())
+        let report = |error: &io::Error| tracing::warn!(%error, "cannot connect to Telegram");
+        Box::pin(self.telegram.connect().inspect_err(report))
     }
 }
 

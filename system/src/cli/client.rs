@@ -1,0 +1,143 @@
+//! Carries an operator's request to the node that can answer it.
+
+use std::time::Duration;
+
+use pinfall_gateway::config::Config;
+use pinfall_gateway::env::real::{connect, running_node};
+use pinfall_gateway::ids::{Address, Principal, SessionId, SessionName};
+use pinfall_gateway::protocol::{self, Caller, Command, Location, Refusal, Request, Response};
+use secrecy::SecretString;
+
+use super::Error;
+use crate::settings::Settings;
+
+/// How long a node may take, beyond the time that the request itself is meant to.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    pub config: Config,
+    /// The node that is asked first.
+    node: Address,
+}
+
+impl Client {
+    pub fn new(Settings { config, host }: Settings, node: Option<Address>) -> Result<Self, Error> {
+        let node = match node {
+            Some(address) => address,
+            None => running_node(&host.data_dir)
+                .map_err(|error| Error::Failed(format!("{}: {error}", host.data_dir.display())))?
+                .ok_or_else(|| Error::Failed(format!("node {} is not running", config.node)))?,
+        };
+        Ok(Self { config, node })
+    }
+
+    pub async fn ask(&self, request: Request) -> Result<Response, Error> {
+        self.ask_at(&self.node, request).await
+    }
+
+    pub async fn command(&self, command: Command) -> Result<Response, Error> {
+        self.ask(Request::Operator(command)).await
+    }
+
+    pub async fn ask_at(&self, node: &Address, request: Request) -> Result<Response, Error> {
+        let key = &self.config.cluster_key;
+        let answer = self.call(node, Caller::Operator, key, &request).await?;
+        answer.map_err(Error::failed)
+    }
+
+    pub async fn ask_owner(&self, name: &SessionName, request: Request) -> Result<Response, Error> {
+        let owner = self.locate(name).await?.map_err(Error::failed)?.address;
+        self.ask_at(&owner, request).await
+    }
+
+    /// Finds a session given as `alpha` or `alpha.2`. Only a name's newest incarnation can be
+    /// located, so an older one is looked for on the first node.
+    pub async fn resolve(&self, session: &SessionId) -> Result<(SessionId, Address), Error> {
+        let name = session.name();
+        let newest = self.locate(&name.into()).await?.map_err(Error::failed)?;
+        Ok(
+            match name == session.as_str() || newest.session == *session {
+                true => (newest.session, newest.address),
+                false => (session.clone(), self.node.clone()),
+            },
+        )
+    }
+
+    /// Sends a producer's request to the session's owner, or to the first node if it has none.
+    pub async fn produce(
+        &self,
+        producer: Option<Principal>,
+        name: &SessionName,
+        request: Request,
+    ) -> Result<Response, Error> {
+        let (principal, key) = self.producer(producer)?;
+        let node = match self.locate(name).await? {
+            Err(no) if no.refusal == Refusal::NotFound => self.node.clone(),
+            located => located.map_err(Error::failed)?.address,
+        };
+        let caller = Caller::Producer(principal.clone());
+        self.call(&node, caller, key, &request)
+            .await?
+            .map_err(Error::failed)
+    }
+
+    fn producer(&self, name: Option<Principal>) -> Result<(&Principal, &SecretString), Error> {
+        let all = &self.config.producers;
+        let found = match name {
+            Some(name) => all.get_key_value(&name),
+            None => all.first_key_value().filter(|_| all.len() == 1),
+        };
+        let (principal, producer) = found.ok_or_else(|| {
+            let names: Vec<_> = all.keys().map(Principal::as_str).collect();
+            Error::Input(format!(
+                "--as must name one of the `[producers]`: {names:?}"
+            ))
+        })?;
+        Ok((principal, &producer.key))
+    }
+
+    async fn locate(&self, name: &SessionName) -> Answered<Location> {
+        let session = name.clone();
+        let (key, request) = (&self.config.cluster_key, Request::Locate { session });
+        match self
+            .call(&self.node, Caller::Operator, key, &request)
+            .await?
+        {
+            Ok(Response::Located(location)) => Ok(Ok(location)),
+            Ok(other) => Err(Error::Failed(format!("unexpected answer: {other:?}"))),
+            Err(no) => Ok(Err(no)),
+        }
+    }
+
+    async fn call(
+        &self,
+        node: &Address,
+        caller: Caller,
+        key: &SecretString,
+        request: &Request,
+    ) -> Answered<Response> {
+        let tuning = &self.config.tuning;
+        let expected = match request {
+            Request::Wait { timeout, .. } => *timeout,
+            Request::Close { .. } => tuning.turn_wait_bound,
+            Request::Operator(Command::Relocate { .. } | Command::Drain(_)) => {
+                tuning.drain_deadline.saturating_add(tuning.turn_wait_bound)
+            }
+            _ => Duration::ZERO,
+        };
+        let stream = connect(node)
+            .await
+            .map_err(|error| Error::Failed(format!("cannot reach the node at {node}: {error}")))?;
+        let exchange = protocol::call(stream, caller, key, request);
+        tokio::time::timeout(expected.saturating_add(PATIENCE), exchange)
+            .await
+            .unwrap_or_else(|late| Err(late.into()))
+            .map_err(|error| {
+                Error::Failed(format!(
+                    "no answer from {node}, which may or may not have acted: {error}"
+                ))
+            })
+    }
+}
+
+type Answered<T> = Result<Result<T, protocol::Refused>, Error>;

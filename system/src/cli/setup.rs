@@ -1,0 +1,130 @@
+//! `setup`: verifies a token, then writes a configuration file and the keys that it names.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+
+use pinfall_gateway::env::real::{BotApi, create_private_dir, private_file};
+use pinfall_gateway::ids::UserId;
+
+use super::{Error, print, random_hex};
+use crate::settings::{FORMAT_VERSION, Settings, TELEGRAM_URL, read_secret};
+
+const VERIFY_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// A file, readable only by you, that holds the token from BotFather
+    #[arg(long, value_name = "FILE")]
+    token_file: PathBuf,
+    /// The forum where sessions get their topics
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    chat: i64,
+    /// Someone who may write to the bot (repeatable)
+    #[arg(long = "user", value_name = "ID", required = true)]
+    users: Vec<i64>,
+    /// Nodes set up in one directory, under different names, form a cluster
+    #[arg(long, value_name = "NAME", default_value = "main")]
+    node: String,
+    /// The Bot API server
+    #[arg(long, value_name = "URL", default_value = TELEGRAM_URL)]
+    api_url: String,
+    /// PEM certificates to trust for that server, instead of the public authorities
+    #[arg(long, value_name = "FILE")]
+    api_ca_file: Option<PathBuf>,
+    /// Replace the configuration file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+impl Setup {
+    pub async fn execute(self, file: &Path) -> Result<(), Error> {
+        if file.exists() && !self.force {
+            let cause = format!("{} exists: --force replaces it", file.display());
+            return Err(Error::Input(cause));
+        }
+        let bot = self.verify_token().await?;
+        let unwritable =
+            |error| Error::Failed(format!("cannot set up {}: {error}", file.display()));
+        let file = path::absolute(file).map_err(unwritable)?;
+        let text = self.prepare(directory(&file)).map_err(unwritable)?;
+        Settings::parse(&file, &text).map_err(Error::Input)?;
+        publish(&file, &text, |from, to| fs::rename(from, to)).map_err(unwritable)?;
+        print::emit(&format!("Wrote {} for bot {bot}.\n", file.display()))
+    }
+
+    /// Returns the bot's id.
+    async fn verify_token(&self) -> Result<UserId, Error> {
+        if !self.token_file.exists() {
+            // Not quoted, since it may be the token itself.
+            return Err(Error::Input("--token-file: no such file".into()));
+        }
+        let token = read_secret(&self.token_file).map_err(Error::Input)?;
+        let mut api = BotApi::parse(&self.api_url)
+            .map_err(|cause| Error::Input(format!("--api-url: {cause}")))?;
+        if let Some(file) = &self.api_ca_file {
+            api.trust(file)
+                .map_err(|cause| Error::Input(format!("--api-ca-file: {cause}")))?;
+        }
+        let host = api.authority();
+        let get_me = async {
+            let stream = api.connect().await.map_err(|error| error.to_string())?;
+            pinfall_gateway::verify_token(stream, host, &token).await
+        };
+        tokio::time::timeout(VERIFY_TIMEOUT, get_me)
+            .await
+            .unwrap_or_else(|_| Err("no answer".into()))
+            .map_err(|cause| Error::Failed(format!("cannot verify the token at {host}: {cause}")))
+    }
+
+    /// Creates the keys that `dir` lacks, and returns the configuration's text.
+    fn prepare(&self, dir: &Path) -> io::Result<String> {
+        create_private_dir(dir)?;
+        let [cluster_key, producer_key] = ["cluster.key", "local.key"].map(|name| dir.join(name));
+        for key in [&cluster_key, &producer_key] {
+            // A link never replaces a key that other nodes may be using.
+            match publish(key, &random_hex(), |from, to| fs::hard_link(from, to)) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                result => result?,
+            }
+        }
+        let quote =
+            |path: &Path| toml::Value::try_from(path::absolute(path)?).map_err(io::Error::other);
+        let mut lines = vec![
+            format!("version = {FORMAT_VERSION}"),
+            format!("node = {}", toml::Value::from(&*self.node)),
+            format!("token-file = {}", quote(&self.token_file)?),
+            format!("cluster-key-file = {}", quote(&cluster_key)?),
+            format!("authority = {}", quote(&dir.join("authority.db"))?),
+            format!("data-dir = {}", quote(&dir.join("nodes").join(&self.node))?),
+            format!("chat = {}", self.chat),
+            format!("allowed-users = {:?}", self.users),
+            format!("api-url = {}", toml::Value::from(&*self.api_url)),
+        ];
+        if let Some(file) = &self.api_ca_file {
+            lines.push(format!("api-ca-file = {}", quote(file)?));
+        }
+        lines.push("\n[producers.local]".into());
+        lines.push(format!("key-file = {}", quote(&producer_key)?));
+        lines.push("may-create = true\n".into());
+        Ok(lines.join("\n"))
+    }
+}
+
+fn directory(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// Writes a private temporary file, which `place` gives its name, so `file` is never seen in part.
+fn publish(file: &Path, text: &str, place: fn(&Path, &Path) -> io::Result<()>) -> io::Result<()> {
+    let temporary = file.with_added_extension(format!("{}.tmp", random_hex()));
+    let mut draft = private_file().create_new(true).open(&temporary)?;
+    let placed = draft
+        .write_all(text.as_bytes())
+        .and_then(|()| draft.sync_all())
+        .and_then(|()| place(&temporary, file));
+    drop(fs::remove_file(&temporary));
+    placed?;
+    File::open(directory(file))?.sync_all()
+}
