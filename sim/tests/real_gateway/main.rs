@@ -1,0 +1,15 @@
+//! The real `pinfall-gateway` program, with real files, sockets and signals, against the Telegram
+//! model on loopback.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests wait for real processes in real time"
+)]
+
+mod binary;
+mod callers;
+mod cluster;
+mod operating;
+mod receipts;
+mod secrets;
+mod stores;
+mod telegram;
