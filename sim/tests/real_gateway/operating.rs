@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::process::Command;
 
-use pinfall::telegram::{CHAT, USER};
+use pinfall::telegram::{CHAT, Model, USER};
 
 use crate::cluster::{Cluster, Ended, REPLY_OK, eventually, id};
 
@@ -64,9 +64,7 @@ fn a_question_is_answered_by_a_button_or_an_operator() {
     let keyboard = eventually("buttons", || {
         cluster.telegram.with(|it| it.keyboards(CHAT).next())
     });
-    let press = move |model: &mut pinfall::telegram::Model| {
-        model.press(USER, &keyboard.message, &keyboard.buttons[0])
-    };
+    let press = move |model: &mut Model| model.press(USER, &keyboard.message, &keyboard.buttons[0]);
     cluster.telegram.with(press).unwrap();
     assert_eq!(cluster.telegram.await_text(topic, "Deployed."), 1);
 
@@ -177,4 +175,50 @@ fn a_turn_that_outlasts_the_shutdown_deadline_is_killed() {
     assert_eq!(process.exit_code(), Some(1));
     assert!(cluster.read("a.1.log").contains("force-stopped"));
     assert_eq!(io::read_to_string(pipe).unwrap(), "");
+}
+
+#[test]
+fn an_operator_manages_a_sessions_topic_and_its_imported_messages() {
+    let cluster = Cluster::new();
+    let node = cluster.node("a").with_agent(REPLY_OK);
+    let _process = node.start();
+    let topic = node.open("alpha");
+
+    node.insist("retitle alpha Release");
+    let retitled = move |model: &mut Model| model.topics(CHAT).any(|it| it == (topic, "Release"));
+    eventually("the title", || {
+        cluster.telegram.with(retitled).then_some(())
+    });
+    node.insist("detach alpha");
+    assert!(node.insist("status").contains("detached"));
+    node.insist("attach");
+    assert!(!node.insist("status").contains("detached"));
+    node.insist("disconnect");
+    node.await_status("disconnected");
+    node.insist("connect");
+
+    let old = r#""sequence": 1, "principal": "local", "text": "old", "claimed": false"#;
+    cluster.write("old.json", format!("[{{\"id\": \"{}\", {old}}}]", id(1)));
+    node.insist("legacy-consumer alpha true");
+    node.insist("import alpha old.json");
+    node.cli("deliver alpha new").failed_with("session-busy");
+    node.insist("legacy-consumer alpha false");
+    assert!(
+        node.insist(&format!("wait alpha.1 {}", id(1)))
+            .contains("settled")
+    );
+
+    let other = cluster
+        .telegram
+        .with(|model| model.create_topic(USER, CHAT, "Other").unwrap());
+    node.insist(&format!("rebind alpha {other} --operation once"));
+    node.await_status(&format!("topic {other}"));
+    node.insist("unsubscribe alpha");
+    node.await_status("no topic");
+    node.insist("subscribe alpha");
+    assert!(![topic, other].contains(&node.open("alpha")));
+
+    node.insist("close alpha --force");
+    node.insist("delete alpha");
+    assert!(cluster.rows("nodes/a/local.db")["admissions"].is_empty());
 }
