@@ -63,6 +63,7 @@ pub struct Continuation {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "a turn makes only one")]
 pub enum TurnEnd {
     Reply { text: String },
     Fail { kind: Failure, error: String },

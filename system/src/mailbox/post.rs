@@ -74,6 +74,9 @@ impl Node {
         if self.is_shutting_down() {
             return Refusal::Draining.err("the node is shutting down");
         }
+        if self.mailboxes.borrow().is_empty() && !self.holds_lease() {
+            return Refusal::Unavailable.err("the node has yet to learn which sessions it owns");
+        }
         let owner = self
             .owner(&parcel.session)
             .inspect_err(|_| self.heartbeat.hurry())?;

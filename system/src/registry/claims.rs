@@ -2,7 +2,7 @@
 
 use super::archive::{self, Initiator, Reason};
 use super::record::{Lifecycle, Party, Record};
-use super::{Entry, adoption};
+use super::{Entry, adoption, quarantine};
 use crate::authority::audit;
 use crate::env::{Guard, Guards, Tx};
 use crate::ids::{ChatId, NodeId, Nonce, RecordId, SessionId, TopicId};
@@ -113,6 +113,10 @@ pub(super) fn record_topic(
             .map(|()| Found::Nothing);
     }
     let mut entry = Entry::load(tx, &claim.session)?;
+    if claim.state == ClaimState::Done && quarantine::is_in_doubt(tx, &entry)? {
+        // The damage may be to the very topic id that would show this topic to be the record's own.
+        return Ok(Found::Nothing);
+    }
     claim.end(tx, ClaimState::Done, None)?;
     let mut record = Record {
         origin: Party::Gateway,

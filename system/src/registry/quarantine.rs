@@ -21,6 +21,15 @@ pub(crate) fn suspects(tx: &Tx, guards: Guards) -> TxResult<Vec<SessionId>> {
     )?)
 }
 
+/// Whether the session's record is quarantined, or about to be.
+pub(super) fn is_in_doubt(tx: &Tx, entry: &Entry) -> TxResult<bool> {
+    let Some(record) = &entry.record else {
+        return Ok(false);
+    };
+    let suspect = !record.is_sound() || routing::is_contested(tx, record)?;
+    Ok(suspect || record.lifecycle == Lifecycle::Quarantined)
+}
+
 pub(crate) async fn step(leader: &Leader) -> Result<Next> {
     let guards = leader.env().guards();
     let write = move |tx: &Tx| {

@@ -45,6 +45,9 @@ pub(super) struct Attempt {
     pub guards: Guards,
 }
 
+/// A row's digest, state, result and error.
+type Earlier = (Digest, CallState, Option<i64>, Option<Json<ApiError>>);
+
 pub(super) enum Issued {
     Now { place: Place, again: bool },
     Earlier(CallOutcome),
@@ -63,7 +66,7 @@ impl Attempt {
             basis,
             ..
         } = &self.call;
-        let earlier: Option<(Digest, CallState, Option<i64>, Option<Json<ApiError>>)> = tx.first(
+        let earlier: Option<Earlier> = tx.first(
             "SELECT digest, state, result, error FROM calls WHERE request = ?",
             [request],
         )?;
