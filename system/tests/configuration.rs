@@ -1,4 +1,4 @@
-//! The configuration file and its secrets, as `pinfall-gateway check` reads them (DEC-27 to DEC-29).
+//! The configuration file and its secrets, as `pinfall-gateway check` reads them.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

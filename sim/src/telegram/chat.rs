@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Button, ChatId, MessageId, Place, Posted, TopicId, UserId};
 
-/// The topic that every forum has. Its messages name no topic (API-31).
+/// The topic that every forum has. Its messages name no topic.
 pub(super) const GENERAL: TopicId = TopicId(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! Everything that can be made to go wrong at Telegram's end (API-39).
+//! Everything that can be made to go wrong at Telegram's end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -34,7 +34,7 @@ pub struct Injection {
 pub enum Restart {
     Lower,
     Higher,
-    /// So little lower that the last offset, if sent again, deletes new arrivals (API-11).
+    /// So little lower that the last offset, if sent again, deletes new arrivals.
     JustBelow,
 }
 

@@ -1,4 +1,4 @@
-//! Reads `reply_markup` (API-25).
+//! Reads `reply_markup`.
 
 use serde::Deserialize;
 

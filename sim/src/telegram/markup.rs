@@ -1,4 +1,4 @@
-//! Turns text under a `parse_mode` into plain text and entities (API-22, API-23).
+//! Turns text under a `parse_mode` into plain text and entities.
 //!
 //! It knows the common styles, code and links: enough to reject markup that a client forgot to
 //! escape. Custom emoji, Markdown quotations and code languages are not recognised.

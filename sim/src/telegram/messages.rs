@@ -1,4 +1,4 @@
-//! The methods that send, edit and pin messages and answer presses (API-22 to API-29).
+//! The methods that send, edit and pin messages and answer presses.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use super::{
 };
 
 const MAX_CALLBACK_TEXT: usize = 200;
-/// How long the server believes that a topic it has seen still exists (API-35).
+/// How long the server believes that a topic it has seen still exists.
 const TOPIC_CACHE: Duration = Duration::from_secs(60);
 const NOT_MODIFIED: &str = "message is not modified: specified new message content and reply \
     markup are exactly the same as a current content and reply markup of the message";
@@ -116,7 +116,7 @@ impl Model {
         message
     }
 
-    /// The topic that a send lands in (API-31, API-34, API-35).
+    /// The topic that a send lands in.
     fn destination(&self, chat: &Chat, asked: Option<TopicId>) -> Result<Option<TopicId>, Failure> {
         let Some(id) = asked.filter(|_| chat.has_topics()) else {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! A request's parameters. Wherever they came from, each value is a string (API-1).
+//! A request's parameters. Wherever they came from, each value is a string.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;

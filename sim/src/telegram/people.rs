@@ -107,7 +107,7 @@ impl Model {
         ))
     }
 
-    /// Sends photos. Several make an album, which arrives as separate messages (API-20).
+    /// Sends photos. Several make an album, which arrives as separate messages.
     pub fn send_photos(
         &mut self,
         from: UserId,
@@ -200,7 +200,7 @@ impl Model {
     }
 
     /// Presses a button that the person's client shows under `message`, whether or not the
-    /// message still has it. If the message is gone, the bot gets an inaccessible one (API-27).
+    /// message still has it. If the message is gone, the bot gets an inaccessible one.
     pub fn press(
         &mut self,
         from: UserId,
@@ -290,7 +290,7 @@ impl Model {
         changed.then_some(()).ok_or(Unavailable)
     }
 
-    /// Upgrades a basic group to a supergroup, and returns that chat's new id (API-21).
+    /// Upgrades a basic group to a supergroup, and returns that chat's new id.
     pub fn migrate(&mut self, by: UserId, old: ChatId) -> Result<ChatId, Unavailable> {
         let place = |chat| Place { chat, topic: None };
         if self.visit(place(old))?.kind != ChatKind::Group {

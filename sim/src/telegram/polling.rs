@@ -1,4 +1,4 @@
-//! `getUpdates`, webhooks, and the arrival of updates (API-9 to API-17).
+//! `getUpdates`, webhooks, and the arrival of updates.
 
 use std::sync::Arc;
 use std::time::Duration;

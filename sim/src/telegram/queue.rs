@@ -1,4 +1,4 @@
-//! The bot's queue of updates: ids, offsets, expiry and redelivery (API-9, API-11, API-15, API-16).
+//! The bot's queue of updates: ids, offsets, expiry and redelivery.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;

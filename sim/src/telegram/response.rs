@@ -1,4 +1,4 @@
-//! The Bot API's envelopes (API-2, API-3).
+//! The Bot API's envelopes.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Objects as the Bot API writes them: absent fields are omitted, never null (API-7, API-8).
+//! Objects as the Bot API writes them: absent fields are omitted, never null.
 
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ pub(super) fn chat(chat: &Chat) -> Value {
 }
 
 /// A message with the one it replies to. In a topic, replying to nothing shows as replying to
-/// the topic's creation message (API-30).
+/// the topic's creation message.
 pub(super) fn message(within: &Chat, id: MessageId) -> Value {
     let Some(message) = within.messages.get(&id) else {
         return json!({"chat": chat(within), "message_id": id, "date": 0});

@@ -1,4 +1,4 @@
-//! Forum topics, and the service messages that announce changes (API-18, API-30 to API-34).
+//! Forum topics, and the service messages that announce changes.
 
 use std::sync::Arc;
 
@@ -196,7 +196,7 @@ impl Model {
         true
     }
 
-    /// No update tells the bot (API-19).
+    /// No update tells the bot.
     pub(super) fn delete_topic(&mut self, by: Actor, chat: ChatId, topic: TopicId) -> bool {
         let now = self.now;
         let stored = self.chat_mut(chat);

@@ -1,4 +1,4 @@
-//! Receipt files that the gateway did not write (MBX-23, MBX-24, MBX-27).
+//! Receipt files that the gateway did not write.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -121,7 +121,7 @@ fn tickets_run_in_sequence_except_foreign_and_claimed_ones() {
         .failed_with("the delivery is ambiguous");
 }
 
-/// Such a pin is unresolved only in a running node: start-up requeues it at once (MBX-26).
+/// Such a pin is unresolved only in a running node: start-up requeues it at once.
 #[test]
 fn a_pin_over_a_ticket_without_a_sequence_bars_everything_until_it_is_requeued() {
     let cluster = Cluster::new();

@@ -1,4 +1,4 @@
-//! Where the token may go (DEC-28, DEC-29).
+//! Where the token may go.
 
 use std::fs;
 use std::io::Read;

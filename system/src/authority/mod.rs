@@ -44,7 +44,7 @@ pub(crate) fn identify(tx: &Tx, fresh: &str, bot: UserId) -> TxResult<String> {
     Ok(random)
 }
 
-/// Refuses a write by a leader that has been superseded (BUS-3).
+/// Refuses a write by a leader that has been superseded.
 pub(crate) fn check_epoch(tx: &Tx, epoch: Epoch, guards: Guards) -> TxResult<()> {
     let holds = tx.exists(
         "SELECT 1 FROM lease WHERE epoch = ? AND NOT released",

@@ -78,7 +78,7 @@ pub(crate) fn beats(tx: &Tx) -> TxResult<Vec<(NodeId, i64)>> {
     Ok(tx.all("SELECT node, beats FROM nodes", ())?)
 }
 
-/// Only a `serving` node takes new or moved sessions (REL-23).
+/// Only a `serving` node takes new or moved sessions.
 pub(crate) fn check_serving(tx: &Tx, node: &NodeId) -> TxResult<()> {
     match find(tx, node)?.state {
         NodeState::Serving => Ok(()),

@@ -142,7 +142,7 @@ impl Leader {
         }
     }
 
-    /// Makes a retry-safe call (BUS-25). [`Outcome::Flood`] says how long the chat must wait.
+    /// Makes a retry-safe call. [`Outcome::Flood`] says how long the chat must wait.
     pub async fn call_safely(&self, method: &Method<'_>) -> Outcome<IgnoredAny> {
         let mut backoff = Backoff::new(SAFE_CALL_DELAY, self.node.tuning().backoff_limit);
         let mut attempts = 0;

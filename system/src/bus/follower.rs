@@ -18,7 +18,7 @@ use crate::node::peers::PeerRequest;
 use crate::protocol::Refusal;
 use crate::runtime::{Result, until};
 
-/// Accompanies every request to the leader (BUS-7).
+/// Accompanies every request to the leader.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Credentials {
     pub node: NodeId,

@@ -1,4 +1,4 @@
-//! Offering routed updates to their sessions' owners, one at a time per lane (BUS-19, BUS-20).
+//! Offering routed updates to their sessions' owners, one at a time per lane.
 
 use super::journal::{self, Lane, Row, Settlement};
 use super::{Leader, Next, rebind};
@@ -132,7 +132,7 @@ impl Leader {
         let limit = node.tuning().offer_timeout;
         if session.owner == *node.id() {
             let (receiver, parcel) = (node.clone(), parcel(node.record.run.clone()));
-            // Detached, so that neither the timeout nor this leader's end interrupts it (MBX-3).
+            // Detached, so that neither the timeout nor this leader's end interrupts it.
             let received = env.detach(async move { receiver.receive(parcel).await });
             let answer = env.clock.timeout(limit, received).await;
             return answer.unwrap_or_else(|| Refusal::OutcomeUnknown.err("the mailbox is slow"));

@@ -11,7 +11,7 @@ use crate::runtime::{Result, TxResult};
 use crate::sql::{row, words};
 
 words! {
-    /// Control commands pass a full or paused queue (MBX-11).
+    /// Control commands pass a full or paused queue.
     pub(crate) enum Lane { Queue, Control }
 }
 
@@ -60,7 +60,7 @@ pub(super) fn append(
     };
     for Received { id, payload } in batch {
         let digest = Digest::of_bytes(payload);
-        // Ids can restart, so an id alone proves nothing (BUS-15).
+        // Ids can restart, so an id alone proves nothing.
         let known = "SELECT 1 FROM journal WHERE update_id = ? AND digest = ?";
         if guards.on(Guard::DurableUpdateDedupe) && tx.exists(known, (id, &digest))? {
             appended.duplicates += 1;

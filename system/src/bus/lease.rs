@@ -81,7 +81,7 @@ pub(super) fn release(tx: &Tx, epoch: Epoch) -> TxResult<()> {
     Ok(())
 }
 
-/// Times the lease from first sight (BUS-2).
+/// Times the lease from first sight.
 #[derive(Default)]
 pub(super) struct Watch {
     seen: Option<((Epoch, i64), Moment)>,

@@ -64,7 +64,7 @@ pub(super) fn handle(node: &Rc<Node>, event: Event) {
     }
 }
 
-/// Takes the node off the bus and starts recovery (BUS-10).
+/// Takes the node off the bus and starts recovery.
 pub(super) fn set_adrift(node: &Rc<Node>) {
     node.bus.standing.replace(Standing::Adrift);
     handle(node, Event::Lost);

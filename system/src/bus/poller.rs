@@ -1,4 +1,4 @@
-//! Polling Telegram: journal a batch, then confirm it, and never remember an offset (BUS-12 to 16).
+//! Polling Telegram: journal a batch, then confirm it, and never remember an offset.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Rebind intents: moving an open session to a topic that a user made (BUS-27).
+//! Rebind intents: moving an open session to a topic that a user made.
 //!
 //! The owner carries them out, in `mailbox::gate`.
 
@@ -129,7 +129,7 @@ pub(super) fn intended_for(
     )?)
 }
 
-/// Commits the binding, or cancels the intent if it no longer can be (BUS-28). Returns the new
+/// Commits the binding, or cancels the intent if it no longer can be. Returns the new
 /// binding number if it is committed, now or earlier.
 pub(crate) fn decide(
     tx: &Tx,

@@ -1,4 +1,4 @@
-//! When to try to rejoin the bus: a pure state machine (BUS-11).
+//! When to try to rejoin the bus: a pure state machine.
 //!
 //! It allows one running attempt and one armed retry. Stop and connect advance a counter, which
 //! makes older timers and results inert.

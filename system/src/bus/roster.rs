@@ -38,7 +38,7 @@ pub(crate) enum LeaderRequest {
     Heartbeat,
     Nudge(Job),
     Send(Output),
-    /// A result that a deposed leader could not record (REG-2).
+    /// A result that a deposed leader could not record.
     Evidence(Evidence),
 }
 
@@ -148,7 +148,7 @@ impl Leader {
         }
     }
 
-    /// BUS-11: followers stay off the bus until an operator has looked.
+    /// Followers stay off the bus until an operator has looked.
     pub fn halt_followers(&self) {
         self.roster
             .borrow_mut()
@@ -156,7 +156,7 @@ impl Leader {
             .for_each(|member| member.must_halt = true);
     }
 
-    /// Silence removes the roster entry, and nothing else (BUS-9).
+    /// Silence removes the roster entry, and nothing else.
     pub(super) fn forget_the_silent(&self) {
         let (now, limit) = (self.env().now(), self.node.tuning().roster_silence);
         self.roster

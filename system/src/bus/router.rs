@@ -1,4 +1,4 @@
-//! Routing, in journal order: service messages, then answers, then sessions (BUS-17).
+//! Routing, in journal order: service messages, then answers, then sessions.
 
 use super::journal::{self, Lane, Route, Row, Settlement};
 use super::{Job, Leader, Next, rebind};
@@ -54,7 +54,7 @@ async fn route(leader: &Leader, row: &Row) -> Result<Option<Settlement>> {
     if !leader.node.config.allows(act.user, act.chat) {
         return Ok(Some(Settlement::Unauthorised));
     }
-    // A message in a topic quotes its creation, which may be the only news of it (API-33).
+    // A message in a topic quotes its creation, which may be the only news of it.
     let quoted = update
         .message
         .as_ref()

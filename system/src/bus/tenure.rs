@@ -118,7 +118,7 @@ impl Leader {
             .spawn(async move { until(resigned.cancelled(), task).await.unwrap_or(()) });
     }
 
-    /// Whether the lease certainly still holds (BUS-4).
+    /// Whether the lease certainly still holds.
     pub(super) fn leads(&self) -> bool {
         let renewed = self.env().now() < self.valid_until.get();
         !self.ended.is_cancelled() && (renewed || !self.env().guard(Guard::EpochFencedWrite))
@@ -128,7 +128,7 @@ impl Leader {
         self.leads() && !self.resigned.is_cancelled()
     }
 
-    /// Commits only while this tenure's epoch is the current one (BUS-3).
+    /// Commits only while this tenure's epoch is the current one.
     pub async fn write<T: Send + 'static>(
         &self,
         op: Op,

@@ -1,5 +1,4 @@
-//! Button presses and typed replies, resolved in journal order whatever the session is doing
-//! (DEC-14 to DEC-21).
+//! Button presses and typed replies, resolved in journal order whatever the session is doing.
 
 use super::notes::Note;
 use super::resolution::{self, Author};
@@ -102,7 +101,7 @@ async fn recognise(leader: &Leader, update: &Update) -> Result<Option<Answer>> {
     }))
 }
 
-/// Best effort, and says what the agent will receive, whatever was pressed (DEC-21).
+/// Best effort, and says what the agent will receive, whatever was pressed.
 fn acknowledge(leader: &Leader, press: Press, decision: &Decision) {
     let text = match decision.outcome.as_ref().map(|outcome| &outcome.0) {
         Some(Outcome::Answered { pick, .. }) => {
@@ -198,7 +197,7 @@ impl Answerer {
         )
     }
 
-    /// Judges an answer once. A replay under its key gets the stored verdict (DEC-19).
+    /// Judges an answer once. A replay under its key gets the stored verdict.
     fn attempt(
         self,
         tx: &Tx,

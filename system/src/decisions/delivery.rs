@@ -1,4 +1,4 @@
-//! Posting a question: part by part, each behind a committed intent (DEC-8 to DEC-13).
+//! Posting a question: part by part, each behind a committed intent.
 
 use std::rc::Rc;
 
@@ -37,7 +37,7 @@ pub(super) struct Sent {
     pub problem: Option<String>,
 }
 
-/// Asks the ledger. For a decision that has ended, that only reads (DEC-12).
+/// Asks the ledger. For a decision that has ended, that only reads.
 pub(super) async fn send(
     leader: &Leader,
     decision: &Decision,

@@ -1,4 +1,4 @@
-//! Offering a decision's outcome to whoever owns its session now (DEC-24).
+//! Offering a decision's outcome to whoever owns its session now.
 
 use super::Decision;
 use crate::bus::{Job, Leader, Next};

@@ -1,4 +1,4 @@
-//! A decision's buttons: their tokens, and taking them away once it has ended (DEC-10, DEC-25).
+//! A decision's buttons: their tokens, and taking them away once it has ended.
 
 use super::Decision;
 use crate::bus::Leader;

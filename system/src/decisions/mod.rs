@@ -95,7 +95,7 @@ pub(crate) fn is_pending_for(tx: &Tx, session: &SessionId) -> TxResult<bool> {
     )?)
 }
 
-/// The leader's unfinished work on decisions, whether or not it was told of it (DEC-7).
+/// The leader's unfinished work on decisions, whether or not it was told of it.
 pub(crate) fn due(tx: &Tx) -> TxResult<Vec<Job>> {
     let unfinished: Vec<(DecisionId, bool, bool, bool)> = tx.all(
         "SELECT decision, outcome ISNULL AND coalesce(deadline <= ?, 0), outcome NOTNULL AND NOT handed,
@@ -115,7 +115,7 @@ pub(crate) fn due(tx: &Tx) -> TxResult<Vec<Job>> {
     Ok(unfinished.into_iter().flat_map(jobs).flatten().collect())
 }
 
-/// An owner stores its parked turn's request. Says whether it is new (DEC-1, DEC-5).
+/// An owner stores its parked turn's request. Says whether it is new.
 pub(crate) async fn submit(node: &Rc<Node>, request: &Request) -> Result<bool> {
     let (env, id) = (&node.env, request.id());
     request

@@ -1,4 +1,4 @@
-//! Prompts for typed answers, and notices about unusable ones (DEC-16 to DEC-18).
+//! Prompts for typed answers, and notices about unusable ones.
 
 use super::Decision;
 use super::delivery::{self, SendState};
@@ -64,7 +64,7 @@ impl Note {
         )
     }
 
-    /// The prompt that a message of this bot is: by its binding, or else by its marker (DEC-17).
+    /// The prompt that a message of this bot is: by its binding, or else by its marker.
     pub fn prompt_shown_by(tx: &Tx, message: &Message) -> TxResult<Option<Self>> {
         let marker = message
             .text()

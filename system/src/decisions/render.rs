@@ -1,4 +1,4 @@
-//! A question as plain-text messages, the same on every node and never truncated (DEC-9).
+//! A question as plain-text messages, the same on every node and never truncated.
 
 use crate::agent::{Block, Question};
 use crate::ids::Digest;

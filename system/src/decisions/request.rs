@@ -1,4 +1,4 @@
-//! A decision's request, and what makes one valid (DEC-1 to DEC-4).
+//! A decision's request, and what makes one valid.
 
 use std::collections::BTreeSet;
 

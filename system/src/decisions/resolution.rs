@@ -1,4 +1,4 @@
-//! The one resolution of a decision, and the ways to reach it outside Telegram (DEC-19, 22, 23).
+//! The one resolution of a decision, and the ways to reach it outside Telegram.
 
 use std::rc::Rc;
 

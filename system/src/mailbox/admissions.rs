@@ -165,7 +165,7 @@ pub(super) struct Admit {
 }
 
 impl Admit {
-    /// Admitting an existing key returns its row (MBX-5).
+    /// Admitting an existing key returns its row.
     pub fn commit(self, tx: &Tx, session: &SessionId) -> TxResult<Admission> {
         let Self {
             key,
@@ -206,7 +206,7 @@ pub(super) fn cancel(
     Ok(())
 }
 
-/// Whether the last thing said is input whose turn will never answer it (MBX-22).
+/// Whether the last thing said is input whose turn will never answer it.
 pub(super) fn ends_in_unanswered_input(tx: &Tx, session: &SessionId) -> TxResult<bool> {
     let sql = "SELECT key, role FROM transcript WHERE session = ? ORDER BY sequence DESC";
     let Some((key, Speaker::Input)) = tx.first(sql, [session])? else {

@@ -1,4 +1,4 @@
-//! Taking custody of a delivery: pin, admit, link, and only then acknowledge (MBX-5 to MBX-12).
+//! Taking custody of a delivery: pin, admit, link, and only then acknowledge.
 
 use super::admissions::{self, Admit};
 use super::desk::Desk;
@@ -25,7 +25,7 @@ pub(super) enum Source {
 }
 
 impl Input {
-    /// MBX-1, apart from the id.
+    /// Whether it may be admitted at all.
     pub(super) fn check(&self, config: &Config) -> Result<()> {
         let fits = |text: &str, limit| !text.trim().is_empty() && text.chars().nth(limit).is_none();
         let name =
@@ -72,7 +72,7 @@ fn reason_for(refused: &Refused) -> Reason {
 }
 
 impl Desk<'_> {
-    /// The receipt that the id has already, provided it is for the same delivery (MBX-6).
+    /// The receipt that the id has already, provided it is for the same delivery.
     pub(super) async fn earlier(&mut self, mail: &Mail) -> Result<Option<Receipt>> {
         let receipt = self.receipt(&mail.id).await?;
         let differs = |it: &Receipt| {
@@ -206,7 +206,7 @@ impl Desk<'_> {
             .await
     }
 
-    /// A store's error does not mean that nothing committed (MBX-8).
+    /// A store's error does not mean that nothing committed.
     async fn committed_after_all(
         &self,
         key: AdmissionKey,
@@ -224,7 +224,7 @@ impl Desk<'_> {
         found.map_err(|refused| Refusal::OutcomeUnknown.because(refused.detail))
     }
 
-    /// Nothing was committed (MBX-9, MBX-10).
+    /// Nothing was committed.
     async fn reject(&mut self, pin: Receipt, refused: Refused, source: &Source) -> Result<Receipt> {
         self.env().window(Window::MailboxRejectedNotRecorded).await;
         if refused.refusal.is_final() {
@@ -254,7 +254,7 @@ impl Desk<'_> {
         self.withdraw(&pin.id).await
     }
 
-    /// Gives the existing answer, or makes "not sent" true for ever (MBX-12).
+    /// Gives the existing answer, or makes "not sent" true for ever.
     pub(super) async fn settle(&mut self, mail: Mail) -> Result<Answer> {
         self.release_hold().await?;
         let pin = match self.earlier(&mail).await? {

@@ -1,4 +1,4 @@
-//! The separate lane: commands and decision outcomes, whose id and effect commit together (MBX-11).
+//! The separate lane: commands and decision outcomes, whose id and effect commit together.
 
 use super::admissions::{self, Ending, Progress};
 use super::desk::{Desk, Fence, MailboxRow};

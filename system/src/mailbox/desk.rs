@@ -1,4 +1,4 @@
-//! The mailbox lock, and the local fence that every write under it checks (MBX-3, MBX-28).
+//! The mailbox lock, and the local fence that every write under it checks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -81,7 +81,7 @@ pub(super) struct State {
     /// Forgotten during a write, so that a lost answer forces a reread.
     row: Option<MailboxRow>,
     pub recovered: bool,
-    /// The receipt directory exists, and has been synced since anything went wrong (MBX-4).
+    /// The receipt directory exists, and has been synced since anything went wrong.
     pub trusted: bool,
     /// Deliveries that a scan must look at, with when this process first saw each.
     pub unfinished: BTreeMap<DeliveryId, Moment>,

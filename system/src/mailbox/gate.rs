@@ -1,4 +1,4 @@
-//! The owner's side of a live rebind: gate, commit, apply, release (BUS-28, BUS-29).
+//! The owner's side of a live rebind: gate, commit, apply, release.
 
 use super::control::{has_applied, mark_applied};
 use super::desk::{Desk, MailboxRow};

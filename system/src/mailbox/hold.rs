@@ -1,4 +1,4 @@
-//! The hold: custody of API deliveries while a session is sealed (REL-5, REL-12, REL-13).
+//! The hold: custody of API deliveries while a session is sealed.
 
 use super::admissions;
 use super::admit::Source;

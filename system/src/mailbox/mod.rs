@@ -44,7 +44,7 @@ pub(crate) const SCHEMA_VERSION: u32 = MIGRATIONS.len() as u32;
 /// What a node keeps in memory for a session that it owns, did own, or is about to.
 pub(crate) struct Mailbox {
     pub session: SessionId,
-    /// The mailbox lock (MBX-3).
+    /// The mailbox lock.
     state: Mutex<desk::State>,
     /// The latest word from the lease heartbeat.
     told: RefCell<Option<Owned>>,

@@ -1,4 +1,4 @@
-//! The outbox: replies and notices on their way to the session's topic, in order (MBX-30 to 33).
+//! The outbox: replies and notices on their way to the session's topic, in order.
 
 use super::Owner;
 use super::receipt::Receipt;

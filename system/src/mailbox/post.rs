@@ -1,4 +1,4 @@
-//! The one door into a session, for local and remote senders alike (REL-18 to REL-21).
+//! The one door into a session, for local and remote senders alike.
 
 use std::rc::Rc;
 

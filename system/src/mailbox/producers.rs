@@ -110,7 +110,7 @@ async fn submit(
 }
 
 impl Owner {
-    /// Ends with the final answer, or the current one at the timeout. Cancels nothing (MBX-19).
+    /// Ends with the final answer, or the current one at the timeout. Cancels nothing.
     pub async fn wait(
         &self,
         caller: &Caller,

@@ -1,4 +1,4 @@
-//! Bringing a receipt up to date with its admissions: the retry, the answer, the reply (MBX-16 to 22).
+//! Bringing a receipt up to date with its admissions: the retry, the answer, the reply.
 
 use super::admissions::{self, Admission, Ending};
 use super::admit::Source;
@@ -113,7 +113,7 @@ impl Desk<'_> {
             .await
     }
 
-    /// Creates the outbox entries that a final receipt owes, unless they exist (MBX-30).
+    /// Creates the outbox entries that a final receipt owes, unless they exist.
     async fn enqueue(&self, receipt: &Receipt) -> Result<()> {
         let Some(owed) = outbox::owed_for(receipt).filter(|_| !self.row.closed) else {
             return Ok(());
@@ -138,7 +138,7 @@ impl Desk<'_> {
         written
     }
 
-    /// An operator replaces a damaged receipt with what the database can vouch for (MBX-27).
+    /// An operator replaces a damaged receipt with what the database can vouch for.
     pub(super) async fn rebuild(&mut self, id: &DeliveryId) -> Result<()> {
         let name = super::receipt_files::file_name(id);
         if self.receipt(id).await.is_ok() || !self.state.damaged.contains_key(&name) {

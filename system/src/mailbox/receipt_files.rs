@@ -1,4 +1,4 @@
-//! Reading and atomically writing a session's receipt files (MBX-4, MBX-27).
+//! Reading and atomically writing a session's receipt files.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Running turns: singly, in admission order, and never twice (MBX-14).
+//! Running turns: singly, in admission order, and never twice.
 
 use futures_util::future::join;
 

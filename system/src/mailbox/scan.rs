@@ -1,4 +1,4 @@
-//! Recovery, and the scan that repeats it to finish what a disk error interrupted (MBX-25, MBX-26).
+//! Recovery, and the scan that repeats it to finish what a disk error interrupted.
 
 use super::admissions::{self, Progress};
 use super::desk::Desk;

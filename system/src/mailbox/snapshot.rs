@@ -1,4 +1,4 @@
-//! A session's local state as one value: sealing it, installing it elsewhere, purging it (REL-4).
+//! A session's local state as one value: sealing it, installing it elsewhere, purging it.
 
 use std::collections::BTreeMap;
 

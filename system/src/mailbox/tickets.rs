@@ -1,4 +1,4 @@
-//! Tickets: a legacy system's messages, admitted in sequence before anything new (MBX-23, MBX-24).
+//! Tickets: a legacy system's messages, admitted in sequence before anything new.
 
 use super::admit::Source;
 use super::desk::Desk;

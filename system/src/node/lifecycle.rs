@@ -127,7 +127,7 @@ async fn migrate(
     env.insist(attempt).await.map_err(|refused| refused.detail)
 }
 
-/// REL-29. Every wait is bounded, so a node stops even when its stores do not answer.
+/// Every wait is bounded, so a node stops even when its stores do not answer.
 async fn stop(node: &Rc<Node>) -> Stopped {
     let (clock, tuning) = (&node.env.clock, node.tuning());
     node.state.set(NodeState::Draining);

@@ -43,7 +43,7 @@ pub(super) async fn serve(node: Rc<Node>, mut listener: Box<dyn Listener>) {
     }
 }
 
-/// Nothing is read while a request runs, so a caller that leaves never interrupts it (MBX-3).
+/// Nothing is read while a request runs, so a caller that leaves never interrupts it.
 async fn converse(node: Rc<Node>, stream: Stream, _counted: Rc<()>) {
     let mut wire = Wire::new(stream);
     while let Some(received) = node.env.clock.timeout(IDLE_LIMIT, wire.receive()).await {

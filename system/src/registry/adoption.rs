@@ -1,4 +1,4 @@
-//! Adopting a topic that a user made (REG-12).
+//! Adopting a topic that a user made.
 
 use super::Entry;
 use super::archive::{self, Initiator, Reason};
@@ -9,7 +9,7 @@ use crate::ids::{ChatId, RecordId, TopicId};
 use crate::protocol::Refusal;
 use crate::runtime::TxResult;
 
-/// Topic 1 is General, which cannot be addressed by its id (API-31).
+/// Topic 1 is General, which cannot be addressed by its id.
 const FIRST_TOPIC: TopicId = TopicId(2);
 
 pub(crate) fn check_available(tx: &Tx, chat: ChatId, topic: TopicId) -> TxResult<()> {
@@ -25,7 +25,7 @@ pub(crate) fn check_available(tx: &Tx, chat: ChatId, topic: TopicId) -> TxResult
     }
 }
 
-/// Retires the session's record and adopts the new topic, in one transaction (REG-15).
+/// Retires the session's record and adopts the new topic, in one transaction.
 pub(crate) fn rebind(
     tx: &Tx,
     entry: &mut Entry,

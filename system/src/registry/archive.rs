@@ -1,4 +1,4 @@
-//! Deciding to archive a topic, and with it, usually, to close its session (REG-24, REG-25).
+//! Deciding to archive a topic, and with it, usually, to close its session.
 
 use super::Entry;
 use super::record::{Lifecycle, Party, Record};

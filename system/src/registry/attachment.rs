@@ -1,4 +1,4 @@
-//! A session's client coming and going. Only this starts or ends grace (REG-14).
+//! A session's client coming and going. Only this starts or ends grace.
 
 use super::archive::Reason;
 use super::record::Lifecycle;
@@ -59,7 +59,7 @@ pub(crate) fn attach(
     entry.session.location(tx)
 }
 
-/// Resolves a client that names no session (REG-5).
+/// Resolves a client that names no session.
 fn only_session(tx: &Tx, node: &NodeId) -> TxResult<Entry> {
     let open = tx.values(
         "SELECT session FROM sessions WHERE owner = ? AND NOT closed",

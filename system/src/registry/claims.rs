@@ -1,4 +1,4 @@
-//! Create claims: the durable intent behind each `createForumTopic` (REG-7 to REG-11).
+//! Create claims: the durable intent behind each `createForumTopic`.
 
 use super::archive::{self, Initiator, Reason};
 use super::record::{Lifecycle, Party, Record};
@@ -74,7 +74,7 @@ pub(crate) fn is_current(tx: &Tx, nonce: &Nonce, entry: &Entry) -> TxResult<bool
     Ok(Claim::find(tx, nonce)?.is_some_and(|claim| claim.is_current(entry)))
 }
 
-/// Advances the fence for a move, carrying the live record or the claim along (REG-15).
+/// Advances the fence for a move, carrying the live record or the claim along.
 pub(crate) fn restamp(tx: &Tx, entry: &mut Entry) -> TxResult<()> {
     let old = entry.session.fence;
     entry.session.advance_fence();

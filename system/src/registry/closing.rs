@@ -1,4 +1,4 @@
-//! Archive jobs: closing a topic in Telegram, within a budget (REG-26 to REG-28).
+//! Archive jobs: closing a topic in Telegram, within a budget.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The pinned message that says whose topic this is (REG-17 to REG-19).
+//! The pinned message that says whose topic this is.
 
 use super::Entry;
 use super::record::{Header, Record};

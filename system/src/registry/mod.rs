@@ -36,7 +36,7 @@ impl Entry {
         })
     }
 
-    /// Writes both records, and raises the revision (REG-1).
+    /// Writes both records, and raises the revision.
     pub fn store(&mut self, tx: &Tx) -> TxResult<()> {
         self.session.revision += 1;
         self.session.store(tx)?;
@@ -45,7 +45,7 @@ impl Entry {
             .map_or(Ok(()), |record| record.store(tx))
     }
 
-    /// A record behind its fence is not live (REG-3).
+    /// A record behind its fence is not live.
     pub fn live(&self) -> Option<&Record> {
         let live = |it: &&Record| it.lifecycle.is_live() && it.epoch == self.session.fence;
         self.record.as_ref().filter(live)

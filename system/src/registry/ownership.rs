@@ -1,4 +1,4 @@
-//! Ownership records: one per incarnation of a session (REG-13).
+//! Ownership records: one per incarnation of a session.
 
 use std::rc::Rc;
 
@@ -82,7 +82,7 @@ impl Session {
         self.fence = self.fence.saturating_add(1);
     }
 
-    /// A fence that cannot advance revokes nothing, so nothing may rely on it (REG-3).
+    /// A fence that cannot advance revokes nothing, so nothing may rely on it.
     pub(super) fn check_fence(&self) -> TxResult<()> {
         if self.fence == i64::MAX {
             return Refusal::StoreUnavailable.err(format!("the fence of {} is saturated", self.id));
@@ -142,7 +142,7 @@ pub(crate) fn locate(tx: &Tx, name: &SessionName) -> TxResult<Location> {
     Session::load(tx, &newest(tx, name)?)?.location(tx)
 }
 
-/// With `succeed`, a closed session's name passes to a new incarnation (REG-29).
+/// With `succeed`, a closed session's name passes to a new incarnation.
 fn open(
     tx: &Tx,
     name: &SessionName,

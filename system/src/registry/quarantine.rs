@@ -1,4 +1,4 @@
-//! Records that cannot be trusted are kept, but neither route nor cause calls (REG-30, REG-31).
+//! Records that cannot be trusted are kept, but neither route nor cause calls.
 
 use super::archive::{self, Initiator, Reason};
 use super::record::Lifecycle;

@@ -1,4 +1,4 @@
-//! From a topic to its session (REG-4).
+//! From a topic to its session.
 
 use super::Entry;
 use super::record::Record;

@@ -8,7 +8,7 @@ use crate::ids::{ChatId, Nonce, RecordId, TopicId};
 use crate::runtime::{Result, TxResult};
 use crate::telegram::update::Message;
 
-/// Evidence that this bot created a topic, which counts as the call's reply (REG-10).
+/// Evidence that this bot created a topic, which counts as the call's reply.
 pub(crate) struct Creation {
     nonce: Nonce,
     place: (ChatId, TopicId),

@@ -1,4 +1,4 @@
-//! Topic titles: the gateway's, until a user renames the topic (REG-20 to REG-23).
+//! Topic titles: the gateway's, until a user renames the topic.
 
 use super::Entry;
 use super::ownership::Session;
@@ -15,7 +15,7 @@ use crate::text::truncated;
 const LIMIT_CHARACTERS: usize = 128;
 const IDENTITY_LIMIT_BYTES: usize = 1024;
 
-/// As Telegram would store it (API-32), so that its echo matches.
+/// As Telegram would store it, so that its echo matches.
 fn normalised(title: &str, limit: usize) -> String {
     let words: Vec<_> = title.split_whitespace().collect();
     truncated(&words.join(" "), limit).trim_end().to_owned()

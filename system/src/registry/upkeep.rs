@@ -58,7 +58,7 @@ pub(crate) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
 }
 
 /// Applies `change` to a record that was read before a call to Telegram. If the revision has moved
-/// meanwhile, it applies to the fresh record instead, provided that is still live (REG-1).
+/// meanwhile, it applies to the fresh record instead, provided that is still live.
 pub(super) async fn revise(
     leader: &Leader,
     op: Op,
@@ -88,7 +88,7 @@ pub(super) async fn revise(
     Ok(())
 }
 
-/// What follows a retry-safe call that did not succeed (REG-18).
+/// What follows a retry-safe call that did not succeed.
 pub(super) async fn setback<T>(
     leader: &Leader,
     op: Op,

@@ -1,4 +1,4 @@
-//! Emptying a node for maintenance or an upgrade, and reporting it honestly (REL-23 to REL-28).
+//! Emptying a node for maintenance or an upgrade, and reporting it honestly.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -146,7 +146,7 @@ impl Drain<'_> {
             }
         };
         // Before the slot is freed, so that no queued move starts in ignorance. A move's failure
-        // outranks a reason to stop (REL-26).
+        // outranks a reason to stop.
         let stop =
             |it: &Blocked| matches!(it, Blocked::DeadlineExceeded | Blocked::ShutdownRequested);
         let earlier = self.failure.get();

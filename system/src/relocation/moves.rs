@@ -1,4 +1,4 @@
-//! Move records: the authority's one word on where a session is going (REL-2, REL-9, REL-10).
+//! Move records: the authority's one word on where a session is going.
 
 use crate::authority::nodes;
 use crate::bus::{Leader, Next, rebind};

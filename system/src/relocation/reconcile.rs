@@ -1,4 +1,4 @@
-//! Bringing seals and staging into line with the move records, at every heartbeat (REL-16, REL-17).
+//! Bringing seals and staging into line with the move records, at every heartbeat.
 
 use std::rc::Rc;
 

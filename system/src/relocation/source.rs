@@ -1,4 +1,4 @@
-//! The source's attempt at one move. It ends once: committed, aborted or discarded (REL-15).
+//! The source's attempt at one move. It ends once: committed, aborted or discarded.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -132,7 +132,7 @@ impl Attempt<'_> {
         }
     }
 
-    /// Repeats an idempotent write until its result is known, or the node's lease ends (REL-11).
+    /// Repeats an idempotent write until its result is known, or the node's lease ends.
     async fn write<T: Send + 'static>(
         &self,
         op: Op,

@@ -1,4 +1,4 @@
-//! What a target has received of a move. Staging never executes (REL-6, REL-7).
+//! What a target has received of a move. Staging never executes.
 
 use serde::de::DeserializeOwned;
 

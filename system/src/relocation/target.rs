@@ -1,4 +1,4 @@
-//! The target's side of a move: stage, commit, install, activate (REL-7 to REL-12).
+//! The target's side of a move: stage, commit, install, activate.
 
 use std::rc::Rc;
 

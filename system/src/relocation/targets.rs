@@ -1,4 +1,4 @@
-//! Choosing where a session may go (REL-1, REL-24).
+//! Choosing where a session may go.
 
 use crate::authority::nodes::{self, NodeRecord};
 use crate::env::Tx;

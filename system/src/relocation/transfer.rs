@@ -1,4 +1,4 @@
-//! What a move's source sends its target: each part as a manifest, chunks, and a check (REL-6).
+//! What a move's source sends its target: each part as a manifest, chunks, and a check.
 
 use serde::{Deserialize, Serialize};
 

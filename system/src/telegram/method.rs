@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::env::Op;
 use crate::ids::{ChatId, MessageId, TopicId, UpdateId};
 
-/// Named in every poll, because the bot may have inherited a narrower list (BUS-13).
+/// Named in every poll, because the bot may have inherited a narrower list.
 const ALLOWED_UPDATES: &[&str] = &[
     "message",
     "edited_message",

@@ -1,4 +1,4 @@
-//! The one classifier of what a Bot API answer proves (API-36).
+//! The one classifier of what a Bot API answer proves.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ pub(crate) enum Outcome<T> {
     /// The desired state held already.
     Unchanged,
     Refused(ApiError),
-    /// A 429, counted as refused (BUS-25).
+    /// A 429, counted as refused.
     Flood(Duration),
     /// The request provably never left.
     NotWritten,

@@ -69,7 +69,7 @@ struct Emoji {
 }
 
 impl Message {
-    /// Ordinary reply threads carry a thread id too, but are not topics (API-30).
+    /// Ordinary reply threads carry a thread id too, but are not topics.
     pub fn topic(&self) -> Option<TopicId> {
         self.message_thread_id.filter(|_| self.is_topic_message)
     }

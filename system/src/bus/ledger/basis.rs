@@ -1,4 +1,4 @@
-//! What entitles a call to be made, checked in the transaction that issues it (BUS-22).
+//! What entitles a call to be made, checked in the transaction that issues it.
 
 use serde::{Deserialize, Serialize};
 
@@ -103,7 +103,7 @@ impl Basis {
     }
 }
 
-/// The session's topic, once the first send of its header has had an outcome (REG-17).
+/// The session's topic, once the first send of its header has had an outcome.
 fn headed<'a>(tx: &Tx, entry: &'a Entry) -> TxResult<&'a Record> {
     match entry.usable(tx)? {
         Some(it) if it.header != Header::Owed || it.header_resend > 0 || it.missing => Ok(it),

@@ -1,4 +1,4 @@
-//! The call ledger: an unsafe Telegram call is transmitted at most once per attempt (BUS-24).
+//! The call ledger: an unsafe Telegram call is transmitted at most once per attempt.
 //!
 //! `issued` commits before the call and the result after it. A row found `issued`, with no call
 //! running, may or may not have reached Telegram, and is reported as `unknown`.

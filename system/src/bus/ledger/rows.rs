@@ -21,7 +21,7 @@ words! {
 pub(super) enum Verdict {
     Created(i64),
     Refused(ApiError),
-    /// A 429, a 401, or a request never written: the same id may be tried again (BUS-26).
+    /// A 429, a 401, or a request never written: the same id may be tried again.
     NotApplied(Option<StoredWait>),
 }
 
