@@ -127,7 +127,7 @@ impl Facts {
 
     /// The record to which a message in `place` must be routed, if there is one.
     pub fn route_from(&self, place: Place) -> Option<&Stored<Topic>> {
-        let mut records = self.records_at(place).filter(|record| !record.retired);
+        let mut records = self.records_at(place);
         let first = records.next()?;
         (records.next().is_none() && self.is_live(first)).then_some(first)
     }

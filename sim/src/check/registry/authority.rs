@@ -69,7 +69,7 @@ impl Checker for Authority {
             else {
                 continue;
             };
-            let records = || facts.records_at(place).filter(|record| !record.retired);
+            let records = || facts.records_at(place);
             let sole = facts
                 .route_from(place)
                 .is_some_and(|record| record.session == *session);
