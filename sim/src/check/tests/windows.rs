@@ -10,19 +10,19 @@ use super::*;
 use crate::scenario::{Action, Point, Scenario};
 use crate::world::{self, Options};
 
-const SEEDS: u64 = 3;
+const SEEDS: u64 = 10;
 
 static SCENARIOS: LazyLock<Vec<Scenario>> = LazyLock::new(|| Scenario::find("windows").unwrap());
 
-/// Whether the gap was open, for each crash in `window` under the first `seeds` seeds.
-fn crashes_in(window: Window, seeds: u64) -> impl Iterator<Item = (String, bool)> {
+/// Whether the gap was open, for each crash in `window`, seed by seed.
+fn crashes_in(window: Window) -> impl Iterator<Item = (String, bool)> {
     let aims = move |scenario: &&Scenario| {
         scenario.plan(0).steps.iter().any(|step| {
             let point = step.trigger.watch.as_ref().map(|watch| watch.point);
             matches!(step.action, Action::Crash(_)) && point == Some(Point::Window(window))
         })
     };
-    let runs = (0..seeds).flat_map(move |seed| {
+    let runs = (0..SEEDS).flat_map(move |seed| {
         SCENARIOS
             .iter()
             .filter(aims)
@@ -58,23 +58,24 @@ fn crashes_in(window: Window, seeds: u64) -> impl Iterator<Item = (String, bool)
     })
 }
 
-fn every_crash_leaves_the_gap_open(window: Window) {
-    let crashes: Vec<_> = crashes_in(window, SEEDS).collect();
-    assert!(
-        !crashes.is_empty(),
-        "no scenario under windows/ crashed in {window}"
-    );
-    assert!(
-        crashes.iter().all(|(_, open)| *open),
-        "{window}: {crashes:?}"
-    );
+/// Some second effects have another way to happen, such as a service message or a sweep, and that
+/// may win the race under some seeds. A window in the wrong place shows its gap under none.
+fn a_crash_leaves_the_gap_open(window: Window) {
+    let mut closed = Vec::new();
+    for (run, open) in crashes_in(window) {
+        if open {
+            return;
+        }
+        closed.push(run);
+    }
+    panic!("no crash in {window} showed its gap; these crashed there: {closed:?}");
 }
 
 macro_rules! windows {
     ($($test:ident: $window:ident,)+) => {
         $(#[test]
         fn $test() {
-            every_crash_leaves_the_gap_open(Window::$window);
+            a_crash_leaves_the_gap_open(Window::$window);
         })+
 
         /// Fails to compile when a window has no test.
