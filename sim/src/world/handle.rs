@@ -25,7 +25,7 @@ use super::machine::Machine;
 use super::{Coverage, Guard, Options};
 use crate::check::Judge;
 use crate::engine::{Engine, Host, Listener, Stream, Topology};
-use crate::ledger::{Boot, Event, Index, Ledger, Node, Store, rows};
+use crate::ledger::{Boot, Event, Index, Ledger, Node, Store};
 use crate::scenario::Plan;
 
 /// People, producers and the operator. No partition cuts them off.
@@ -106,7 +106,7 @@ impl World {
             ledger: RefCell::new(Ledger::new(names.collect())),
             judge: RefCell::new(Some(judge)),
             machines: nodes.map(|node| Machine::new(node, seed)).collect(),
-            authority: Sqlite::new(rows::tables(Store::Authority)),
+            authority: Sqlite::new(Store::Authority),
             boots: Cell::new(0),
             agenda: Agenda::default(),
             faults: Faults::default(),
@@ -119,6 +119,16 @@ impl World {
             plan,
             seed,
         }))
+    }
+
+    /// Hands the databases on to the next run. Every task of this one must be gone.
+    pub(super) fn recycle(self) {
+        if let Some(state) = Rc::into_inner(self.0) {
+            state.authority.recycle();
+            for machine in state.machines {
+                machine.database.recycle();
+            }
+        }
     }
 
     pub fn plan(&self) -> &Plan {

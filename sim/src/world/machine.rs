@@ -8,7 +8,7 @@ use super::disk::{Directory, Sqlite};
 use super::handle::stream;
 use super::process::Process;
 use super::{World, config, env};
-use crate::ledger::{Boot, Event, Fault, Node, Store, rows};
+use crate::ledger::{Boot, Event, Fault, Node, Store};
 use crate::scenario::StepId;
 
 pub(super) struct Machine {
@@ -42,7 +42,7 @@ impl Machine {
     pub fn new(node: Node, seed: u64) -> Self {
         Self {
             clock: RefCell::new(Clock::new(&mut stream(seed, "clock", node.0.into()))),
-            database: Sqlite::new(rows::tables(Store::Local(node))),
+            database: Sqlite::new(Store::Local(node)),
             files: RefCell::new(Directory::new()),
             version: Cell::new(1),
             process: RefCell::default(),

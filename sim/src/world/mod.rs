@@ -1,6 +1,6 @@
 //! Carries out a [`Plan`]: machines that run the real gateway, the actors around them, and faults.
 //!
-//! A run lives on one thread and shares nothing with other runs.
+//! A run lives on one thread and no run depends on another.
 
 mod actors;
 mod agenda;
@@ -80,8 +80,11 @@ pub struct LogLine {
 pub fn run(plan: &Plan, seed: u64, options: &Options) -> Run {
     let (plan, for_world) = (plan.clone(), options.clone());
     let topology = handle::topology(&plan, seed);
-    options.engine.run(topology, async move |engine| {
+    let (run, world) = options.engine.run(topology, async move |engine| {
         let (log, _subscribed) = for_world.log.as_deref().map(log::Log::start).unzip();
-        director::direct(World::new(engine, plan, seed, for_world, log)).await
-    })
+        let world = World::new(engine, plan, seed, for_world, log);
+        (director::direct(world.clone()).await, world)
+    });
+    world.recycle();
+    run
 }

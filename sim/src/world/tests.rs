@@ -59,6 +59,16 @@ fn a_seed_repeats_exactly_whether_or_not_it_logs() {
 }
 
 #[test]
+fn a_finished_run_frees_its_world() {
+    passing("{ at = '3s', say = { session = 'alpha', text = 'hello' } }");
+    assert_eq!(
+        super::disk::Sqlite::spares(),
+        4,
+        "something still holds the world"
+    );
+}
+
+#[test]
 fn only_nodes_that_are_down_start_when_time_is_up() {
     let run = passing(
         "{ at = '5s', crash = { node = 'leader', down = '1h' } },

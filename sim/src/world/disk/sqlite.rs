@@ -6,11 +6,13 @@ use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 
 use pinfall_gateway::env::CACHED_STATEMENTS;
+use rusqlite::config::DbConfig;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ffi};
 
-use crate::ledger::rows::{Change, ChangeKind, Table};
+use crate::ledger::Store;
+use crate::ledger::rows::{self, Change, ChangeKind, Table};
 
 /// Each kind of change, the statement that makes it, and the row that shows it.
 const TRIGGERS: [(ChangeKind, &str, &str); 3] = [
@@ -22,35 +24,73 @@ const TRIGGERS: [(ChangeKind, &str, &str); 3] = [
 /// A row that cannot be decoded is kept as its error.
 type Reported = Vec<Result<Change, String>>;
 
+thread_local! {
+    /// Emptied databases of this thread's earlier runs. Creating tables and compiling statements
+    /// anew would take a tenth of each run.
+    static SPARE: RefCell<Vec<Sqlite>> = const { RefCell::new(Vec::new()) };
+}
+
 pub(in crate::world) struct Sqlite {
     connection: RefCell<Connection>,
-    tables: &'static [Table],
+    store: Store,
+    /// Whether a node has migrated it in this run.
     migrated: Cell<bool>,
+    has_triggers: Cell<bool>,
     reported: Arc<Mutex<Reported>>,
 }
 
 impl Sqlite {
-    pub fn new(tables: &'static [Table]) -> Self {
+    /// A database without rows.
+    pub fn new(store: Store) -> Self {
+        let spare = SPARE.with_borrow_mut(|spare| {
+            let position = spare.iter().position(|sqlite| sqlite.store == store)?;
+            Some(spare.swap_remove(position))
+        });
+        spare.unwrap_or_else(|| Self::open(store).expect("SQLite opens in memory"))
+    }
+
+    fn open(store: Store) -> rusqlite::Result<Self> {
         turn_off_memory_statistics();
-        let connection = Connection::open_in_memory().expect("SQLite opens in memory");
+        let connection = Connection::open_in_memory()?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        // As in production: otherwise binding a value can make SQLite compile a statement again.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        // Otherwise REPLACE would hide the row that it deletes.
+        connection.execute_batch("PRAGMA recursive_triggers = ON")?;
         let reported = Arc::<Mutex<Reported>>::default();
         let sink = reported.clone();
         let report = move |call: &mut Context<'_>| {
-            lock(&sink).push(decode(tables, call));
+            lock(&sink).push(decode(rows::tables(store), call));
             Ok(0)
         };
-        // Without recursive triggers, REPLACE would hide the row that it deletes.
-        connection
-            .create_scalar_function("report", -1, FunctionFlags::SQLITE_UTF8, report)
-            .and_then(|()| connection.execute_batch("PRAGMA recursive_triggers = ON"))
-            .expect("a new connection can be set up");
-        Self {
+        connection.create_scalar_function("report", -1, FunctionFlags::SQLITE_UTF8, report)?;
+        Ok(Self {
             connection: RefCell::new(connection),
-            tables,
+            store,
             migrated: Cell::new(false),
+            has_triggers: Cell::new(false),
             reported,
-        }
+        })
+    }
+
+    /// Empties the database, and keeps it for this thread's next run.
+    pub fn recycle(self) {
+        let emptied: rusqlite::Result<()> = self.write(|sql| {
+            for table in table_names(sql)? {
+                sql.prepare_cached(&format!("DELETE FROM \"{table}\""))?
+                    .execute([])?;
+            }
+            Ok(())
+        });
+        emptied.expect("rows can be deleted");
+        lock(&self.reported).clear();
+        self.migrated.set(false);
+        SPARE.with_borrow_mut(|spare| spare.push(self));
+    }
+
+    #[cfg(test)]
+    pub fn spares() -> usize {
+        SPARE.with_borrow(Vec::len)
     }
 
     /// Whether it has its tables yet.
@@ -61,8 +101,14 @@ impl Sqlite {
     pub fn migrate<E>(&self, run: impl FnOnce(&mut Connection) -> Result<(), E>) -> Result<(), E> {
         let mut connection = self.connection.borrow_mut();
         run(&mut connection)?;
-        if !self.migrated.replace(true) {
-            let installed = connection.execute_batch(&triggers(self.tables));
+        self.migrated.set(true);
+        if !self.has_triggers.replace(true) {
+            let seeded = connection.total_changes() > 0;
+            assert!(
+                !seeded,
+                "recycling would lose the rows that a migration wrote"
+            );
+            let installed = connection.execute_batch(&triggers(rows::tables(self.store)));
             installed.expect("the schema has every table that the ledger reports");
         }
         Ok(())
@@ -112,6 +158,12 @@ impl Drop for Rollback<'_> {
 
 fn lock(reported: &Mutex<Reported>) -> MutexGuard<'_, Reported> {
     reported.lock().expect("decoders do not panic")
+}
+
+/// SQLite's own table of counters is among them.
+fn table_names(sql: &Connection) -> rusqlite::Result<Vec<String>> {
+    let mut query = sql.prepare_cached("SELECT name FROM sqlite_schema WHERE type = 'table'")?;
+    query.query_map([], |row| row.get(0))?.collect()
 }
 
 fn triggers(tables: &[Table]) -> String {

@@ -63,7 +63,9 @@ async fn migrate(env: &Env) {
     let schema = |sql: &mut rusqlite::Connection| {
         for table in rows::tables(Store::Authority) {
             let (name, columns) = (table.name, table.columns.join("\", \""));
-            sql.execute_batch(&format!("CREATE TABLE {name} (\"{columns}\")"))?;
+            sql.execute_batch(&format!(
+                "CREATE TABLE IF NOT EXISTS {name} (\"{columns}\")"
+            ))?;
         }
         Ok(sql.execute_batch("CREATE UNIQUE INDEX one ON chat_waits (chat)")?)
     };

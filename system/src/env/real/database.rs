@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::worker::Worker;
@@ -27,8 +28,10 @@ impl SqliteFile {
         private_file().open(path)?;
         let connection = Connection::open(path).map_err(io::Error::other)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        // Otherwise binding a value can make SQLite compile a cached statement again.
         connection
-            .busy_timeout(BUSY_TIMEOUT)
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+            .and_then(|_| connection.busy_timeout(BUSY_TIMEOUT))
             .map_err(io::Error::other)?;
         Ok(Self {
             path: path.into(),
