@@ -35,21 +35,29 @@ fn a_sweep_accounts_for_every_point_and_crashes_at_operations_without_a_window()
 
 #[test]
 fn depth_two_crashes_again_during_recovery() {
-    let desk = Desk::with("settle.toml", ONE_SETTLE);
-    let report = desk
-        .run("pinfall sweep settle.toml --from 3s --depth 2 --for 2s --json -")
-        .json();
-    assert_ne!(report["verdict"], "violated");
-    assert!(
-        count(&report["faults"]["crash"]) > count(&report["runs"]),
-        "{report}"
-    );
+    let desk = Desk::with("boot.toml", "duration = '1ms'\ncluster = { nodes = ['a'] }");
+    let sweep = |depth| {
+        desk.run(&format!("pinfall sweep boot.toml --depth {depth} --json -"))
+            .exits(0)
+            .json()
+    };
+    let (shallow, deep) = (sweep(1), sweep(2));
+    let gain =
+        |of: fn(&serde_json::Value) -> &serde_json::Value| count(of(&deep)) - count(of(&shallow));
+    let deeper_points = gain(|report| &report["sweep"]["tried"]);
+    assert!(deeper_points > 0);
+    assert_eq!(gain(|report| &report["faults"]["crash"]), 2 * deeper_points);
 }
 
 #[test]
 fn a_swept_failure_is_an_ordinary_scenario_file() {
-    let desk = Desk::with("one.toml", ONE_MESSAGE);
-    let sweep = "pinfall sweep one.toml --from 3s --without never-rerun-unknown --json -";
+    let mid_turn = r#"
+        duration = "3s"
+        cluster = { nodes = ["a"], sessions = { alpha = "a" } }
+        step = [{ at = "1s", say = { session = "alpha", text = "deploy", agent = { takes = "5s" } } }]
+    "#;
+    let desk = Desk::with("one.toml", mid_turn);
+    let sweep = "pinfall sweep one.toml --from 2s --without never-rerun-unknown --json -";
     let report = desk.run(sweep).exits(1).json();
     let replay = report["failures"][0]["replay"].as_str().unwrap();
     assert!(replay.contains("pinfall-failures/one-"), "{replay}");
@@ -142,7 +150,7 @@ fn a_seed_that_fails_with_the_guard_on_catches_nothing() {
 #[test]
 fn weights_favour_windows_that_are_seldom_reached() {
     let printed = Desk::new()
-        .run("pinfall weights standard --seeds 2")
+        .run("pinfall weights standard --seed 1")
         .exits(0)
         .stdout;
     let weights: toml::Table = printed.parse().unwrap();

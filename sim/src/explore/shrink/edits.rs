@@ -7,7 +7,7 @@ use std::{
 
 use super::whole_seconds;
 use crate::{
-    ledger::Event,
+    ledger::{Entry, Event},
     scenario::{
         Action, Armed, Network, Node, NodeName, Party, Plan, Point, SessionName, Step, StepId,
         Trigger,
@@ -265,9 +265,13 @@ pub(super) fn plainer_steps(plan: &Plan) -> Vec<Plan> {
 }
 
 /// A window outlasts changes to the gateway's timing, which a time or a count of operations does not.
-pub(super) fn windows_for_times(plan: &Plan, run: &Run) -> Vec<Plan> {
-    const WINDOWS_TRIED: usize = 3;
-    let (firings, entries) = (firings(run), run.ledger.entries());
+pub(super) fn windows_for_times(
+    plan: &Plan,
+    run: &Run,
+    make_run: impl Fn(&Plan) -> Option<Run>,
+) -> Vec<Plan> {
+    const WINDOWS_EACH_WAY: usize = 3;
+    let firings = firings(run);
     let mut plans = Vec::new();
     for (position, step) in plan.steps.iter().enumerate() {
         let in_window = step
@@ -276,19 +280,22 @@ pub(super) fn windows_for_times(plan: &Plan, run: &Run) -> Vec<Plan> {
             .as_ref()
             .is_some_and(|watch| matches!(watch.point, Point::Window(_)));
         let stops_a_node = matches!(step.action, Action::Crash(_) | Action::Pause(_));
-        let Some(&(fired, index)) = firings.get(&step.id).filter(|_| stops_a_node && !in_window)
-        else {
+        let Some(&(_, index)) = firings.get(&step.id).filter(|_| stops_a_node && !in_window) else {
             continue;
         };
-        let recent = entries[..index]
-            .iter()
-            .rev()
-            .take_while(|entry| fired - entry.at < 10 * SECOND);
-        let windows = recent.filter_map(|entry| match Point::visited(&entry.event)? {
+        // Only a run without the fault shows the windows that were about to come.
+        let Some(unharmed) = make_run(&plan.without(|other| other.id == step.id)) else {
+            continue;
+        };
+        let entries = unharmed.ledger.entries();
+        let (past, coming) = entries.split_at(index.min(entries.len()));
+        let window = |entry: &Entry| match Point::visited(&entry.event)? {
             (_, point @ Point::Window(_)) => Some((entry.at, point)),
             _ => None,
-        });
-        for (at, point) in windows.take(WINDOWS_TRIED) {
+        };
+        let coming = coming.iter().filter_map(window).take(WINDOWS_EACH_WAY);
+        let past = past.iter().rev().filter_map(window).take(WINDOWS_EACH_WAY);
+        for (at, point) in coming.chain(past) {
             let mut step = step.clone();
             step.trigger = Trigger::at(Duration::from_secs(at.as_secs())).when(point);
             if let Action::Crash(Crash { node, .. }) | Action::Pause(Pause { node, .. }) =

@@ -20,6 +20,8 @@ use crate::{
 
 /// How many seeds that played no part in the search the result is tried under.
 const FRESH_SEEDS: u64 = 50;
+/// A search that ran out of time leaves a plan that is slow to run.
+const FRESH_SEEDS_WHEN_LATE: u64 = 10;
 const FIRST_FRESH_SEED: u64 = 1 << 32;
 
 pub(crate) struct Shrunk {
@@ -81,7 +83,12 @@ pub(crate) fn shrink(rig: &Rig, scenario: &Scenario, seed: u64) -> Option<Shrunk
         let cut_short = bench.out_of_time();
         search.require_steps();
 
-        let fresh = (FIRST_FRESH_SEED..FIRST_FRESH_SEED + FRESH_SEEDS).into_par_iter();
+        let tried = if cut_short {
+            FRESH_SEEDS_WHEN_LATE
+        } else {
+            FRESH_SEEDS
+        };
+        let fresh = (FIRST_FRESH_SEED..FIRST_FRESH_SEED + tried).into_par_iter();
         let reproduced = fresh
             .filter_map(|seed| search.breaks(&search.best.plan, seed))
             .count() as u64;
@@ -95,7 +102,7 @@ pub(crate) fn shrink(rig: &Rig, scenario: &Scenario, seed: u64) -> Option<Shrunk
             before,
             plan,
             seed,
-            reproduced: (reproduced, FRESH_SEEDS),
+            reproduced: (reproduced, tried),
             runs: 0,
             cut_short,
         })
@@ -123,7 +130,13 @@ impl Search<'_> {
             self.repeat(|case| edits::less_time(&case.plan, &case.run));
             self.repeat(|case| edits::fewer_nodes(&case.plan));
             self.repeat(|case| edits::plainer_steps(&case.plan));
-            self.repeat(|case| edits::windows_for_times(&case.plan, &case.run));
+            let (bench, scenario) = (self.bench, self.scenario);
+            self.repeat(|case| {
+                edits::windows_for_times(&case.plan, &case.run, |plan| {
+                    let origin = bench.rig.origin(scenario, plan, case.seed);
+                    (!bench.out_of_time()).then(|| bench.run(&origin).ok())?
+                })
+            });
             if self.best.plan == before {
                 break;
             }
