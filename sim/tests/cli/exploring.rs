@@ -35,7 +35,10 @@ fn a_sweep_accounts_for_every_point_and_crashes_at_operations_without_a_window()
 
 #[test]
 fn depth_two_crashes_again_during_recovery() {
-    let desk = Desk::with("boot.toml", "duration = '1ms'\ncluster = { nodes = ['a'] }");
+    let desk = Desk::with(
+        "boot.toml",
+        "duration = '4ms'\ncluster = { nodes = ['a'], leader = 'a' }",
+    );
     let sweep = |depth| {
         desk.run(&format!("pinfall sweep boot.toml --depth {depth} --json -"))
             .exits(0)
