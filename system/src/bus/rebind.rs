@@ -65,7 +65,7 @@ pub(crate) fn open(
     if is_unfinished(tx, &session.id)? || moves::is_unsettled(tx, &session.id)? {
         return Refusal::OperationInProgress.err(format!("{name} is being moved or rebound"));
     }
-    let Some(record) = entry.live() else {
+    let Some(record) = entry.usable(tx)? else {
         return Refusal::NotFound.err(format!("{name} has no topic to leave"));
     };
     adoption::check_available(tx, chat, topic)?;
@@ -144,7 +144,7 @@ pub(crate) fn decide(
     if state == RebindState::Open {
         let unchanged = entry.session.generation == rebind.generation
             && entry
-                .live()
+                .usable(tx)?
                 .is_some_and(|old| old.topic == rebind.old_topic);
         let adopted = if unchanged {
             adoption::rebind(tx, &mut entry, record, rebind.chat, rebind.new_topic)

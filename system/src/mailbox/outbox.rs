@@ -1,5 +1,7 @@
 //! The outbox: replies and notices on their way to the session's topic, in order.
 
+use std::collections::BTreeSet;
+
 use super::Owner;
 use super::receipt::Receipt;
 use crate::bus::ledger::{CallOutcome, Output};
@@ -97,6 +99,12 @@ pub(super) fn has_entries(tx: &Tx, session: &SessionId, id: &DeliveryId) -> TxRe
         "SELECT 1 FROM outbox WHERE session = ? AND delivery = ?",
         (session, id),
     )?)
+}
+
+/// Every delivery that has entries.
+pub(super) fn deliveries(tx: &Tx, session: &SessionId) -> TxResult<BTreeSet<DeliveryId>> {
+    let sql = "SELECT delivery FROM outbox WHERE session = ? AND chunk = 0";
+    Ok(tx.values(sql, [session])?.into_iter().collect())
 }
 
 /// The entry being sent, or else the oldest that is pending. An operator's resend can make an

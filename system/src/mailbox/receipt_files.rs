@@ -79,14 +79,18 @@ impl<'a> Desk<'a> {
         Ok(names)
     }
 
-    pub(super) async fn write_file(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+    /// Each file is replaced atomically, and all are durable at the end.
+    pub(super) async fn write_files(&mut self, contents: &[(&str, &[u8])]) -> Result<()> {
         self.trust().await?;
         self.state.trusted = false;
-        let (files, path) = (&self.env().files, self.path(name));
-        let temporary = path.with_extension(TEMPORARY_EXTENSION);
-        files.write(&temporary, bytes).await.map_err(disk_error)?;
-        files.sync_file(&temporary).await.map_err(disk_error)?;
-        files.rename(&temporary, &path).await.map_err(disk_error)?;
+        let files = &self.env().files;
+        for (name, bytes) in contents {
+            let path = self.path(name);
+            let temporary = path.with_extension(TEMPORARY_EXTENSION);
+            files.write(&temporary, bytes).await.map_err(disk_error)?;
+            files.sync_file(&temporary).await.map_err(disk_error)?;
+            files.rename(&temporary, &path).await.map_err(disk_error)?;
+        }
         files.sync_dir(self.directory()).await.map_err(disk_error)?;
         self.state.trusted = true;
         Ok(())
@@ -160,7 +164,7 @@ impl<'a> Desk<'a> {
         };
         // First, since a write that fails may still have happened.
         self.track(&next.id);
-        self.write_file(&file_name(&next.id), json(&next).as_bytes())
+        self.write_files(&[(&file_name(&next.id), json(&next).as_bytes())])
             .await?;
         self.note_ticket(&next.id, Some(&next));
         if next.state.is_final() {

@@ -2,9 +2,9 @@
 
 use super::admissions::{self, Progress};
 use super::desk::Desk;
-use super::hold;
 use super::receipt::Receipt;
 use super::receipt_files::id_of;
+use super::{hold, outbox};
 use crate::env::{Guard, Op, Recovery};
 use crate::ids::DeliveryId;
 use crate::protocol::{DeliveryState, Reason};
@@ -32,8 +32,10 @@ impl Desk<'_> {
                 .await?;
             self.env().probe.recovered(Recovery::TurnUnknown);
         }
+        let enqueued = self.owner.read(outbox::deliveries).await?;
         for name in self.file_names().await? {
             match id_of(&name) {
+                Some(id) if enqueued.contains(&id) => self.inspect(&id).await,
                 Some(id) => self.track(&id),
                 None => self.note_misnamed(name),
             }
@@ -62,19 +64,20 @@ impl Desk<'_> {
         let (before, after) = names.split_at(start);
         for name in after.iter().chain(before).take(FINAL_RECEIPTS_PER_SCAN) {
             self.state.scanned_to.clone_from(name);
-            let Some(id) = id_of(name) else {
-                self.note_misnamed(name.clone());
-                continue;
-            };
-            if !self
-                .receipt(&id)
-                .await
-                .is_ok_and(|read| read.is_none_or(|it| it.state.is_final()))
-            {
-                self.track(&id);
+            match id_of(name) {
+                Some(id) => self.inspect(&id).await,
+                None => self.note_misnamed(name.clone()),
             }
         }
         Ok(())
+    }
+
+    /// Checks that a receipt which should need no more work does not.
+    async fn inspect(&mut self, id: &DeliveryId) {
+        let read = self.receipt(id).await;
+        if !read.is_ok_and(|read| read.is_none_or(|it| it.state.is_final())) {
+            self.track(id);
+        }
     }
 
     /// Does all it can, and returns the first failure. At start-up, no pin has a caller waiting.

@@ -244,9 +244,11 @@ impl Desk<'_> {
         let mut leftovers = self.file_names().await?;
         leftovers.retain(|name| !files.contains_key(name));
         self.remove_files(&leftovers).await?;
-        for (name, File(bytes)) in &files {
-            self.write_file(name, bytes).await?;
-        }
+        let contents: Vec<_> = files
+            .iter()
+            .map(|(name, File(bytes))| (&**name, &**bytes))
+            .collect();
+        self.write_files(&contents).await?;
         self.set_row(
             Op::OpenFence,
             MailboxRow {

@@ -154,17 +154,28 @@ async fn operate(node: &Rc<Node>, command: Command) -> Result<Response> {
             node.heartbeat.hurry();
             Ok(Response::Rebind(state))
         }
-        Command::ReleaseClaim { session } => repair(node, session, claims::release).await,
+        Command::ReleaseClaim { session } => repair(node, session, claims::release)
+            .await
+            .map(|()| Response::Done),
         Command::BindClaim { session, topic } => {
             let record = node.env.random_hex::<16>().into();
             repair(node, session, move |tx, id| {
                 claims::bind(tx, id, topic, record)
             })
             .await
+            .map(|()| Response::Done)
         }
-        Command::RetryArchive { session } => repair(node, session, archive::retry).await,
+        Command::RetryArchive { session } => repair(node, session, archive::retry)
+            .await
+            .map(|()| Response::Done),
         Command::LiftQuarantine { session, topic } => {
-            repair(node, session, move |tx, id| quarantine::lift(tx, id, topic)).await
+            let lifted =
+                repair(node, session, move |tx, id| quarantine::lift(tx, id, topic)).await?;
+            Ok(if lifted {
+                Response::Done
+            } else {
+                Response::Deferred
+            })
         }
         Command::AnswerDecision { decision, pick } => {
             resolution::by_operator(node, decision, Some(pick))
@@ -203,18 +214,19 @@ async fn change(
 }
 
 /// An operator's audited repair of one incarnation.
-async fn repair(
+async fn repair<T: Send + 'static>(
     node: &Rc<Node>,
     session: SessionId,
-    body: impl FnOnce(&Tx, &SessionId) -> TxResult<()> + Send + 'static,
-) -> Result<Response> {
+    body: impl FnOnce(&Tx, &SessionId) -> TxResult<T> + Send + 'static,
+) -> Result<T> {
     let job = Job::Topic(session.clone());
-    node.env
+    let result = node
+        .env
         .authority
         .commit(Op::RepairRegistry, move |tx| body(tx, &session))
         .await?;
     node.nudge(job);
-    Ok(Response::Done)
+    Ok(result)
 }
 
 async fn close(

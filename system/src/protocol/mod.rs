@@ -129,6 +129,8 @@ pub enum Command {
         session: SessionId,
     },
     /// Lifts quarantine from the session's record, correcting its topic if one is given.
+    /// Answers [`Response::Deferred`] while another quarantined record holds that topic: correct
+    /// that one, then repeat this.
     LiftQuarantine {
         session: SessionId,
         topic: Option<TopicId>,

@@ -1,7 +1,7 @@
 //! Deciding to archive a topic, and with it, usually, to close its session.
 
-use super::Entry;
 use super::record::{Lifecycle, Party, Record};
+use super::{Entry, quarantine};
 use crate::authority::audit;
 use crate::bus::{Leader, Next};
 use crate::decisions;
@@ -19,6 +19,20 @@ words! {
 
 words! {
     pub(crate) enum Initiator { Owner, Operator, Leader }
+}
+
+words! {
+    pub(super) enum JobState { Pending, Exhausted, Settled }
+}
+
+impl JobState {
+    pub fn lifecycle(self) -> Lifecycle {
+        match self {
+            Self::Pending => Lifecycle::ArchivePending,
+            Self::Exhausted => Lifecycle::ArchiveExhausted,
+            Self::Settled => Lifecycle::Inactive,
+        }
+    }
 }
 
 /// Returns false if the request was stored for later.
@@ -60,6 +74,13 @@ pub(super) fn leave_topic(
     reason: Reason,
     initiator: Initiator,
 ) -> TxResult<()> {
+    // A job made from a damaged record could close somebody else's topic.
+    if quarantine::is_in_doubt(tx, entry)? {
+        entry
+            .record
+            .iter_mut()
+            .for_each(|record| record.lifecycle = Lifecycle::Quarantined);
+    }
     let was_live = entry.live().is_some();
     entry.session.advance_fence();
     entry.session.binding.0 += 1;
@@ -83,7 +104,12 @@ pub(super) fn archive_record(
         Party::User => Lifecycle::Inactive,
         Party::Gateway => {
             insert_job(tx, &record, reason, initiator, entry)?;
-            Lifecycle::ArchivePending
+            // A record that leaves quarantine may have had its job for some time.
+            let (state,): (JobState,) = tx.one(
+                "SELECT state FROM archive_jobs WHERE record = ?",
+                [&record.id],
+            )?;
+            state.lifecycle()
         }
     };
     entry.record = Some(record);
@@ -148,10 +174,10 @@ pub(crate) fn retry(tx: &Tx, session: &SessionId) -> TxResult<()> {
 
 /// For a record that has a job, and may be history.
 pub(super) fn set_lifecycle(tx: &Tx, id: &RecordId, lifecycle: Lifecycle) -> TxResult<()> {
-    let record = Record {
-        lifecycle,
-        ..Record::load(tx, id)?
-    };
+    let mut record = Record::load(tx, id)?;
+    if record.lifecycle != Lifecycle::Quarantined {
+        record.lifecycle = lifecycle;
+    }
     let session = super::ownership::Session::load(tx, &record.session)?;
     Entry {
         session,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::archive::set_lifecycle;
+use super::archive::{JobState, set_lifecycle};
 use super::ownership::Session;
 use super::record::{Lifecycle, Party, Record};
 use super::routing;
@@ -45,6 +45,7 @@ fn runnable(tx: &Tx, id: &RecordId, chat: ChatId) -> TxResult<Option<ArchiveJob>
     let sound = (record.lifecycle, record.origin) == (Lifecycle::ArchivePending, Party::Gateway)
         && (job.chat, job.topic) == (chat, record.topic)
         && job.epoch <= session.fence
+        && record.is_sound()
         && !routing::is_contested(tx, &record)?;
     Ok(sound.then_some(job))
 }
@@ -70,13 +71,13 @@ pub(crate) async fn step(leader: &Leader, record: &RecordId, age: Duration) -> R
     };
     let spent =
         job.attempts as usize >= tuning.archive_retries || age >= tuning.archive_time_budget;
-    let (state, lifecycle) = match diagnostic {
+    let state = match diagnostic {
         None => {
             env.window(Window::RegistryClosedNotSettled).await;
-            ("settled", Lifecycle::Inactive)
+            JobState::Settled
         }
-        Some(_) if spent => ("exhausted", Lifecycle::ArchiveExhausted),
-        Some(_) => ("pending", Lifecycle::ArchivePending),
+        Some(_) if spent => JobState::Exhausted,
+        Some(_) => JobState::Pending,
     };
     let write = move |tx: &Tx| {
         if runnable(tx, &job.record, chat)?.as_ref() == Some(&job) {
@@ -85,12 +86,12 @@ pub(crate) async fn step(leader: &Leader, record: &RecordId, age: Duration) -> R
                  WHERE record = ?",
                 (state, diagnostic, &job.record),
             )?;
-            set_lifecycle(tx, &job.record, lifecycle)?;
+            set_lifecycle(tx, &job.record, state.lifecycle())?;
         }
         Ok(())
     };
     leader.write(Op::RecordArchive, write).await?;
-    if lifecycle != Lifecycle::ArchivePending {
+    if state != JobState::Pending {
         return Ok(Next::Done);
     }
     env.probe.recovered(Recovery::ArchiveRetried);

@@ -1,8 +1,8 @@
 //! The leader creating a session's topic: claim, ask the ledger, record.
 
-use super::Entry;
 use super::claims::{self, Claim, ClaimState, Found};
 use super::record::Lifecycle;
+use super::{Entry, quarantine};
 use crate::bus::ledger::{Basis, Call, CallOutcome, Content};
 use crate::bus::{Job, Leader, Next};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
@@ -37,6 +37,9 @@ pub(super) async fn claim(leader: &Leader, session: &SessionId) -> Result<Next> 
             return Ok(None);
         }
         entry.session.check_fence()?;
+        if quarantine::is_in_doubt(tx, &entry)? {
+            return Refusal::Unavailable.err("the session's last topic record is in doubt");
+        }
         if let Some(inactive) = &mut entry.record {
             inactive.retired = true;
         }

@@ -1,7 +1,7 @@
 //! Records that cannot be trusted are kept, but neither route nor cause calls.
 
 use super::archive::{self, Initiator, Reason};
-use super::record::Lifecycle;
+use super::record::{Lifecycle, Record};
 use super::{Entry, routing};
 use crate::authority::audit;
 use crate::bus::{Leader, Next};
@@ -14,7 +14,7 @@ use crate::runtime::{Result, TxResult};
 pub(crate) fn suspects(tx: &Tx, guards: Guards) -> TxResult<Vec<SessionId>> {
     Ok(tx.values(
         "SELECT session FROM topics AS t
-         WHERE retired = 0 AND lifecycle NOT IN ('quarantined', 'inactive')
+         WHERE retired = 0 AND lifecycle != 'quarantined'
            AND (version ISNULL OR topic <= 0 OR chat = 0 OR ?1 AND EXISTS (
                SELECT 1 FROM topics WHERE chat = t.chat AND topic = t.topic AND record != t.record))",
         [guards.on(Guard::CollisionQuarantine)],
@@ -54,7 +54,10 @@ pub(crate) async fn step(leader: &Leader) -> Result<Next> {
 }
 
 /// An operator vouches for the record. If its session left the topic meanwhile, it is archived.
-pub(crate) fn lift(tx: &Tx, session: &SessionId, topic: Option<TopicId>) -> TxResult<()> {
+///
+/// Returns false if another record still holds the topic. The correction is kept all the same, or
+/// records that hold each other's topics could never be mended.
+pub(crate) fn lift(tx: &Tx, session: &SessionId, topic: Option<TopicId>) -> TxResult<bool> {
     let mut entry = Entry::load(tx, session)?;
     let quarantined = entry
         .record
@@ -68,28 +71,42 @@ pub(crate) fn lift(tx: &Tx, session: &SessionId, topic: Option<TopicId>) -> TxRe
     if !record.is_sound() {
         return Refusal::InvalidParams.err("the record's topic is malformed: give the right one");
     }
-    if routing::is_contested(tx, record)? {
+    let holders = Record::holding(tx, record.chat, record.topic)?;
+    if let Some(rightful) = holders
+        .iter()
+        .find(|it| it.lifecycle != Lifecycle::Quarantined)
+    {
         let held = format!(
-            "another record holds topic {}: correct the wrong one first",
-            record.topic
+            "topic {} is or was that of {}",
+            record.topic, rightful.session
         );
         return Refusal::AdmissionConflict.err(held);
     }
-    record.lifecycle = Lifecycle::live_for(&entry.session);
-    if entry.live().is_none() {
-        let reason = if entry.session.closed {
-            Reason::SessionClosed
-        } else {
-            Reason::SubscriptionRemoved
-        };
-        archive::archive_record(tx, &mut entry, reason, Initiator::Operator)?;
+    let lifted = !routing::is_contested(tx, record)?;
+    if lifted {
+        record.lifecycle = Lifecycle::live_for(&entry.session);
+        if entry.live().is_none() {
+            let closed = entry.session.closed;
+            let reason = if closed {
+                Reason::SessionClosed
+            } else {
+                Reason::SubscriptionRemoved
+            };
+            archive::archive_record(tx, &mut entry, reason, Initiator::Operator)?;
+        }
     }
     entry.store(tx)?;
+    let action = if lifted {
+        "lift-quarantine"
+    } else {
+        "correct-topic"
+    };
     audit(
         tx,
         session.as_str(),
-        "lift-quarantine",
+        action,
         "operator",
         entry.session.revision,
     )
+    .map(|()| lifted)
 }

@@ -108,10 +108,7 @@ impl Checker for Authority {
 
     fn excused(&self, facts: &Facts, items: &mut Vec<Excused>) {
         for (record, _) in damaged(facts) {
-            if record.lifecycle == Lifecycle::Quarantined
-                && !record.retired
-                && !facts.is_closed(&record.session)
-            {
+            if record.lifecycle == Lifecycle::Quarantined && !record.retired {
                 let session = record.session.0.clone();
                 items.push(Excused::Quarantined { session });
             }
