@@ -152,7 +152,8 @@ impl Judge {
             now - *self.quiet_since.get_or_insert(now) >= QUIET
         } else {
             self.quiet_since = None;
-            let waited = waited.saturating_sub(self.facts.setup.scripted_waits);
+            let scripted = healed + self.facts.setup.scripted_waits;
+            let waited = now.saturating_sub(scripted.max(self.facts.last_deadline()));
             owed.iter().any(|owed| waited >= patience(owed.invariant))
         };
         if over { Settling::Over } else { Settling::Busy }

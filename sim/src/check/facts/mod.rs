@@ -27,6 +27,9 @@ pub(super) struct Facts {
     pub index: Index,
     names: Vec<NodeId>,
 
+    /// The wall clock at the run's start, going by the latest commit.
+    started_wall_ms: i64,
+
     pub machines: Machines,
     pub authority: Tables,
     local: Vec<Tables>,
@@ -71,6 +74,7 @@ impl Facts {
         let nodes = &plan.cluster.nodes;
         Self {
             setup,
+            started_wall_ms: 0,
             // A plan with bad settings never gets as far as running.
             tuning: plan.gateway.clone().try_into().unwrap_or_default(),
             slack: Duration::from_millis(500) + 6 * plan.network.latency.max,
@@ -146,6 +150,7 @@ impl Facts {
             }
             return Happened::Nothing;
         };
+        self.started_wall_ms = commit.wall_ms - now.time.as_millis() as i64;
         let tx = Box::new(Tx {
             by,
             wall_ms: commit.wall_ms,

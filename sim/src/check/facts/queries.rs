@@ -168,6 +168,22 @@ impl Facts {
         self.chat.any_call_failed(method, about) || self.machines.troubled_since(since) || deposed
     }
 
+    /// Until when some question was rightly waiting for its deadline. One that was set by a clock
+    /// running ahead falls later than the script says.
+    pub fn last_deadline(&self) -> Duration {
+        let waited_until = |decision: &Stored<Decision>| {
+            let due = u64::try_from(decision.deadline? - self.started_wall_ms).ok()?;
+            let resolved = self.authority.resolutions.get(&decision.decision);
+            Some(
+                resolved
+                    .map_or(Duration::MAX, |it| it.time)
+                    .min(Duration::from_millis(due)),
+            )
+        };
+        let decisions = self.authority.decisions.values();
+        decisions.filter_map(waited_until).max().unwrap_or_default()
+    }
+
     pub fn is_pending(&self, decision: &DecisionId) -> bool {
         !self.authority.resolutions.contains_key(decision)
     }
