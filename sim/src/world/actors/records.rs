@@ -84,7 +84,8 @@ pub(super) fn topic(world: &World, name: &str) -> Option<TopicId> {
     recorded_topic(world, &session).or_else(|| claimed_topic(world, &session))
 }
 
-/// Does nothing to a session that has no record, nor for a collision with one that has none.
+/// Does nothing to a session that has no record, nor for a collision with one that has none, nor
+/// if that would hide damage.
 pub(super) fn damage(world: &World, damage: &DamageRecord) {
     let find = |name: &str| {
         let session = session(world, name)?;
@@ -93,33 +94,51 @@ pub(super) fn damage(world: &World, damage: &DamageRecord) {
     let Some(((record, topic), session)) = find(&damage.session) else {
         return;
     };
-    let change = match damage.fault {
-        RecordFault::Unversioned => "version = NULL".to_owned(),
-        RecordFault::Malformed => "topic = 0".to_owned(),
+    let (change, victim) = match damage.fault {
+        RecordFault::Unversioned => ("version = NULL".to_owned(), None),
+        RecordFault::Malformed => ("topic = 0".to_owned(), None),
         RecordFault::Collision => {
-            let others = world
-                .plan()
-                .cluster
-                .sessions
-                .keys()
-                .filter(|other| **other != damage.session);
-            let victim = damage
-                .with
-                .iter()
-                .chain(others)
-                .next()
-                .and_then(|name| find(name));
-            let Some(((_, contested), victim)) = victim else {
+            let others = world.plan().cluster.sessions.keys();
+            let others = others.filter(|other| **other != damage.session);
+            let victim = damage.with.iter().chain(others).next();
+            let Some(((_, contested), victim)) = victim.and_then(|name| find(name)) else {
                 return;
             };
-            world.record_fault(Fault::TopicRecordDamaged { session: victim.0 });
-            format!("topic = {contested}")
+            (format!("topic = {contested}"), Some(victim))
         }
     };
-    world.record_fault(Fault::TopicRecordDamaged { session: session.0 });
     let sql = format!("UPDATE topics SET {change} WHERE record = ?");
-    world
-        .authority(|authority| authority.execute(&sql, [&record]))
-        .expect("the record was just read");
-    world.actors().records.0.borrow_mut().insert(record, topic);
+    let mut originals = world.actors().records.0.borrow().clone();
+    originals.insert(record.clone(), topic);
+    if hides_damage(world, &sql, &record, &originals) {
+        return;
+    }
+    for session in victim.into_iter().chain([session]) {
+        world.record_fault(Fault::TopicRecordDamaged { session: session.0 });
+    }
+    world.authority(|authority| authority.execute(&sql, [&record]));
+    world.actors().records.0.replace(originals);
+}
+
+/// Whether `sql` would leave a record with a wrong topic that is well formed, uncontested and not
+/// quarantined. Nothing tells such a record from a true one: that is silent corruption of the
+/// authority, which the gateway does not claim to survive.
+fn hides_damage(
+    world: &World,
+    sql: &str,
+    record: &str,
+    originals: &BTreeMap<String, TopicId>,
+) -> bool {
+    let hidden: rusqlite::Result<bool> = world.rehearse_on_authority(|authority| {
+        authority.execute(sql, [record])?;
+        let mut looks_true = authority.prepare_cached(
+            "SELECT 1 FROM topics AS t
+             WHERE record = ? AND topic NOT IN (?, 0) AND version NOTNULL AND lifecycle != 'quarantined'
+               AND NOT EXISTS (SELECT 1 FROM topics WHERE topic = t.topic AND record != t.record)",
+        )?;
+        originals.iter().try_fold(false, |hidden, (record, topic)| {
+            Ok(hidden || looks_true.exists((record, topic.0))?)
+        })
+    });
+    hidden.expect("the harness's SQL fits the schema")
 }

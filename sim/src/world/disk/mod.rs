@@ -49,6 +49,11 @@ impl World {
         Some(output.expect("the harness's SQL fits the schema"))
     }
 
+    /// Runs `body` on the authority, then undoes whatever it changed.
+    pub fn rehearse_on_authority<T>(&self, body: impl FnOnce(&Connection) -> T) -> T {
+        self.authority.rehearse(body)
+    }
+
     pub(super) fn record_commit(&self, store: Store, by: Option<Boot>, wall_ms: i64) {
         let changes = self.sqlite(store).take_changes();
         if !changes.is_empty() {

@@ -55,6 +55,10 @@ impl Sqlite {
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         // As in production: otherwise binding a value can make SQLite compile a statement again.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        // A write copies each page that it touches, and nobody else can want the lock.
+        connection.execute_batch(
+            "PRAGMA page_size = 1024; PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY",
+        )?;
         // Otherwise REPLACE would hide the row that it deletes.
         connection.execute_batch("PRAGMA recursive_triggers = ON")?;
         let reported = Arc::<Mutex<Reported>>::default();
@@ -133,6 +137,16 @@ impl Sqlite {
         let output = body(&connection)?;
         connection.prepare_cached("COMMIT")?.execute([])?;
         Ok(output)
+    }
+
+    /// Runs `body` in a transaction that is rolled back.
+    pub fn rehearse<T>(&self, body: impl FnOnce(&Connection) -> T) -> T {
+        let connection = self.connection.borrow();
+        connection
+            .execute_batch("BEGIN")
+            .expect("no transaction is open");
+        let _undo = Rollback(self);
+        body(&connection)
     }
 
     /// The rows that have changed since the last call, in order.
