@@ -45,6 +45,7 @@ pub enum Verdict {
 /// What came of a campaign. `Display` gives the text that `pinfall run` prints.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
+    format: Format,
     version: Version,
     verdict: Verdict,
     runs: u64,
@@ -64,6 +65,16 @@ pub struct Report {
     pub(crate) sweep: Option<Points>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) guards: BTreeMap<&'static str, Catch>,
+}
+
+/// The version of the JSON report's layout. Adding a key does not raise it.
+#[derive(Clone, Debug, Serialize)]
+struct Format(u32);
+
+impl Default for Format {
+    fn default() -> Self {
+        Self(1)
+    }
 }
 
 /// How one scenario fared.
