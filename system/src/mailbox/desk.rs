@@ -90,6 +90,8 @@ pub(super) struct State {
     /// Tickets of this session, and pins that cover one.
     pub tickets: BTreeMap<DeliveryId, Ticket>,
     pub ticket_pins: BTreeSet<DeliveryId>,
+    /// Receipts that may be tickets, for all that is known: not read yet, or written in doubt.
+    pub unread: BTreeSet<DeliveryId>,
     pub hold_is_empty: bool,
     /// Where the next scan resumes its check of final receipts.
     pub scanned_to: String,

@@ -117,6 +117,7 @@ impl<'a> Desk<'a> {
     /// A damaged receipt is an error: it never counts as absent.
     pub(super) async fn receipt(&mut self, id: &DeliveryId) -> Result<Option<Receipt>> {
         self.trust().await?;
+        self.state.unread.remove(id);
         let name = file_name(id);
         let read = match self.env().files.read(&self.path(&name)).await {
             Ok(bytes) => decode(&bytes, id).map(Some),
@@ -164,8 +165,12 @@ impl<'a> Desk<'a> {
         };
         // First, since a write that fails may still have happened.
         self.track(&next.id);
+        if next.ticket.is_some() {
+            self.state.unread.insert(next.id.clone());
+        }
         self.write_files(&[(&file_name(&next.id), json(&next).as_bytes())])
             .await?;
+        self.state.unread.remove(&next.id);
         self.note_ticket(&next.id, Some(&next));
         if next.state.is_final() {
             self.owner.changed.notify_waiters();

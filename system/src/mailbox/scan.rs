@@ -36,7 +36,10 @@ impl Desk<'_> {
         for name in self.file_names().await? {
             match id_of(&name) {
                 Some(id) if enqueued.contains(&id) => self.inspect(&id).await,
-                Some(id) => self.track(&id),
+                Some(id) => {
+                    self.track(&id);
+                    self.state.unread.insert(id);
+                }
                 None => self.note_misnamed(name),
             }
         }

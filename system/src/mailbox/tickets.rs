@@ -64,6 +64,14 @@ impl Desk<'_> {
 
     /// Ends in a refusal if any ticket is left, which then bars new deliveries too.
     pub(super) async fn admit_tickets(&mut self) -> Result<()> {
+        while let Some(id) = self.state.unread.first().cloned() {
+            // A damaged receipt has been read, and stops no other.
+            if let Err(refused) = self.receipt(&id).await
+                && self.state.unread.contains(&id)
+            {
+                return Err(refused);
+            }
+        }
         let waiting = self
             .state
             .tickets
