@@ -5,7 +5,7 @@ use crate::telegram::Answer;
 
 #[derive(Default)]
 pub(super) struct Waits {
-    /// Deleting the row does not end a wait. Only time does.
+    /// Deleting the row does not end a wait. Only time does, on the clock of whoever timed it.
     recorded: Vec<(ChatId, Moment, Duration)>,
     /// What each boot was last told about a chat. It binds that boot whether or not it is stored.
     told: BTreeMap<(Boot, ChatId), (Moment, Duration)>,
@@ -19,6 +19,13 @@ impl Checker for Waits {
                 let length = Duration::from_secs(wait.seconds.unsigned_abs());
                 self.recorded.push((wait.chat, facts.moment(), length));
             }
+        }
+        for gone in deleted(&tx.waits) {
+            // A fast clock ends a wait early for later leaders too, who never learn of it.
+            self.recorded.retain(|(chat, began, length)| {
+                let over = began.time + facts.machines.at_least(tx.by.node, *length);
+                *chat != gone.chat || !(over..began.time + *length).contains(&facts.now)
+            });
         }
         for call in became(&tx.calls, |call| call.state == CallState::RetryWait) {
             let flight = facts

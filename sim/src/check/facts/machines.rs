@@ -108,6 +108,11 @@ impl Machines {
         self.life(boot)?.ended
     }
 
+    pub fn died_since(&self, node: Node, time: Duration) -> bool {
+        let mut lives = self.lives.values().filter(|life| life.boot.node == node);
+        lives.any(|life| life.ended.is_some_and(|ended| ended.time >= time))
+    }
+
     pub fn running(&self, node: Node) -> Option<Boot> {
         let last = self.lives.values().rfind(|life| life.boot.node == node)?;
         last.ended.is_none().then_some(last.boot)

@@ -110,7 +110,8 @@ impl Checker for Moves {
         }
         let cut_off = asked.boot.is_none_or(|boot| {
             let waited = asked.sent.time.saturating_sub(facts.slack)..=facts.now;
-            facts.machines.death(boot).is_some()
+            // Its connection may have been made to the node's previous process.
+            facts.machines.died_since(boot.node, *waited.start())
                 || facts.machines.hit(boot, &[Path::Peers], waited).is_some()
         });
         require!(
