@@ -1,28 +1,9 @@
 //! What a node's socket does with callers and frames that it should not accept.
 
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, id};
-
-fn framed(body: impl ToString) -> Vec<u8> {
-    let body = body.to_string();
-    [&(body.len() as u32).to_be_bytes(), body.as_bytes()].concat()
-}
-
-fn exchange(node: SocketAddr, bytes: &[u8]) -> Value {
-    let mut stream = TcpStream::connect(node).unwrap();
-    stream
-        .set_read_timeout(Some(Duration::from_secs(45)))
-        .unwrap();
-    stream.write_all(bytes).unwrap();
-    let mut length = [0; 4];
-    stream.read_exact(&mut length).unwrap();
-    serde_json::from_reader(stream.take(u32::from_be_bytes(length).into())).unwrap()
-}
+use crate::socket::{Socket, exchange, framed};
 
 #[test]
 fn strangers_and_bad_frames_are_refused_and_change_nothing() {
@@ -30,7 +11,7 @@ fn strangers_and_bad_frames_are_refused_and_change_nothing() {
     let node = cluster.node("a");
     let _process = node.start();
     node.insist("deliver alpha hello --create --wait");
-    let address: SocketAddr = cluster.read("nodes/a/address").trim().parse().unwrap();
+    let address = Socket::of(&cluster, "a").address;
     assert!(address.ip().is_loopback());
     let stored = || {
         let receipts = cluster.path("nodes/a/receipts/alpha.1").read_dir().unwrap();

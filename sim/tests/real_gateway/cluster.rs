@@ -93,6 +93,10 @@ impl Cluster {
         found
     }
 
+    pub fn authority(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("authority.db")).unwrap()
+    }
+
     /// Every row of a database, by table.
     pub fn rows(&self, database: &str) -> BTreeMap<String, Vec<String>> {
         let sql = rusqlite::Connection::open(self.path(database)).unwrap();
