@@ -2,7 +2,7 @@
 
 use super::control::{has_applied, mark_applied};
 use super::desk::{Desk, MailboxRow};
-use super::{admissions, outbox};
+use super::{Owner, admissions, outbox};
 use crate::bus::{Job, rebind};
 use crate::env::{Op, Recovery, Tx, Window};
 use crate::ids::{RebindId, SessionId};
@@ -11,6 +11,40 @@ use crate::runtime::Result;
 
 fn command_id(operation: &RebindId) -> String {
     format!("rebind:{operation}")
+}
+
+impl Owner {
+    /// Takes every step that is possible now. Each is idempotent.
+    ///
+    /// The authority can take seconds to answer, so it is never called under the mailbox lock while
+    /// a turn runs: that would keep the turn's result from being committed.
+    pub(super) async fn resume_rebind(&self, operation: &RebindId) -> Result<()> {
+        let (env, id) = (self.env(), operation.clone());
+        let Some(intent) = env.authority.query(move |tx| rebind::find(tx, &id)).await? else {
+            return Ok(());
+        };
+        let mut desk = self.lock_open().await?;
+        let open = intent.state == RebindState::Open && !desk.row.closed;
+        if open && intent.awaits_trigger {
+            return Refusal::SessionBusy.err("the rebind's first message is on its way");
+        }
+        desk.close_gate(operation).await?;
+        if desk.row.gate.is_some() {
+            if self.invoking.get() || open && desk.has_earlier_work().await? {
+                return Refusal::SessionBusy.err("earlier work delays the rebind");
+            }
+            desk.switch(operation, open).await?;
+        }
+        drop(desk);
+        let id = operation.clone();
+        env.authority
+            .commit(Op::FinishRebind, move |tx| rebind::finish(tx, &id))
+            .await?;
+        if let Some(told) = &mut *self.told.borrow_mut() {
+            told.rebind.take_if(|finished| finished == operation);
+        }
+        Ok(())
+    }
 }
 
 impl Desk<'_> {
@@ -36,35 +70,6 @@ impl Desk<'_> {
             Ok(())
         })
         .await
-    }
-
-    /// Takes every step that is possible now. Each is idempotent.
-    pub(super) async fn resume_rebind(&mut self, operation: &RebindId) -> Result<()> {
-        let (env, id) = (self.env(), operation.clone());
-        let Some(intent) = env.authority.query(move |tx| rebind::find(tx, &id)).await? else {
-            return Ok(());
-        };
-        let open = intent.state == RebindState::Open && !self.row.closed;
-        if open && intent.awaits_trigger {
-            return Refusal::SessionBusy.err("the rebind's first message is on its way");
-        }
-        self.close_gate(operation).await?;
-        if self.row.gate.is_some() {
-            if open && self.has_earlier_work().await? {
-                return Refusal::SessionBusy.err("earlier work delays the rebind");
-            }
-            self.switch(operation, open).await?;
-        }
-        let id = operation.clone();
-        env.authority
-            .commit(Op::FinishRebind, move |tx| rebind::finish(tx, &id))
-            .await?;
-        self.owner
-            .told
-            .borrow_mut()
-            .iter_mut()
-            .for_each(|told| told.rebind = None);
-        Ok(())
     }
 
     async fn has_earlier_work(&mut self) -> Result<bool> {

@@ -89,7 +89,8 @@ impl Owner {
             }
             self.wake_runner.notify_one();
             if let Some(operation) = &told.rebind {
-                desk.resume_rebind(operation).await?;
+                drop(desk);
+                self.resume_rebind(operation).await?;
             }
         }
         tended
