@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
+use clap::builder::{EnumValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
@@ -130,7 +131,7 @@ pub(super) struct Guards {
     #[arg(long)]
     pub strict: bool,
     /// The simulator beneath the hosts and their network
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, value_parser = engine_parser())]
     pub engine: EngineKind,
     #[command(flatten)]
     pub effort: Effort,
@@ -188,7 +189,7 @@ pub(super) struct Case {
 #[derive(Args, Default)]
 pub(super) struct World {
     /// The simulator beneath the hosts and their network
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, value_parser = engine_parser())]
     pub engine: EngineKind,
     /// Switches one of the gateway's guards off
     #[arg(long, value_name = "GUARD", value_parser = parse_guard)]

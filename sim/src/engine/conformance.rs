@@ -17,7 +17,7 @@ use super::{Engine, EngineKind, Host, Stream, Topology};
 const CLIENT: Host = Host(0);
 const SERVER: Host = Host(1);
 const PORT: u16 = 80;
-const MINUTE: Duration = Duration::from_secs(60);
+const LONG: Duration = Duration::from_secs(2);
 
 /// Runs socket work on its host while the story waits.
 #[derive(Clone)]
@@ -41,15 +41,16 @@ impl Lab {
         let engine = self.0.clone();
         let attempt = async move {
             let connect = engine.connect(CLIENT, SERVER.address(PORT));
-            engine.timeout(MINUTE, connect).await
+            engine.timeout(LONG, connect).await
         };
         let outcome = self.start(CLIENT, attempt).await?;
         Some(outcome.map(|stream| End(CLIENT, Some(stream))))
     }
 
     async fn pair(&self) -> (End, End) {
-        let listen = self.0.listen(SERVER, PORT);
-        let accept = async { listen.await.unwrap().accept().await.unwrap() };
+        let listening = self.start(SERVER, self.0.listen(SERVER, PORT));
+        let mut listener = listening.await.unwrap();
+        let accept = async move { listener.accept().await.unwrap() };
         let accepted = self.start(SERVER, accept);
         let client = self.dial().await.unwrap().unwrap();
         let (server, peer) = accepted.await;
@@ -63,12 +64,12 @@ impl Lab {
         end.1 = Some(self.start(end.0, write).await.unwrap());
     }
 
-    /// Exactly `count` bytes, or `None` after a silent minute.
+    /// Exactly `count` bytes, or `None` after a long silence.
     async fn read(&self, end: &mut End, count: usize) -> Option<Result<Vec<u8>, ErrorKind>> {
         let (mut stream, engine) = (end.1.take().unwrap(), self.0.clone());
         let read = async move {
             let mut bytes = vec![0; count];
-            let outcome = engine.timeout(MINUTE, stream.read_exact(&mut bytes)).await;
+            let outcome = engine.timeout(LONG, stream.read_exact(&mut bytes)).await;
             let outcome = outcome.map(|read| read.map(|_| bytes).map_err(|error| error.kind()));
             (stream, outcome)
         };
@@ -95,8 +96,12 @@ fn on_engine<T: 'static>(
     kind.run(topology, async move |engine| story(Lab(engine)).await)
 }
 
+fn engines() -> impl Iterator<Item = EngineKind> {
+    EngineKind::iter().filter_map(|kind| kind.available().ok())
+}
+
 fn on_every_engine(story: impl AsyncFn(Lab) + Copy + 'static) {
-    for kind in EngineKind::iter() {
+    for kind in engines() {
         for seed in 0..3 {
             on_engine(kind, seed, story);
         }
@@ -112,8 +117,8 @@ const RESET: Option<Result<Vec<u8>, ErrorKind>> = Some(Err(ErrorKind::Connection
 #[test]
 fn sleep_ends_at_its_deadline() {
     on_every_engine(async |lab| {
-        lab.0.sleep(MINUTE).await;
-        assert_eq!(lab.0.now(), MINUTE);
+        lab.0.sleep(LONG).await;
+        assert_eq!(lab.0.now(), LONG);
     });
 }
 
@@ -130,7 +135,7 @@ fn latency_is_in_range_and_follows_the_seed() {
         }
         delays
     };
-    for kind in EngineKind::iter() {
+    for kind in engines() {
         let first = on_engine(kind, 1, delays);
         assert!(first.iter().all(|delay| (1..=10).contains(delay)));
         assert_eq!(first, on_engine(kind, 1, delays));
@@ -237,11 +242,11 @@ fn power_loss_is_silent_until_the_reboot_resets() {
 
 #[test]
 fn a_panicking_task_fails_the_run() {
-    for kind in EngineKind::iter() {
+    for kind in engines() {
         let outcome = std::panic::catch_unwind(|| {
             on_engine(kind, 0, async |lab| {
                 lab.0.spawn(CLIENT, Box::pin(async { panic!("planted") }));
-                lab.0.sleep(MINUTE).await;
+                lab.0.sleep(LONG).await;
             })
         });
         assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"planted"));

@@ -5,6 +5,10 @@
 
 #[cfg(test)]
 mod conformance;
+mod overlay;
+#[cfg(madsim)]
+mod stock_madsim;
+mod stock_turmoil;
 mod turmoil_net;
 
 use std::io;
@@ -40,9 +44,24 @@ pub enum EngineKind {
     /// turmoil's TCP stack on one paused tokio runtime that jumps to the next event.
     #[default]
     TurmoilNet,
+    /// The stock `turmoil::Sim` at its 1 ms tick: slow, and a cross-check.
+    Turmoil,
+    /// An independent cross-check with a random scheduler. It needs a build of its own.
+    Madsim,
 }
 
+const MADSIM_MISSING: &str = "this build has no madsim engine. In a checkout, run:\n  \
+    RUSTFLAGS='--cfg madsim' cargo run --release --target-dir target/madsim -- run --engine madsim";
+
 impl EngineKind {
+    /// If this build lacks the engine, says how to get one that has it. Running it would panic.
+    pub fn available(self) -> Result<Self, &'static str> {
+        match self {
+            Self::Madsim if !cfg!(madsim) => Err(MADSIM_MISSING),
+            _ => Ok(self),
+        }
+    }
+
     /// Runs `main` to its end on this thread, then drops every task that is still alive.
     pub(crate) fn run<T: 'static>(
         self,
@@ -51,6 +70,11 @@ impl EngineKind {
     ) -> T {
         match self {
             Self::TurmoilNet => turmoil_net::run(topology, main),
+            Self::Turmoil => stock_turmoil::run(topology, main),
+            #[cfg(madsim)]
+            Self::Madsim => stock_madsim::run(topology, main),
+            #[cfg(not(madsim))]
+            Self::Madsim => panic!("{MADSIM_MISSING}"),
         }
     }
 }
@@ -72,6 +96,13 @@ impl Host {
     pub fn ip(self) -> IpAddr {
         let [high, low] = (self.0 + 1).to_be_bytes();
         Ipv4Addr::new(10, 0, high, low).into()
+    }
+
+    fn at(ip: IpAddr) -> Self {
+        let IpAddr::V4(ip) = ip else {
+            unreachable!("hosts have IPv4 addresses");
+        };
+        Self(ip.to_bits() as u16 - 1)
     }
 
     pub fn address(self, port: u16) -> SocketAddr {

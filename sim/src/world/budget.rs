@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+/// Not zero, because madsim charges a few nanoseconds for each poll.
+const INSTANT_MS: u128 = 100;
 const POLLS_PER_INSTANT: u32 = 200_000;
 const EVENTS_PER_RUN: usize = 2_000_000;
 
@@ -25,7 +27,7 @@ impl fmt::Display for Unfinished {
             Self::Spinning { node } => {
                 write!(
                     f,
-                    "tasks ran {POLLS_PER_INSTANT} times without time passing"
+                    "tasks ran {POLLS_PER_INSTANT} times within {INSTANT_MS} ms"
                 )?;
                 node.iter()
                     .try_for_each(|node| write!(f, ", last on node {node}"))
@@ -37,7 +39,7 @@ impl fmt::Display for Unfinished {
 
 #[derive(Default)]
 pub(super) struct Budget {
-    instant: Cell<Duration>,
+    instant: Cell<u128>,
     polls: Cell<u32>,
     overrun: OnceCell<Unfinished>,
     spent: Notify,
@@ -46,7 +48,8 @@ pub(super) struct Budget {
 impl Budget {
     /// Whether a task may run.
     pub fn allows_poll(&self, now: Duration, node: Option<&str>) -> bool {
-        let same_instant = self.instant.replace(now) == now;
+        let instant = now.as_millis() / INSTANT_MS;
+        let same_instant = self.instant.replace(instant) == instant;
         self.polls.set(if same_instant {
             self.polls.get() + 1
         } else {

@@ -177,7 +177,7 @@ impl World {
         self.spawn_on(TELEGRAM, Box::pin(task));
     }
 
-    fn spawn_on(&self, host: Host, mut task: LocalBoxFuture<'static, ()>) {
+    pub(super) fn spawn_on(&self, host: Host, mut task: LocalBoxFuture<'static, ()>) {
         let world = self.clone();
         let budgeted = poll_fn(move |cx| {
             ready!(world.poll_turn(None));

@@ -64,11 +64,12 @@ impl Client {
             submitted.push(Rc::downgrade(&transaction));
         }
         let (answer, answered) = oneshot::channel();
-        world.spawn(async move {
+        let disk = async move {
             if let Some(outcome) = transaction.travel().await {
                 let _ = answer.send(outcome);
             }
-        });
+        };
+        world.spawn_on(world.host(process.boot.node), Box::pin(disk));
         let outcome = answered.await;
         process.running().await;
         outcome.expect("only a dead process goes unanswered")
