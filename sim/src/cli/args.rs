@@ -215,3 +215,7 @@ pub(super) struct Output {
     #[arg(long)]
     pub coverage: bool,
 }
+
+fn engine_parser() -> impl TypedValueParser<Value = EngineKind> {
+    EnumValueParser::new().try_map(EngineKind::available)
+}

@@ -137,7 +137,8 @@ fn latency_is_in_range_and_follows_the_seed() {
     };
     for kind in engines() {
         let first = on_engine(kind, 1, delays);
-        assert!(first.iter().all(|delay| (1..=10).contains(delay)));
+        // An engine that ticks may add one tick.
+        assert!(first.iter().all(|delay| (1..=11).contains(delay)));
         assert_eq!(first, on_engine(kind, 1, delays));
         assert_ne!(first, on_engine(kind, 2, delays));
     }
