@@ -9,6 +9,8 @@ pub mod env;
 pub mod ids;
 #[doc(hidden)]
 pub mod protocol;
+#[doc(hidden)]
+pub mod settings;
 
 mod authority;
 mod bus;

@@ -5,7 +5,6 @@
 )]
 
 mod cli;
-mod settings;
 
 use std::process::ExitCode;
 

@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use pinfall_gateway::config::{Channel, Config, Producer, Tuning};
-use pinfall_gateway::env::Agent;
-use pinfall_gateway::env::real::{AgentCommand, BotApi, Echo, Endpoint, Host};
-use pinfall_gateway::ids::{Address, ChatId, NodeId, Principal, SessionName, UserId};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use toml::Spanned;
+
+use crate::config::{Channel, Config, Producer, Tuning};
+use crate::env::Agent;
+use crate::env::real::{AgentCommand, BotApi, Echo, Endpoint, Host};
+use crate::ids::{Address, ChatId, NodeId, Principal, SessionName, UserId};
 
 pub const FORMAT_VERSION: u32 = 1;
 pub const TELEGRAM_URL: &str = "https://api.telegram.org";

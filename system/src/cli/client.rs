@@ -6,10 +6,10 @@ use pinfall_gateway::config::Config;
 use pinfall_gateway::env::real::{connect, running_node};
 use pinfall_gateway::ids::{Address, Principal, SessionId, SessionName};
 use pinfall_gateway::protocol::{self, Caller, Command, Location, Refusal, Request, Response};
+use pinfall_gateway::settings::Settings;
 use secrecy::SecretString;
 
 use super::Error;
-use crate::settings::Settings;
 
 /// How long a node may take, beyond the time that the request itself is meant to.
 const PATIENCE: Duration = Duration::from_secs(60);

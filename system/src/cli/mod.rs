@@ -4,17 +4,15 @@ mod action;
 mod client;
 mod perform;
 mod print;
-mod serve;
 mod setup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use pinfall_gateway::env::real::fill_random;
+use pinfall_gateway::env::real::{fill_random, serve, start_logging};
 use pinfall_gateway::ids::Address;
-
-use crate::settings::Settings;
+use pinfall_gateway::settings::Settings;
 
 /// A crash-safe Telegram gateway for AI agents.
 #[derive(Parser)]
@@ -52,7 +50,11 @@ impl Cli {
         match self.task {
             Task::Setup(setup) => setup.execute(&self.config).await,
             Task::Check => print::emit(&print::settings(&load()?)),
-            Task::Run => serve::serve(load()?).await,
+            Task::Run => {
+                let Settings { config, host } = load()?;
+                start_logging().map_err(Error::Input)?;
+                serve(config, || host.open()).await.map_err(Error::failed)
+            }
             Task::Operate(action) => {
                 let client = client::Client::new(load()?, self.address)?;
                 let response = action.perform(&client).await?;

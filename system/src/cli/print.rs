@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use pinfall_gateway::protocol::{
     Answer, DeliveryState, MoveEnding, MoveReport, RebindState, Response, Status,
 };
+use pinfall_gateway::settings::Settings;
 
 use super::Error;
-use crate::settings::Settings;
 
 /// A reader that has seen enough, such as `head`, is not an error.
 pub fn emit(text: &str) -> Result<(), Error> {

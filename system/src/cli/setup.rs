@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use pinfall_gateway::env::real::{BotApi, create_private_dir, private_file};
 use pinfall_gateway::ids::UserId;
+use pinfall_gateway::settings::{FORMAT_VERSION, Settings, TELEGRAM_URL, read_secret};
 
 use super::{Error, print, random_hex};
-use crate::settings::{FORMAT_VERSION, Settings, TELEGRAM_URL, read_secret};
 
 const VERIFY_TIMEOUT: Duration = Duration::from_secs(15);
 

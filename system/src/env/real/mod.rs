@@ -10,6 +10,7 @@ mod agent;
 mod database;
 mod files;
 mod network;
+mod serve;
 mod worker;
 
 use std::fs::TryLockError;
@@ -24,6 +25,7 @@ use futures_util::FutureExt;
 pub use self::agent::{AgentCommand, Echo};
 pub use self::files::{create_private_dir, private_file};
 pub use self::network::{BotApi, Endpoint, connect, running_node};
+pub use self::serve::{serve, start_logging};
 use super::{
     Agent, Clock, Edge, Env, Guards, LocalBoxFuture, Moment, Op, Probe, Random, Recovery, Tasks,
     Window,
