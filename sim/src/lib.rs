@@ -35,6 +35,7 @@ pub mod cli;
 pub mod engine;
 mod explore;
 pub mod ledger;
+mod real;
 mod report;
 #[doc(hidden)]
 pub mod scenario;

@@ -2,8 +2,8 @@
 
 use pinfall_gateway::agent::Outcome;
 
-use super::Property;
 use super::prelude::*;
+use super::{Property, outside};
 use crate::ledger::Reply;
 use crate::scenario::{Count, Expect, FinalExpect, Plan, StepId};
 
@@ -109,6 +109,7 @@ impl Expectations {
             update.is_some() && update == self.sent.get(&step)
                 || mails.any(|mail| mail.id == *id && mail.session.as_str() == session.name())
                 || imported
+                || facts.outside && self.ran_on_its_message(facts, step, session, id)
         };
         let deliveries: Vec<_> = facts
             .clients
@@ -130,6 +131,22 @@ impl Expectations {
             deliveries,
             turns,
         }
+    }
+
+    fn ran_on_its_message(
+        &self,
+        facts: &Facts,
+        step: StepId,
+        session: &SessionId,
+        id: &DeliveryId,
+    ) -> bool {
+        let turn = facts.clients.history(session, id).turns.first();
+        let sent = self
+            .sent
+            .get(&step)
+            .and_then(|serial| facts.chat.updates.get(serial));
+        turn.zip(sent)
+            .is_some_and(|(turn, sent)| outside::is_about(&facts.clients.turns[turn], &sent.update))
     }
 
     fn step(
@@ -274,6 +291,10 @@ impl Trace<'_> {
 
     /// When Telegram posted each of its replies, or its notices.
     fn shown(&self, facts: &Facts, kind: EntryKind) -> Vec<Duration> {
+        if facts.outside && kind == EntryKind::Reply {
+            let replies = self.turns.iter().map(|turn| outside::replies(facts, turn));
+            return replies.flatten().collect();
+        }
         let sends = facts
             .sends
             .by_request

@@ -13,6 +13,7 @@ mod findings;
 mod invariant;
 mod leaks;
 mod mailbox;
+mod outside;
 mod prelude;
 mod processes;
 mod registry;
@@ -26,6 +27,7 @@ use std::time::Duration;
 
 pub use custom::Custom;
 pub use invariant::{Invariant, Property};
+pub(crate) use outside::SEEN_FROM_OUTSIDE;
 pub use verdict::{Excused, Judgement, Obligation, Settling, Violation};
 
 use self::expect::Expectations;
@@ -65,6 +67,7 @@ pub struct Judge {
     expectations: Expectations,
     findings: Findings,
     observed: usize,
+    quiet: Duration,
     quiet_since: Option<Duration>,
 }
 
@@ -89,8 +92,24 @@ impl Judge {
             expectations: Expectations::new(plan),
             findings: Findings::new(),
             observed: 0,
+            quiet: QUIET,
             quiet_since: None,
         }
+    }
+
+    /// Ends the run once nothing has been owed for `quiet`, instead of a minute.
+    pub(crate) fn settle_after(&mut self, quiet: Duration) {
+        self.quiet = quiet;
+    }
+
+    /// Keeps only the checks that need no rows or receipts. Call it before any event.
+    pub(crate) fn look_only_from_outside(&mut self) {
+        self.facts.outside = true;
+        self.checkers = vec![
+            Box::new(processes::Processes),
+            Box::new(outside::Outside::default()),
+            Box::new(leaks::Leaks::new(&self.facts.setup)),
+        ];
     }
 
     /// Judges the events recorded since the last call. Call it as often or as rarely as you like.
@@ -147,9 +166,9 @@ impl Judge {
         let waited = now.saturating_sub(healed);
         let over = if !self.violations().is_empty() {
             // Long enough to see what else the same bug breaks.
-            waited >= QUIET
+            waited >= self.quiet
         } else if owed.is_empty() {
-            now - *self.quiet_since.get_or_insert(now) >= QUIET
+            now - *self.quiet_since.get_or_insert(now) >= self.quiet
         } else {
             self.quiet_since = None;
             let scripted = healed + self.facts.setup.scripted_waits;

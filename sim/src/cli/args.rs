@@ -47,6 +47,8 @@ pub(super) enum Command {
     },
     /// Measures how rarely each window is reached, and prints weights for generated chaos
     Weights(Weights),
+    #[command(name = crate::real::SUBCOMMAND, hide = true, subcommand)]
+    RealProcess(crate::real::Role),
 }
 
 #[derive(Args, Default)]

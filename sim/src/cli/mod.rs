@@ -46,6 +46,7 @@ pub fn main() -> ExitCode {
         Command::List { what } => list::list(what),
         Command::Check { paths } => commands::check(&paths),
         Command::Weights(args) => commands::weights(args),
+        Command::RealProcess(role) => return role.play(),
     };
     ExitCode::from(match outcome {
         Ok(Verdict::Pass) => 0,

@@ -97,7 +97,9 @@ fn on_engine<T: 'static>(
 }
 
 fn engines() -> impl Iterator<Item = EngineKind> {
-    EngineKind::iter().filter_map(|kind| kind.available().ok())
+    EngineKind::iter()
+        .filter(|kind| *kind != EngineKind::Real)
+        .filter_map(|kind| kind.available().ok())
 }
 
 fn on_every_engine(story: impl AsyncFn(Lab) + Copy + 'static) {

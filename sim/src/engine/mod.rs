@@ -9,6 +9,7 @@ mod overlay;
 #[cfg(madsim)]
 mod stock_madsim;
 mod stock_turmoil;
+mod switchboard;
 mod turmoil_net;
 
 use std::io;
@@ -48,6 +49,8 @@ pub enum EngineKind {
     Turmoil,
     /// An independent cross-check with a random scheduler. It needs a build of its own.
     Madsim,
+    /// Real processes, sockets, files and signals, in real time. Not replayable.
+    Real,
 }
 
 const MADSIM_MISSING: &str = "this build has no madsim engine. In a checkout, run:\n  \
@@ -71,6 +74,7 @@ impl EngineKind {
         match self {
             Self::TurmoilNet => turmoil_net::run(topology, main),
             Self::Turmoil => stock_turmoil::run(topology, main),
+            Self::Real => switchboard::run(topology, main),
             #[cfg(madsim)]
             Self::Madsim => stock_madsim::run(topology, main),
             #[cfg(not(madsim))]

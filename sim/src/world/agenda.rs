@@ -64,7 +64,7 @@ impl World {
                 return;
             }
             let next = self.agenda.due.borrow().first().map_or(end, |(at, _)| *at);
-            let wait = next.min(end) - self.now();
+            let wait = next.min(end).saturating_sub(self.now());
             self.timeout(wait, self.agenda.added.notified()).await;
         }
     }

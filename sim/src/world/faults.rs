@@ -131,6 +131,9 @@ impl World {
     fn apply_pauses(&self, node: Node) {
         if let Some(process) = self.machine(node).process() {
             process.set_paused(self.faults.any(|fault| *fault == Fault::Pause(node)));
+            if let Some(real) = self.real() {
+                real.set_paused(node, process.is_paused());
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The state of one run, and the handle through which everything in it acts.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::io;
@@ -22,6 +22,7 @@ use super::disk::Sqlite;
 use super::faults::Faults;
 use super::log::Log;
 use super::machine::Machine;
+use super::real::Real;
 use super::{Coverage, Guard, Options};
 use crate::check::Judge;
 use crate::engine::{Engine, Host, Listener, Stream, Topology};
@@ -55,6 +56,7 @@ pub(crate) struct State {
     pub(super) log: Option<Log>,
     /// By the node's address, for its connections to Telegram.
     pub(super) writers: RefCell<BTreeMap<SocketAddr, Writer>>,
+    pub(super) real: OnceCell<Real>,
     plan: Plan,
     seed: u64,
     actors: Actors,
@@ -115,6 +117,7 @@ impl World {
             healed: Cell::new(false),
             log,
             writers: RefCell::default(),
+            real: OnceCell::new(),
             actors: Actors::default(),
             plan,
             seed,
@@ -203,6 +206,13 @@ impl World {
     }
 
     pub fn record(&self, event: Event) -> Index {
+        if let Some(real) = self.real() {
+            real.catch_up(self);
+        }
+        self.append(event)
+    }
+
+    pub(super) fn append(&self, event: Event) -> Index {
         let index = self.ledger.borrow_mut().record(self.now(), event);
         self.budget.count_events(index + 1);
         if let Some(log) = &self.log {

@@ -101,7 +101,10 @@ impl World {
             return;
         }
         let process = self.new_process(node, launch);
-        self.spawn_in(&process, Box::pin(self.clone().main(process.clone())));
+        match self.real() {
+            Some(_) => self.spawn_in(&process, Box::pin(self.clone().real_main(process.clone()))),
+            None => self.spawn_in(&process, Box::pin(self.clone().main(process.clone()))),
+        }
     }
 
     /// Boots the machine into a process that has no tasks yet.
@@ -188,6 +191,9 @@ impl World {
             return;
         }
         let node = process.boot.node;
+        if let Some(real) = self.real() {
+            real.end(self, process.boot);
+        }
         process.kill();
         self.machine(node).process.take();
         self.record(how);

@@ -17,11 +17,13 @@ mod log;
 mod machine;
 mod perform;
 mod process;
+mod real;
 mod select;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use budget::Unfinished;
@@ -44,6 +46,8 @@ pub struct Options {
     pub invariants: Vec<Custom>,
     /// A `tracing` filter such as `debug`. What it lets through is kept in [`Run::log`].
     pub log: Option<String>,
+    /// The shipped program, for the real engine to run where it can.
+    pub gateway: Option<PathBuf>,
 }
 
 /// What came of one seed.
@@ -74,10 +78,13 @@ pub struct LogLine {
     pub text: String,
 }
 
-/// Runs `plan` once. Equal arguments give an equal run, whatever `options.log` is.
+/// Runs `plan` once. In simulation, equal arguments give an equal run, whatever `options.log` is.
 ///
 /// It starts a runtime of its own, so it cannot be called from asynchronous code.
 pub fn run(plan: &Plan, seed: u64, options: &Options) -> Run {
+    if options.engine == EngineKind::Real {
+        return real::run(plan, seed, options);
+    }
     let (plan, for_world) = (plan.clone(), options.clone());
     let topology = handle::topology(&plan, seed);
     let (run, world) = options.engine.run(topology, async move |engine| {

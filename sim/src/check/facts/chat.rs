@@ -15,6 +15,7 @@ pub(in crate::check) struct Shown {
     /// As it now stands.
     pub message: Arc<Posted>,
     pub at: Index,
+    pub time: Duration,
     pub deleted: bool,
     pub pinned: bool,
     pub ever_pinned: bool,
@@ -87,6 +88,7 @@ impl Chat {
                 let shown = Shown {
                     message: message.clone(),
                     at: now.at,
+                    time: now.time,
                     deleted: false,
                     pinned: false,
                     ever_pinned: false,

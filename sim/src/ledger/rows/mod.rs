@@ -49,6 +49,33 @@ pub enum ChangeKind {
     Delete,
 }
 
+impl ChangeKind {
+    /// In the order that [`triggers`] numbers them.
+    pub(crate) const ALL: [Self; 3] = [Self::Insert, Self::Update, Self::Delete];
+}
+
+/// SQL that has each change to a store run one statement. `report` writes that, given the positions
+/// of the table and of the kind of change, and the row's values.
+pub(crate) fn triggers(store: Store, report: impl Fn(usize, usize, &str) -> String) -> String {
+    let mut sql = String::new();
+    for (table, Table { name, columns, .. }) in tables(store).iter().enumerate() {
+        for (position, kind) in ChangeKind::ALL.into_iter().enumerate() {
+            let (statement, row) = match kind {
+                ChangeKind::Insert => ("insert", "new"),
+                ChangeKind::Update => ("update", "new"),
+                ChangeKind::Delete => ("delete", "old"),
+            };
+            let values = columns.iter().map(|column| format!("{row}.\"{column}\""));
+            let report = report(table, position, &Vec::from_iter(values).join(", "));
+            sql += &format!(
+                "CREATE TRIGGER IF NOT EXISTS report_{statement}_{name} AFTER {statement} ON {name}
+                 BEGIN {report}; END;"
+            );
+        }
+    }
+    sql
+}
+
 /// A row type.
 pub(crate) trait Record {
     type Key: Ord + Clone;

@@ -26,6 +26,10 @@ pub(super) async fn tend(world: World) {
     let mut not_before: BTreeMap<Excused, Duration> = BTreeMap::new();
     loop {
         world.sleep(ROUND).await;
+        if world.is_opaque() {
+            // The judge then learns of `unknown` turns only from status.
+            inspection::issues(&world).await;
+        }
         let excused = world.judge(|judge, ledger| judge.excused(ledger));
         not_before.retain(|item, _| excused.contains(item));
         for item in excused {

@@ -40,6 +40,9 @@ impl World {
     /// The harness's own transaction on the authority, which no fault touches. `None` until a node
     /// has created the tables.
     pub fn authority<T>(&self, body: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        if let Some(real) = self.real() {
+            return real.authority(body);
+        }
         let output = self
             .authority
             .is_migrated()
@@ -51,7 +54,10 @@ impl World {
 
     /// Runs `body` on the authority, then undoes whatever it changed.
     pub fn rehearse_on_authority<T>(&self, body: impl FnOnce(&Connection) -> T) -> T {
-        self.authority.rehearse(body)
+        match self.real() {
+            Some(real) => real.rehearse(body),
+            None => self.authority.rehearse(body),
+        }
     }
 
     pub(super) fn record_commit(&self, store: Store, by: Option<Boot>, wall_ms: i64) {
@@ -91,6 +97,9 @@ impl World {
     }
 
     fn overwrite(&self, node: Node, path: &str, content: Bytes, how: fn(Bytes) -> FileChange) {
+        if let Some(real) = self.real() {
+            real.overwrite(node, path, &content);
+        }
         let change = how(content.clone());
         self.with_files(node, None, |files| files.overwrite(path, &content, change))
             .expect("no fault touches the harness's own writes");

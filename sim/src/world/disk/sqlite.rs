@@ -14,13 +14,6 @@ use rusqlite::{Connection, ffi};
 use crate::ledger::Store;
 use crate::ledger::rows::{self, Change, ChangeKind, Table};
 
-/// Each kind of change, the statement that makes it, and the row that shows it.
-const TRIGGERS: [(ChangeKind, &str, &str); 3] = [
-    (ChangeKind::Insert, "insert", "new"),
-    (ChangeKind::Update, "update", "new"),
-    (ChangeKind::Delete, "delete", "old"),
-];
-
 /// A row that cannot be decoded is kept as its error.
 type Reported = Vec<Result<Change, String>>;
 
@@ -112,7 +105,10 @@ impl Sqlite {
                 !seeded,
                 "recycling would lose the rows that a migration wrote"
             );
-            let installed = connection.execute_batch(&triggers(rows::tables(self.store)));
+            let triggers = rows::triggers(self.store, |table, kind, values| {
+                format!("SELECT report({table}, {kind}, {values})")
+            });
+            let installed = connection.execute_batch(&format!("BEGIN; {triggers} COMMIT;"));
             installed.expect("the schema has every table that the ledger reports");
         }
         Ok(())
@@ -180,27 +176,13 @@ fn table_names(sql: &Connection) -> rusqlite::Result<Vec<String>> {
     query.query_map([], |row| row.get(0))?.collect()
 }
 
-fn triggers(tables: &[Table]) -> String {
-    let mut sql = String::from("BEGIN;");
-    for (table, Table { name, columns, .. }) in tables.iter().enumerate() {
-        for (kind, (_, statement, row)) in TRIGGERS.iter().enumerate() {
-            let values = columns.join(&format!("\", {row}.\""));
-            sql += &format!(
-                "CREATE TRIGGER report_{statement}_{name} AFTER {statement} ON {name}
-                 BEGIN SELECT report({table}, {kind}, {row}.\"{values}\"); END;"
-            );
-        }
-    }
-    sql + "COMMIT;"
-}
-
 fn decode(tables: &[Table], call: &Context<'_>) -> Result<Change, String> {
     let position = |argument| {
         call.get::<u8>(argument)
             .map(usize::from)
             .expect("a position")
     };
-    let (table, (kind, ..)) = (&tables[position(0)], TRIGGERS[position(1)]);
+    let (table, kind) = (&tables[position(0)], ChangeKind::ALL[position(1)]);
     let values: Vec<ValueRef<'_>> = (2..call.len()).map(|index| call.get_raw(index)).collect();
     match (table.decode)(&values) {
         Ok(row) => Ok(Change { kind, row }),
