@@ -10,6 +10,7 @@ mod overlay;
 mod stock_madsim;
 mod stock_turmoil;
 mod switchboard;
+mod timers;
 mod turmoil_net;
 
 use std::io;
@@ -42,7 +43,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum EngineKind {
-    /// turmoil's TCP stack on one paused tokio runtime that jumps to the next event.
+    /// turmoil's TCP stack, under a clock that jumps to the next event.
     #[default]
     TurmoilNet,
     /// The stock `turmoil::Sim` at its 1 ms tick: slow, and a cross-check.

@@ -1,14 +1,11 @@
 //! The stock `turmoil::Sim`: one runtime for each host, stepped every millisecond.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::future::poll_fn;
+use std::cell::Cell;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::rc::Rc;
-use std::task::{Poll, Waker};
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
@@ -16,6 +13,7 @@ use rand::RngExt;
 use turmoil::net::{TcpListener, TcpStream};
 
 use super::overlay::{Overlay, Simulator, Task};
+use super::timers::Timers;
 use super::{Engine, Host, Stream, Topology};
 
 /// Writes that a connection takes before its reader has read any.
@@ -24,24 +22,6 @@ const UNREAD_WRITES: usize = 1 << 16;
 thread_local! {
     /// tokio would swallow a task's panic; this carries it to the end of the step.
     static PANIC: Cell<Option<Box<dyn Any + Send>>> = const { Cell::new(None) };
-}
-
-/// One clock for all hosts, because a sleep may be created on one and awaited on another.
-#[derive(Default)]
-struct Timers {
-    now: Cell<Duration>,
-    sleepers: RefCell<BTreeMap<(Duration, u64), Waker>>,
-    sleeps: Cell<u64>,
-}
-
-impl Timers {
-    fn advance_to(&self, now: Duration) {
-        self.now.set(now);
-        let mut sleepers = self.sleepers.borrow_mut();
-        while let Some(due) = sleepers.first_entry().filter(|next| next.key().0 <= now) {
-            due.remove().wake();
-        }
-    }
 }
 
 pub(super) fn run<T: 'static>(
@@ -57,6 +37,7 @@ pub(super) fn run<T: 'static>(
         .tcp_capacity(UNREAD_WRITES)
         .enable_random_order()
         .build();
+    // One clock for all hosts, because a sleep may be created on one and awaited on another.
     let timers = Rc::new(Timers::default());
     let engine = Rc::new(Overlay::new(timers.clone(), topology.hosts));
     for (host, spawner) in (0..).map(Host).zip(engine.take_spawners()) {
@@ -83,21 +64,11 @@ impl Simulator for Rc<Timers> {
     type Listener = TcpListener;
 
     fn now(&self) -> Duration {
-        self.now.get()
+        Timers::now(self)
     }
 
     fn sleep_until(&self, at: Duration) -> Task {
-        let (timers, key) = (
-            self.clone(),
-            (at, self.sleeps.replace(self.sleeps.get() + 1)),
-        );
-        Box::pin(poll_fn(move |cx| {
-            if timers.now.get() >= at {
-                return Poll::Ready(());
-            }
-            timers.sleepers.borrow_mut().insert(key, cx.waker().clone());
-            Poll::Pending
-        }))
+        Box::pin(Timers::sleep_until(self, at))
     }
 
     fn spawn(task: Task) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 /// Not zero, because madsim charges a few nanoseconds for each poll.
-const INSTANT_MS: u128 = 100;
+const INSTANT_MS: u64 = 100;
 const POLLS_PER_INSTANT: u32 = 200_000;
 const EVENTS_PER_RUN: usize = 2_000_000;
 
@@ -39,7 +39,7 @@ impl fmt::Display for Unfinished {
 
 #[derive(Default)]
 pub(super) struct Budget {
-    instant: Cell<u128>,
+    instant: Cell<u64>,
     polls: Cell<u32>,
     overrun: OnceCell<Unfinished>,
     spent: Notify,
@@ -48,7 +48,7 @@ pub(super) struct Budget {
 impl Budget {
     /// Whether a task may run.
     pub fn allows_poll(&self, now: Duration, node: Option<&str>) -> bool {
-        let instant = now.as_millis() / INSTANT_MS;
+        let instant = now.as_millis() as u64 / INSTANT_MS;
         let same_instant = self.instant.replace(instant) == instant;
         self.polls.set(if same_instant {
             self.polls.get() + 1

@@ -6,7 +6,7 @@ use super::Standing;
 use super::follower::{self, Link};
 use super::lease::{self, LeaderSecret, Lease};
 use super::recovery::{Counter, Effect, Event};
-use super::tenure::{Inheritance, Leader};
+use super::tenure::{Leader, inherited_waits};
 use crate::env::{Op, Recovery, Tx, Window};
 use crate::ids::Epoch;
 use crate::node::Node;
@@ -181,7 +181,7 @@ async fn campaign(node: &Rc<Node>, counter: Counter, seen: Option<Lease>) -> Res
         let (seen, mine, guards) = (seen.clone(), mine.clone(), env.guards());
         let body = move |tx: &Tx| {
             let won = lease::acquire(tx, seen.as_ref(), &mine, guards)?;
-            won.then(|| Inheritance::read(tx)).transpose()
+            won.then(|| inherited_waits(tx)).transpose()
         };
         env.authority.commit(Op::AcquireLease, body).await
     };
@@ -190,12 +190,12 @@ async fn campaign(node: &Rc<Node>, counter: Counter, seen: Option<Lease>) -> Res
         Err(_) => acquire().await?,
         Ok(won) => won,
     };
-    let inheritance = won.ok_or_else(|| Refusal::StaleEpoch.because("another node won"))?;
+    let waits = won.ok_or_else(|| Refusal::StaleEpoch.because("another node won"))?;
     if expired {
         env.probe.recovered(Recovery::TookExpiredLease);
     }
     env.window(Window::BusElectedNotServing).await;
-    let leader = Leader::elected(node, mine, asked, inheritance);
+    let leader = Leader::elected(node, mine, asked, &waits);
     if let Err(disconnected) = check_current(node, counter) {
         leader.release().await;
         return Err(disconnected);

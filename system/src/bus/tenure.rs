@@ -33,17 +33,9 @@ pub(crate) struct Tenure {
     pub(super) confirmed: Cell<Sequence>,
 }
 
-/// What earlier leaders left that binds the new one from its first call.
-pub(super) struct Inheritance {
-    waits: Vec<StoredWait>,
-}
-
-impl Inheritance {
-    pub fn read(tx: &Tx) -> TxResult<Self> {
-        Ok(Self {
-            waits: tx.all("SELECT chat, seconds, serial FROM chat_waits", ())?,
-        })
-    }
+/// The waits that earlier leaders left, which bind the new one from its first call.
+pub(super) fn inherited_waits(tx: &Tx) -> TxResult<Vec<StoredWait>> {
+    Ok(tx.all("SELECT chat, seconds, serial FROM chat_waits", ())?)
 }
 
 /// A node, acting under one tenure.
@@ -80,7 +72,12 @@ impl Leader {
         }
     }
 
-    pub(super) fn elected(node: &Rc<Node>, lease: Lease, asked: Moment, left: Inheritance) -> Self {
+    pub(super) fn elected(
+        node: &Rc<Node>,
+        lease: Lease,
+        asked: Moment,
+        waits: &[StoredWait],
+    ) -> Self {
         let ended = CancellationToken::new();
         let tenure = Tenure {
             epoch: lease.epoch,
@@ -95,9 +92,7 @@ impl Leader {
             confirmed: Cell::default(),
         };
         let leader = Self::new(node, Rc::new(tenure));
-        left.waits
-            .into_iter()
-            .for_each(|wait| leader.observe_wait(&wait));
+        waits.iter().for_each(|wait| leader.observe_wait(wait));
         leader
     }
 

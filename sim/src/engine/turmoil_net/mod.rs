@@ -1,81 +1,86 @@
-//! The default engine: turmoil-net's TCP stack on one paused tokio runtime.
+//! The default engine: turmoil-net's TCP stack, under a clock that jumps to the next event.
 //!
-//! Nothing ticks. The clock jumps to the next timer, and packets move only after a socket was used
-//! or when one is due.
-#![allow(clippy::disallowed_methods, clippy::disallowed_types)] // This is where time comes from.
+//! Nothing ticks. Packets move only after a socket was used, or when one is due.
 
+mod executor;
 mod network;
 mod socket;
 mod wires;
 
-use std::any::Any;
 use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, resume_unwind};
-use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{Either, LocalBoxFuture, select};
-use tokio::runtime::{Builder, LocalOptions};
-use tokio::sync::oneshot;
+use futures_util::future::LocalBoxFuture;
 
+use super::timers::Timers;
 use super::{Engine, Host, Listener, Stream, Topology};
+use executor::Executor;
 use network::Network;
 
-type Panic = Box<dyn Any + Send>;
-
 struct TurmoilNet {
+    executor: Executor,
+    timers: Rc<Timers>,
     network: Rc<Network>,
-    /// tokio would swallow a task's panic; this carries the first one to the caller.
-    panicked: Rc<Cell<Option<oneshot::Sender<Panic>>>>,
 }
 
-pub(super) fn run<T>(topology: Topology, main: impl AsyncFnOnce(Rc<dyn Engine>) -> T) -> T {
-    // Declared first, to outlive the runtime's tasks and their sockets.
-    let mut _kernels = None;
-    let runtime = Builder::new_current_thread()
-        .enable_time()
-        .start_paused(true)
-        .build_local(LocalOptions::default())
-        .expect("a runtime without I/O needs nothing from the system");
-    runtime.block_on(async {
-        let (panicked, panic) = oneshot::channel();
-        let (network, kernels) = Network::new(topology, tokio::time::Instant::now());
-        let network = Rc::new(network);
-        _kernels = Some(kernels);
-        let engine = Rc::new(TurmoilNet {
-            network: network.clone(),
-            panicked: Rc::new(Cell::new(Some(panicked))),
-        });
-        engine.spawn(Host(0), network.pump().boxed_local());
-        match select(panic, pin!(main(engine))).await {
-            Either::Left((panic, _)) => resume_unwind(panic.expect("the pump never ends")),
-            Either::Right((output, _)) => output,
+/// Tasks hold the engine, and it holds them, so they must be dropped even if the run panics.
+struct Running(Rc<TurmoilNet>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.executor.clear();
+    }
+}
+
+pub(super) fn run<T: 'static>(
+    topology: Topology,
+    main: impl AsyncFnOnce(Rc<dyn Engine>) -> T + 'static,
+) -> T {
+    let timers = Rc::new(Timers::default());
+    // Declared first, to outlive the tasks and their sockets.
+    let (network, _kernels) = Network::new(topology, timers.clone());
+    let Running(engine) = &Running(Rc::new(TurmoilNet {
+        executor: Executor::default(),
+        timers,
+        network: Rc::new(network),
+    }));
+    let output = Rc::new(Cell::new(None));
+    let (slot, for_main) = (output.clone(), engine.clone());
+    let main = async move { slot.set(Some(main(for_main).await)) };
+    engine.executor.spawn(Box::pin(main));
+    while Rc::strong_count(&output) > 1 {
+        if !engine.executor.poll_next() && !engine.network.collect_packets() {
+            engine.jump();
         }
-    })
+    }
+    output.take().expect("the main task has ended")
+}
+
+impl TurmoilNet {
+    fn jump(&self) {
+        let events = [self.timers.next_deadline(), self.network.next_arrival()];
+        let next = events.into_iter().flatten().min();
+        self.timers
+            .advance_to(next.expect("some task waits for a timer or a packet"));
+        self.network.deliver_packets();
+    }
 }
 
 impl Engine for TurmoilNet {
     fn now(&self) -> Duration {
-        self.network.now()
+        self.timers.now()
     }
 
     fn sleep_until(&self, at: Duration) -> LocalBoxFuture<'static, ()> {
-        Box::pin(tokio::time::sleep_until(self.network.start + at))
+        Box::pin(self.timers.sleep_until(at))
     }
 
     fn spawn(&self, _: Host, task: LocalBoxFuture<'static, ()>) {
-        let panicked = self.panicked.clone();
-        tokio::task::spawn_local(async move {
-            if let Err(panic) = AssertUnwindSafe(task).catch_unwind().await
-                && let Some(panicked) = panicked.take()
-            {
-                let _ = panicked.send(panic);
-            }
-        });
+        self.executor.spawn(task);
     }
 
     fn listen(

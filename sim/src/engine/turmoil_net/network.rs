@@ -2,25 +2,22 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::pin::pin;
 use std::rc::{Rc, Weak};
-use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::time::Instant;
 use turmoil_net::{EnterGuard, HostId, KernelConfig, Net, Packet, TcpFlags, TcpSegment, Transport};
 
 use super::wires::Wires;
+use crate::engine::timers::Timers;
 use crate::engine::{Host, Topology};
 
 /// turmoil-net reopens a full window only after one very large read, so never let it fill.
 const RECEIVE_BUFFER_BYTES: usize = 1 << 30;
 
 pub(super) struct Network {
-    pub start: Instant,
+    timers: Rc<Timers>,
     /// Owned by the run, so that a leaked socket cannot keep the thread from starting another.
     kernels: Weak<EnterGuard>,
     hosts: Vec<HostId>,
@@ -28,11 +25,12 @@ pub(super) struct Network {
     /// The resets that each powered-off host owes its peers.
     owed_resets: RefCell<BTreeMap<Host, Vec<Packet>>>,
     outgoing: RefCell<Vec<Packet>>,
-    idle_pump: Cell<Option<Waker>>,
+    /// Whether a kernel may have something to send. Asking them takes a look at every socket.
+    stirred: Cell<bool>,
 }
 
 impl Network {
-    pub fn new(topology: Topology, start: Instant) -> (Self, Rc<EnterGuard>) {
+    pub fn new(topology: Topology, timers: Rc<Timers>) -> (Self, Rc<EnterGuard>) {
         // Retransmission counts pumps, not time. No packet is ever lost, so none is needed.
         let config = KernelConfig::default()
             .retx_threshold(u32::MAX)
@@ -42,13 +40,13 @@ impl Network {
         let hosts = hosts.collect();
         let kernels = Rc::new(net.enter());
         let network = Self {
-            start,
+            timers,
             hosts,
             kernels: Rc::downgrade(&kernels),
             wires: RefCell::new(Wires::new(topology.latency, topology.rng)),
             owed_resets: RefCell::default(),
             outgoing: RefCell::default(),
-            idle_pump: Cell::default(),
+            stirred: Cell::default(),
         };
         (network, kernels)
     }
@@ -57,8 +55,8 @@ impl Network {
         self.kernels.upgrade().expect("the run is not over")
     }
 
-    pub fn now(&self) -> Duration {
-        self.start.elapsed()
+    fn now(&self) -> Duration {
+        self.timers.now()
     }
 
     /// Directs the socket calls that follow to `host`'s kernel.
@@ -67,48 +65,36 @@ impl Network {
     }
 
     /// Says that a kernel may have something to send.
-    pub fn wake_pump(&self) {
-        if let Some(pump) = self.idle_pump.take() {
-            pump.wake();
+    pub fn stir(&self) {
+        self.stirred.set(true);
+    }
+
+    /// Puts what the kernels have to send on the wires. False if they certainly had nothing.
+    pub fn collect_packets(&self) -> bool {
+        if !self.stirred.take() {
+            return false;
         }
+        let (kernels, now) = (self.kernels(), self.now());
+        let (mut wires, mut outgoing) = (self.wires.borrow_mut(), self.outgoing.borrow_mut());
+        kernels.egress_all(&mut outgoing);
+        for packet in outgoing.drain(..) {
+            if let Some(acknowledgement) = wires.send(packet, now) {
+                kernels.deliver(acknowledgement);
+                self.stir();
+            }
+        }
+        true
     }
 
-    pub async fn pump(self: Rc<Self>) {
-        let mut timer = pin!(tokio::time::sleep_until(self.start));
-        poll_fn(|cx| {
-            loop {
-                self.move_packets();
-                self.idle_pump.set(Some(cx.waker().clone()));
-                let Some(next) = self.wires.borrow().next_arrival() else {
-                    return Poll::Pending;
-                };
-                if timer.deadline() != self.start + next {
-                    timer.as_mut().reset(self.start + next);
-                }
-                std::task::ready!(timer.as_mut().poll(cx));
-            }
-        })
-        .await
+    pub fn next_arrival(&self) -> Option<Duration> {
+        self.wires.borrow().next_arrival()
     }
 
-    fn move_packets(&self) {
-        let now = self.now();
-        let mut wires = self.wires.borrow_mut();
-        let kernels = self.kernels();
-        let mut outgoing = self.outgoing.borrow_mut();
-        loop {
-            while let Some(packet) = wires.arrive(now) {
-                kernels.deliver(packet);
-            }
-            kernels.egress_all(&mut outgoing);
-            if outgoing.is_empty() {
-                return;
-            }
-            for packet in outgoing.drain(..) {
-                if let Some(instant) = wires.send(packet, now) {
-                    kernels.deliver(instant);
-                }
-            }
+    /// Hands the kernels the packets that are due.
+    pub fn deliver_packets(&self) {
+        while let Some(packet) = self.wires.borrow_mut().arrive(self.now()) {
+            self.kernels().deliver(packet);
+            self.stir();
         }
     }
 
@@ -119,7 +105,6 @@ impl Network {
     pub fn release(&self, from: Host, to: Host) {
         let now = self.now();
         self.wires.borrow_mut().release(from.ip(), to.ip(), now);
-        self.wake_pump();
     }
 
     pub fn reset(&self, host: Host) {
@@ -143,8 +128,8 @@ impl Network {
     /// Ends the host's side of each connection, and returns the packets that would tell the peers.
     fn abort_connections(&self, host: Host) -> Vec<Packet> {
         // What was written before this instant is already on its way.
-        self.move_packets();
-        self.wake_pump();
+        while self.collect_packets() {}
+        self.stir();
         let mut resets = Vec::new();
         for socket in turmoil_net::netstat(host.ip()).entries {
             if let Some(peer) = socket.peer {
@@ -160,7 +145,6 @@ impl Network {
         for reset in resets {
             wires.send(reset, self.now());
         }
-        self.wake_pump();
     }
 }
 

@@ -38,7 +38,7 @@ impl<T> OnHost<T> {
     }
 
     fn sending(&mut self) -> &mut T {
-        self.network.wake_pump();
+        self.network.stir();
         self.receiving()
     }
 }

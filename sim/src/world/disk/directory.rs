@@ -1,39 +1,32 @@
-//! A node's receipt directory on turmoil-fs, which decides what a power loss takes.
+//! A node's receipt directory, as its processes see it, and what the ledger is told of it.
 //!
-//! turmoil-fs follows files by path, and confuses two files that had the same name between
-//! directory syncs. So it is given `<path>#<inode>`, a name that no other file ever has.
-//!
-//! This type tells the ledger when a change is durable. A power loss checks that against turmoil-fs.
+//! This type says when a change is durable. [`Platter`] decides what a power loss takes, and each
+//! power loss checks the one against the other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex};
+use std::ops::Bound;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use turmoil_fs::shim::std::fs;
-use turmoil_fs::{FsConfig, FsEnterGuard, FsState};
 
+use super::platter::{Call, Name, Platter};
 use crate::ledger::FileChange;
 
 pub(in crate::world) struct Directory {
-    disk: Arc<Mutex<FsState>>,
+    platter: Platter,
     /// The root is the empty path, and holds these.
     folders: BTreeSet<String>,
     files: BTreeMap<String, File>,
     /// Paths that a power loss would change, and whether their folder has been synced since.
     volatile: BTreeMap<String, bool>,
-    inodes: u64,
     changes: Vec<(Arc<str>, FileChange)>,
 }
 
 struct File {
-    inode: u64,
+    name: Name,
     content: Bytes,
     synced: bool,
-}
-
-fn on_disk(path: &str, inode: u64) -> String {
-    format!("/{path}#{inode}")
 }
 
 fn folder_of(path: &str) -> &str {
@@ -47,12 +40,10 @@ fn is_temporary(path: &str) -> bool {
 impl Directory {
     pub fn new() -> Self {
         Self {
-            // No random failure is configured, so the seed is never used.
-            disk: Arc::new(Mutex::new(FsState::new(FsConfig::default(), 0))),
+            platter: Platter::default(),
             folders: BTreeSet::new(),
             files: BTreeMap::new(),
             volatile: BTreeMap::new(),
-            inodes: 0,
             changes: Vec::new(),
         }
     }
@@ -72,16 +63,20 @@ impl Directory {
     }
 
     pub fn create_dir(&mut self, folder: &str) -> io::Result<()> {
-        let _disk = self.enter_folder(folder_of(folder))?;
+        self.require(folder_of(folder))?;
         if !folder.is_empty() && self.folders.insert(folder.to_owned()) {
-            fs::create_dir(format!("/{folder}"))?;
+            self.platter.call(Call::CreateDir(folder.into()));
         }
         Ok(())
     }
 
     pub fn list(&self, folder: &str) -> io::Result<Vec<String>> {
-        let _disk = self.enter_folder(folder)?;
-        let paths = self.folders.iter().chain(self.files.keys());
+        self.require(folder)?;
+        let from = (Bound::Included(folder), Bound::Unbounded);
+        let near = |path: &&String| path.starts_with(folder);
+        let folders = self.folders.range::<str, _>(from).take_while(near);
+        let files = self.files.range::<str, _>(from).map(|(path, _)| path);
+        let paths = folders.chain(files.take_while(near));
         let inside = paths.filter(|path| folder_of(path) == folder);
         let name = |path: &String| path[folder.len()..].trim_start_matches('/').to_owned();
         let mut names: Vec<String> = inside.map(name).collect();
@@ -95,29 +90,29 @@ impl Directory {
     }
 
     pub fn write(&mut self, path: &str, content: &[u8]) -> io::Result<()> {
-        let _disk = self.enter_folder(folder_of(path))?;
-        let existing = self.files.get(path).map(|file| file.inode);
+        self.require(folder_of(path))?;
+        let existing = self.files.get(path).map(|file| file.name.clone());
         let entry_synced = existing.is_some() && self.volatile.get(path) != Some(&false);
-        if let (Some(inode), false) = (existing, entry_synced) {
+        if let (Some(name), false) = (&existing, entry_synced) {
             // turmoil-fs would let an unsynced rename put the old content back.
-            fs::remove_file(on_disk(path, inode))?;
+            self.platter.call(Call::Remove(name.clone()));
         }
-        self.inodes += 1;
+        let kept = existing.filter(|_| entry_synced);
         let file = File {
-            inode: existing.filter(|_| entry_synced).unwrap_or(self.inodes),
+            name: kept.unwrap_or_else(|| self.platter.new_name(path)),
             content: Bytes::copy_from_slice(content),
             synced: false,
         };
-        fs::write(on_disk(path, file.inode), content)?;
+        self.platter
+            .call(Call::Write(file.name.clone(), file.content.clone()));
         self.show(path, file, entry_synced);
         Ok(())
     }
 
     pub fn sync_file(&mut self, path: &str) -> io::Result<()> {
-        let _disk = turmoil_fs::enter(&self.disk);
         let file = self.files.get_mut(path).ok_or(ErrorKind::NotFound)?;
         if !std::mem::replace(&mut file.synced, true) {
-            fs::File::open(on_disk(path, file.inode))?.sync_all()?;
+            self.platter.call(Call::SyncFile(file.name.clone()));
         }
         self.report_durable();
         Ok(())
@@ -127,34 +122,33 @@ impl Directory {
         if folder_of(from) != folder_of(to) {
             return Err(ErrorKind::CrossesDevices.into());
         }
-        let _disk = turmoil_fs::enter(&self.disk);
         let mut file = self.hide(from)?;
         if let Some(replaced) = self.files.get(to) {
-            fs::remove_file(on_disk(to, replaced.inode))?;
+            self.platter.call(Call::Remove(replaced.name.clone()));
         }
-        let old_name = on_disk(from, file.inode);
-        self.inodes += 1;
-        file.inode = self.inodes;
+        let name = self.platter.new_name(to);
+        let old_name = std::mem::replace(&mut file.name, name.clone());
         if file.synced {
-            fs::rename(old_name, on_disk(to, file.inode))?;
+            self.platter.call(Call::Rename(old_name, name));
         } else {
             // turmoil-fs would leave the unsynced data behind under the old name.
-            fs::remove_file(old_name)?;
-            fs::write(on_disk(to, file.inode), &file.content)?;
+            self.platter.call(Call::Remove(old_name));
+            self.platter.call(Call::Write(name, file.content.clone()));
         }
         self.show(to, file, false);
         Ok(())
     }
 
     pub fn remove(&mut self, path: &str) -> io::Result<()> {
-        let _disk = turmoil_fs::enter(&self.disk);
-        fs::remove_file(on_disk(path, self.hide(path)?.inode))
+        let file = self.hide(path)?;
+        self.platter.call(Call::Remove(file.name));
+        Ok(())
     }
 
     /// Also makes the folder's own entry durable, as ext4 does and POSIX does not promise.
     pub fn sync_dir(&mut self, folder: &str) -> io::Result<()> {
-        let _disk = self.enter_folder(folder)?;
-        fs::sync_dir(format!("/{folder}"))?;
+        self.require(folder)?;
+        self.platter.call(Call::SyncDir(folder.into()));
         for (path, entry_synced) in &mut self.volatile {
             *entry_synced |= folder_of(path) == folder;
         }
@@ -174,11 +168,17 @@ impl Directory {
     }
 
     pub fn lose_power(&mut self) -> io::Result<()> {
-        self.disk.lock().expect("one thread uses it").crash();
-        let _disk = turmoil_fs::enter(&self.disk);
-        let before = std::mem::take(&mut self.files);
-        self.folders.clear();
-        self.mount("/")?;
+        let survivors = self.platter.lose_power()?;
+        let files = survivors.files.into_iter().map(|(name, content)| {
+            let file = File {
+                name,
+                content,
+                synced: true,
+            };
+            (file.name.path.to_string(), file)
+        });
+        let before = std::mem::replace(&mut self.files, files.collect());
+        self.folders = survivors.folders;
         let content = |files: &BTreeMap<String, File>, path: &str| {
             files.get(path).map(|file| file.content.clone())
         };
@@ -196,29 +196,9 @@ impl Directory {
         Ok(())
     }
 
-    /// Learns what is on the disk below `folder`.
-    fn mount(&mut self, folder: &str) -> io::Result<()> {
-        for entry in fs::read_dir(folder)? {
-            let name = entry?.path().to_string_lossy().into_owned();
-            if let Some((path, inode)) = name[1..].rsplit_once('#') {
-                let file = File {
-                    inode: inode.parse().map_err(io::Error::other)?,
-                    content: fs::read(&name)?.into(),
-                    synced: true,
-                };
-                self.files.insert(path.to_owned(), file);
-            } else {
-                self.folders.insert(name[1..].to_owned());
-                self.mount(&name)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn enter_folder(&self, folder: &str) -> io::Result<FsEnterGuard> {
+    fn require(&self, folder: &str) -> io::Result<()> {
         let exists = folder.is_empty() || self.folders.contains(folder);
-        let entered = exists.then(|| turmoil_fs::enter(&self.disk));
-        entered.ok_or_else(|| ErrorKind::NotFound.into())
+        exists.then_some(()).ok_or(ErrorKind::NotFound.into())
     }
 
     fn show(&mut self, path: &str, file: File, entry_synced: bool) {

@@ -1,6 +1,7 @@
 //! What machines keep across boots: databases and receipt files. Every change reaches the ledger.
 
 mod directory;
+mod platter;
 mod sqlite;
 
 use bytes::Bytes;

@@ -1,0 +1,101 @@
+//! Polls tasks on one thread, in the order in which they were woken.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::{Context, Wake, Waker};
+
+use futures_util::future::LocalBoxFuture;
+
+#[derive(Default)]
+pub(super) struct Executor {
+    /// A task is out of its slot while it is polled, so that it can spawn others.
+    slots: RefCell<Vec<Option<Task>>>,
+    free: RefCell<Vec<usize>>,
+    woken: Arc<Woken>,
+}
+
+struct Task {
+    future: LocalBoxFuture<'static, ()>,
+    bell: Arc<Bell>,
+    waker: Waker,
+}
+
+/// Locked only because a `Waker` must be `Send`.
+#[derive(Default)]
+struct Woken(Mutex<VecDeque<usize>>);
+
+impl Woken {
+    fn lock(&self) -> MutexGuard<'_, VecDeque<usize>> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+}
+
+struct Bell {
+    slot: usize,
+    /// Set while the task is queued, and for good once it has ended.
+    muted: AtomicBool,
+    woken: Arc<Woken>,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.muted.load(Relaxed) {
+            self.muted.store(true, Relaxed);
+            self.woken.lock().push_back(self.slot);
+        }
+    }
+}
+
+impl Executor {
+    pub fn spawn(&self, future: LocalBoxFuture<'static, ()>) {
+        let mut slots = self.slots.borrow_mut();
+        let slot = self.free.borrow_mut().pop().unwrap_or_else(|| {
+            slots.push(None);
+            slots.len() - 1
+        });
+        let bell = Arc::new(Bell {
+            slot,
+            muted: AtomicBool::new(false),
+            woken: self.woken.clone(),
+        });
+        bell.wake_by_ref();
+        slots[slot] = Some(Task {
+            future,
+            waker: bell.clone().into(),
+            bell,
+        });
+    }
+
+    /// Polls the task that has waited longest. False if none is awake.
+    pub fn poll_next(&self) -> bool {
+        let Some(slot) = self.woken.lock().pop_front() else {
+            return false;
+        };
+        let Some(mut task) = self.slots.borrow_mut()[slot].take() else {
+            return true;
+        };
+        task.bell.muted.store(false, Relaxed);
+        let mut cx = Context::from_waker(&task.waker);
+        if task.future.as_mut().poll(&mut cx).is_pending() {
+            self.slots.borrow_mut()[slot] = Some(task);
+        } else {
+            task.bell.muted.store(true, Relaxed);
+            self.free.borrow_mut().push(slot);
+        }
+        true
+    }
+
+    /// Drops every task, and those that their destructors spawn.
+    pub fn clear(&self) {
+        while !self.slots.borrow().is_empty() {
+            self.free.take();
+            drop(self.slots.take());
+        }
+    }
+}
