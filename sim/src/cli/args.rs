@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::{
     engine::EngineKind,
     explore::{Seeds, parse_guard, parse_log_filter, parse_seed},
+    report::Shard,
     world::Guard,
 };
 
@@ -37,6 +38,11 @@ pub(super) enum Command {
     Shrink(Shrink),
     /// Switches each guard off in turn, and reports what caught it
     Guards(Guards),
+    /// Passes only if scenarios and sweeps pass, every window is crashed in, every guard is caught,
+    /// and reruns match
+    Gate(Gate),
+    /// Joins the JSON reports of all a job's shards
+    Merge(Merge),
     /// Prints names, one a line
     List { what: Listing },
     /// Validates scenarios without running them
@@ -60,6 +66,8 @@ pub(super) struct Run {
     #[command(flatten)]
     pub effort: Effort,
     #[command(flatten)]
+    pub sharding: Sharding,
+    #[command(flatten)]
     pub output: Output,
     /// Prints each run's timeline, with the tracing that FILTER lets through, to standard error
     #[arg(long, value_name = "FILTER", value_parser = parse_log_filter)]
@@ -81,7 +89,7 @@ pub(super) struct Replay {
     #[arg(long)]
     pub all: bool,
     /// Prints the seed as a scenario file instead of running it
-    #[arg(long, conflicts_with_all = ["log", "all", "json", "coverage"])]
+    #[arg(long, conflicts_with_all = ["log", "all", "json", "junit", "summary", "coverage"])]
     pub plan: bool,
 }
 
@@ -105,6 +113,8 @@ pub(super) struct Sweep {
     pub world: World,
     #[command(flatten)]
     pub effort: Effort,
+    #[command(flatten)]
+    pub sharding: Sharding,
     #[command(flatten)]
     pub output: Output,
 }
@@ -137,6 +147,38 @@ pub(super) struct Guards {
     pub engine: EngineKind,
     #[command(flatten)]
     pub effort: Effort,
+    #[command(flatten)]
+    pub sharding: Sharding,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+#[command(mut_arg("budget", |arg| arg.help("Ends with this much real time of fresh seeds, such as `10m`")))]
+pub(super) struct Gate {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Sweeps every point, which takes many times longer
+    #[arg(long)]
+    pub exhaustive: bool,
+    /// Where failures go, and the reports that no flag sends elsewhere
+    #[arg(long, value_name = "FOLDER", default_value = "pinfall-gate")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub world: World,
+    #[command(flatten)]
+    pub effort: Effort,
+    #[command(flatten)]
+    pub sharding: Sharding,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub(super) struct Merge {
+    /// One JSON report for each shard, in any order
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub output: Output,
 }
@@ -208,11 +250,24 @@ pub(super) struct Effort {
     pub jobs: Option<NonZeroU16>,
 }
 
+#[derive(Args, Clone, Copy, Default)]
+pub(super) struct Sharding {
+    /// Does only the Ith of N shares of the work, from 1. `merge` joins their JSON reports
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
 #[derive(Args, Default)]
 pub(super) struct Output {
     /// Writes the report as JSON; `-` is standard output
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+    /// Writes the report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Writes the report as Markdown, for a CI job's summary page
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
     /// Prints the count of every window, operation, fault, recovery branch and invariant
     #[arg(long)]
     pub coverage: bool,

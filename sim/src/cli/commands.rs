@@ -5,11 +5,12 @@ use std::{collections::BTreeSet, fmt::Write, path::PathBuf, time::Duration};
 use strum::VariantArray;
 
 use super::{
-    Error, args,
-    output::{Output, print, progress_bar, save},
+    Error, args, interrupt,
+    output::{Output, print, progress_bar, save, stage_bar},
+    shards::take_share,
 };
 use crate::{
-    explore::{self, Campaign, Hunt, Rig, Seeds, Sweep},
+    explore::{self, Campaign, Gate, Hunt, Rig, Seeds, Sweep},
     report::{Count, Origin, Timeline, Verdict},
     scenario::{Plan, Scenario},
     world::{Guard, Options},
@@ -20,20 +21,22 @@ type Outcome = Result<Verdict, Error>;
 const SHRINK_BUDGET: Duration = Duration::from_secs(60);
 
 pub(super) fn run(args: args::Run) -> Outcome {
-    let mut campaign = Campaign::new(scenarios(&args.selection.paths)?);
-    let output = Output::open(args.output)?;
+    let scenarios = scenarios(&args.selection.paths)?;
     let timed = args.effort.budget.is_some();
-    campaign.seeds = args.selection.seeds().unwrap_or(if timed {
+    let seeds = args.selection.seeds().unwrap_or(if timed {
         Seeds::First(u64::MAX)
     } else {
         Seeds::AsWritten
     });
-    campaign.rig = Rig {
+    let mut rig = Rig {
         progress: progress_bar("seeds", !timed),
-        ..rig(args.world, args.effort)
+        ..interruptible(args.world, args.effort)?
     };
-    campaign.rig.options.log = args.log;
-    output.report(&campaign.run())
+    rig.options.log = args.log;
+    let job = [("command", "run".into()), ("seeds", seeds.to_string())];
+    take_share(&mut rig, args.sharding, &scenarios, &job)?;
+    let output = Output::open(args.output)?;
+    output.report(&Campaign::on(rig, &scenarios, seeds).run())
 }
 
 pub(super) fn replay(args: args::Replay) -> Outcome {
@@ -76,11 +79,23 @@ pub(super) fn sweep(args: args::Sweep) -> Outcome {
             skipped.name()
         ))?;
     }
+    let mut rig = Rig {
+        progress: progress_bar("points", true),
+        ..interruptible(args.world, args.effort)?
+    };
+    let job = [
+        ("command", "sweep".into()),
+        (
+            "seeds",
+            args.selection.seeds().unwrap_or_default().to_string(),
+        ),
+        ("depth", args.depth.to_string()),
+        ("from", humantime::format_duration(args.from).to_string()),
+        ("routine", args.routine.to_string()),
+    ];
+    take_share(&mut rig, args.sharding, &scenarios, &job)?;
     let sweep = Sweep {
-        rig: Rig {
-            progress: progress_bar("points", true),
-            ..rig(args.world, args.effort)
-        },
+        rig,
         seeds: args.selection.seeds(),
         depth: args.depth,
         from: args.from,
@@ -110,17 +125,7 @@ pub(super) fn shrink(args: args::Shrink) -> Outcome {
         );
         return Ok(Verdict::Inconclusive);
     };
-    let condition = rig
-        .options
-        .without
-        .map(|guard| format!(" without {guard}"))
-        .unwrap_or_default();
-    let description = format!(
-        "Breaks {}{condition}. Shrunk from seed {seed} of {}.",
-        shrunk.broken,
-        scenario.name()
-    );
-    let file = shrunk.plan.to_scenario_file(&description, shrunk.seed);
+    let file = shrunk.to_scenario_file(&rig, scenario.name(), seed);
 
     let size = |plan: &Plan| {
         let (steps, nodes) = (
@@ -167,16 +172,73 @@ pub(super) fn guards(args: args::Guards) -> Outcome {
         engine: args.engine,
         without: None,
     };
+    let seeds = args.selection.seeds().unwrap_or_default();
+    let guards: Vec<_> = Guard::VARIANTS.iter().copied().filter(chosen).collect();
+    let mut rig = Rig {
+        progress: progress_bar("guards", true),
+        ..interruptible(world, args.effort)?
+    };
+    let names: Vec<&str> = guards.iter().map(Into::into).collect();
+    let job = [
+        ("command", "guards".into()),
+        ("seeds", seeds.to_string()),
+        ("guards", names.join(" ")),
+        ("strict", args.strict.to_string()),
+    ];
+    take_share(&mut rig, args.sharding, &scenarios, &job)?;
     let hunt = Hunt {
-        rig: Rig {
-            progress: progress_bar("guards", true),
-            ..rig(world, args.effort)
-        },
-        seeds: args.selection.seeds().unwrap_or_default(),
-        guards: Guard::VARIANTS.iter().copied().filter(chosen).collect(),
+        guards: rig.share_of(guards),
+        rig,
+        seeds,
         strict: args.strict,
     };
     output.report(&hunt.run(&scenarios))
+}
+
+pub(super) fn gate(mut args: args::Gate) -> Outcome {
+    let scenarios = scenarios(&args.selection.paths)?;
+    let seeds = args.selection.seeds().unwrap_or_default();
+    let fresh = args.effort.budget.take();
+    let mut rig = Rig {
+        progress: stage_bar(),
+        ..interruptible(args.world, args.effort)?
+    };
+    let job = [
+        ("command", "gate".into()),
+        ("seeds", seeds.to_string()),
+        ("exhaustive", args.exhaustive.to_string()),
+    ];
+    take_share(&mut rig, args.sharding, &scenarios, &job)?;
+
+    // Shards may share the folder.
+    let shard = args.sharding.shard;
+    let suffix = shard.map_or(String::new(), |shard| {
+        format!("-{}-of-{}", shard.index, shard.of)
+    });
+    for (path, stem, extension) in [
+        (&mut args.output.json, "report", "json"),
+        (&mut args.output.junit, "junit", "xml"),
+        (&mut args.output.summary, "summary", "md"),
+    ] {
+        path.get_or_insert(args.out.join(format!("{stem}{suffix}.{extension}")));
+    }
+    std::fs::create_dir_all(&args.out).map_err(Error::writing(&args.out))?;
+    let output = Output::open(args.output)?;
+
+    let gate = Gate {
+        rig,
+        seeds,
+        fresh,
+        exhaustive: args.exhaustive,
+        out: args.out,
+    };
+    let (report, findings) = gate.run(&scenarios);
+    let verdict = output.report(&report);
+    let findings = findings.iter().map(|(file, text)| (&**file, &**text));
+    for (file, text) in findings.chain(report.plans_to_save()) {
+        save(file, text)?;
+    }
+    verdict
 }
 
 pub(super) fn check(paths: &[PathBuf]) -> Outcome {
@@ -248,6 +310,14 @@ fn case(case: &args::Case) -> Result<(Scenario, u64), Error> {
     })?;
     let seed = case.seed.or(scenario.seed()).unwrap_or(0);
     Ok((scenario, seed))
+}
+
+/// A rig whose work Ctrl-C ends early, with a report.
+fn interruptible(world: args::World, effort: args::Effort) -> Result<Rig, Error> {
+    Ok(Rig {
+        interrupted: interrupt::watch().map_err(Error::doing("listen for Ctrl-C"))?,
+        ..rig(world, effort)
+    })
 }
 
 fn rig(world: args::World, effort: args::Effort) -> Rig {

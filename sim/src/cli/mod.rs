@@ -2,10 +2,12 @@
 
 mod args;
 mod commands;
+mod interrupt;
 mod list;
 mod output;
+mod shards;
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{io, path::Path, process::ExitCode};
 
 use clap::Parser;
 
@@ -17,18 +19,22 @@ use crate::{report::Verdict, scenario::ScenarioError};
 enum Error {
     #[error(transparent)]
     Scenario(#[from] ScenarioError),
-    #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot {task}: {cause}")]
+    Io { task: String, cause: io::Error },
     #[error("{0}")]
     Usage(String),
 }
 
 impl Error {
-    fn writing(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Self::Write {
-            path: path.into(),
+    fn doing(task: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Io {
+            task: task.into(),
             cause,
         }
+    }
+
+    fn writing(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
+        Self::doing(format!("write {}", path.as_ref().display()))
     }
 }
 
@@ -43,6 +49,8 @@ pub fn main() -> ExitCode {
         Command::Sweep(args) => commands::sweep(args),
         Command::Shrink(args) => commands::shrink(args),
         Command::Guards(args) => commands::guards(args),
+        Command::Gate(args) => commands::gate(args),
+        Command::Merge(args) => shards::merge(args),
         Command::List { what } => list::list(what),
         Command::Check { paths } => commands::check(&paths),
         Command::Weights(args) => commands::weights(args),

@@ -1,4 +1,4 @@
-//! Where a command's words go: the terminal, a JSON file, and a progress bar.
+//! Where a command's words go: the terminal, report files, and a progress bar.
 
 use std::{
     fmt::Display,
@@ -10,56 +10,74 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Error, args};
-use crate::report::{CoverageTables, Report, Verdict};
+use crate::report::{CoverageTables, Markdown, Report, Verdict};
+
+type Render = fn(&Report) -> String;
 
 pub(super) struct Output {
-    json: Option<PathBuf>,
+    files: Vec<(PathBuf, Render)>,
     coverage: bool,
 }
 
 impl Output {
-    /// Finds out now, rather than after a long campaign, whether the report can be written.
-    pub fn open(args::Output { json, coverage }: args::Output) -> Result<Self, Error> {
-        let output = Self { json, coverage };
-        if let Some(path) = output.json.as_ref().filter(|_| !output.json_has_stdout()) {
-            File::options()
-                .create(true)
-                .append(true)
-                .open(path)
-                .map_err(Error::writing(path))?;
+    /// Finds out now, rather than after a long campaign, whether the reports can be written.
+    pub fn open(args: args::Output) -> Result<Self, Error> {
+        let wanted: [(_, Render); 3] = [
+            (args.json, |report| {
+                serde_json::to_string_pretty(report).expect("a report has a JSON form") + "\n"
+            }),
+            (args.junit, Report::to_junit),
+            (args.summary, |report| Markdown(report).to_string()),
+        ];
+        let mut files: Vec<(PathBuf, Render)> = Vec::new();
+        for (path, render) in wanted {
+            let Some(path) = path else { continue };
+            if files.iter().any(|(taken, _)| *taken == path) {
+                let path = path.display();
+                return Err(Error::Usage(format!(
+                    "two reports cannot both go to {path}"
+                )));
+            }
+            if !is_stdout(&path) {
+                let file = File::options().create(true).append(true).open(&path);
+                file.map_err(Error::writing(&path))?;
+            }
+            files.push((path, render));
         }
-        Ok(output)
+        Ok(Self {
+            files,
+            coverage: args.coverage,
+        })
     }
 
-    /// Words for people. They make way when JSON has standard output.
+    /// Words for people. They make way when a report has standard output.
     pub fn text(&self, text: impl Display) -> Result<(), Error> {
-        if self.json_has_stdout() {
+        if self.files.iter().any(|(path, _)| is_stdout(path)) {
             write(io::stderr().lock(), text)
         } else {
             print(text)
         }
     }
 
+    /// Tries every destination, so that one that fails loses nothing else.
     pub fn report(&self, report: &Report) -> Result<Verdict, Error> {
+        let mut result = Ok(());
         if self.coverage {
-            self.text(CoverageTables(report.coverage()))?;
+            result = self.text(CoverageTables(report.coverage()));
         }
-        self.text(report)?;
-        if let Some(path) = &self.json {
-            let json =
-                serde_json::to_string_pretty(report).expect("a report has a JSON form") + "\n";
-            if self.json_has_stdout() {
-                print(json)?
-            } else {
-                save(path, &json)?
-            }
+        result = result.and(self.text(report));
+        for (path, render) in &self.files {
+            result = result.and(match is_stdout(path) {
+                true => print(render(report)),
+                false => save(path, &render(report)),
+            });
         }
-        Ok(report.verdict())
+        result.map(|()| report.verdict())
     }
+}
 
-    fn json_has_stdout(&self) -> bool {
-        self.json.as_deref() == Some(Path::new("-"))
-    }
+fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
 }
 
 pub(super) fn print(text: impl Display) -> Result<(), Error> {
@@ -81,6 +99,11 @@ fn write(stream: impl Write, text: impl Display) -> Result<(), Error> {
     }
 }
 
+/// For work in stages, each of which sets the prefix.
+pub(super) fn stage_bar() -> ProgressBar {
+    styled("{spinner} {prefix}: {human_pos}, {elapsed}")
+}
+
 /// Draws on standard error, and only if that is a terminal.
 pub(super) fn progress_bar(unit: &str, known_length: bool) -> ProgressBar {
     let template = match known_length {
@@ -89,6 +112,10 @@ pub(super) fn progress_bar(unit: &str, known_length: bool) -> ProgressBar {
         ),
         false => format!("{{spinner}} {{human_pos}} {unit}, {{elapsed}} {{msg}}"),
     };
+    styled(&template)
+}
+
+fn styled(template: &str) -> ProgressBar {
     ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template(&template).expect("the template is ours"))
+        .with_style(ProgressStyle::with_template(template).expect("the template is ours"))
 }

@@ -1,6 +1,6 @@
 //! Runs scenarios under many seeds.
 
-use std::{collections::BTreeMap, ops::Range, sync::Mutex};
+use std::ops::Range;
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -9,7 +9,7 @@ use crate::{
     check::Custom,
     ledger::Ledger,
     report::{Origin, Report},
-    scenario::{Action, Armed, Plan, Scenario, Step, StepId},
+    scenario::{Action, Armed, Plan, Scenario, Step},
     world::{Guard, Run},
 };
 
@@ -25,9 +25,6 @@ pub struct Campaign {
     pub(crate) rig: Rig,
 }
 
-/// For each step that must fire in some seed: nothing once it has, and until then its description.
-type Unfired<'a> = Mutex<BTreeMap<(&'a str, StepId), Option<String>>>;
-
 impl Campaign {
     /// Each scenario runs under the seeds that it asks for, on every core.
     pub fn new(scenarios: impl IntoIterator<Item = Scenario>) -> Self {
@@ -35,6 +32,14 @@ impl Campaign {
             scenarios: scenarios.into_iter().collect(),
             seeds: Seeds::AsWritten,
             rig: Rig::default(),
+        }
+    }
+
+    pub(crate) fn on(rig: Rig, scenarios: &[Scenario], seeds: Seeds) -> Self {
+        Self {
+            scenarios: scenarios.to_vec(),
+            seeds,
+            rig,
         }
     }
 
@@ -100,49 +105,38 @@ impl Campaign {
 
     /// Makes the runs. The report does not depend on the number of jobs.
     pub fn run(&self) -> Report {
-        let total = self
-            .scenarios
-            .iter()
-            .map(|scenario| self.seeds.count(scenario));
+        self.explore().conclude()
+    }
+
+    /// Leaves open whether every scenario ran and every step fired, since more runs may follow.
+    pub(crate) fn explore(&self) -> Report {
         if self.rig.budget.is_none() {
-            self.rig
-                .progress
-                .set_length(total.fold(0, u64::saturating_add));
+            let counts = self
+                .scenarios
+                .iter()
+                .map(|scenario| self.seeds.count(scenario));
+            let total = counts.fold(0, u64::saturating_add);
+            self.rig.progress.set_length(total);
         }
-        let unfired = Unfired::default();
         let (report, ()) = self.rig.explore(|bench| {
+            for scenario in &self.scenarios {
+                bench.report().await_run(scenario.name());
+            }
             let runs = self.seeds.in_turn(self.scenarios.iter().collect());
             runs.take_while(|_| !bench.out_of_time())
                 .par_bridge()
                 .for_each(|(scenario, seed)| {
-                    run_seed(bench, scenario, seed, &unfired);
+                    if self.rig.owns(scenario.name(), seed) {
+                        run_seed(bench, scenario, seed);
+                    }
                     self.rig.progress.inc(1);
                 });
-            self.doubt_what_never_happened(bench, &unfired);
         });
         report
     }
-
-    fn doubt_what_never_happened(&self, bench: &Bench, unfired: &Unfired) {
-        let mut report = bench.report();
-        for scenario in &self.scenarios {
-            if !report.has_run(scenario.name()) {
-                report.add_doubt(scenario.name(), "no seed was run".into(), None);
-            }
-        }
-        let unfired = std::mem::take(&mut *unfired.lock().expect("no run is in progress"));
-        // A run that breaks stops early, so its later steps are not to blame.
-        let mut unfired: Vec<_> = unfired.into_iter().collect();
-        unfired.retain(|((scenario, _), _)| report.has_passed(scenario));
-        for ((scenario, _), step) in unfired {
-            if let Some(step) = step {
-                report.add_doubt(scenario, format!("{step} fired in no seed"), None);
-            }
-        }
-    }
 }
 
-fn run_seed<'a>(bench: &Bench, scenario: &'a Scenario, seed: u64, unfired: &Unfired<'a>) {
+fn run_seed(bench: &Bench, scenario: &Scenario, seed: u64) {
     let plan = scenario.plan(seed);
     let origin = bench.rig.origin(scenario.name(), &plan, seed);
     let Some(run) = bench.judge(&origin, seed.is_multiple_of(RERUN_EVERY)) else {
@@ -152,18 +146,14 @@ fn run_seed<'a>(bench: &Bench, scenario: &'a Scenario, seed: u64, unfired: &Unfi
         bench.show(&origin, &run);
     }
     doubt_unmet_expectations(bench, &origin, &run);
-    let mut unfired = unfired.lock().expect("nothing panics while holding it");
+    let mut report = bench.report();
     for step in plan
         .steps
         .iter()
         .filter(|step| !step.optional && !must_always_fire(step))
     {
-        let key = (scenario.name(), step.id);
-        if run.fired.contains(&step.id) {
-            unfired.insert(key, None);
-        } else {
-            unfired.entry(key).or_insert_with(|| Some(waiting(step)));
-        }
+        let waiting = (!run.fired.contains(&step.id)).then(|| waiting(step));
+        report.await_step(scenario.name(), step.id, waiting);
     }
 }
 

@@ -24,7 +24,7 @@ impl Hunt {
         let (report, ()) = self.rig.explore(|bench| {
             self.guards.par_iter().with_max_len(1).for_each(|&guard| {
                 let catch = self.chase(bench, guard, scenarios);
-                bench.report().guards.insert(guard.into(), catch);
+                bench.report().guards.insert(guard.to_string(), catch);
                 self.rig.progress.inc(1);
             });
         });
@@ -45,7 +45,7 @@ impl Hunt {
         let runs = self.seeds.in_turn(aimed).chain(self.seeds.in_turn(others));
 
         let mut catch = Catch {
-            expected: expected.into(),
+            expected: expected.to_string(),
             ..Catch::default()
         };
         for (scenario, seed) in runs.take_while(|_| !bench.out_of_time()) {
@@ -78,7 +78,7 @@ impl Hunt {
             if control
                 .is_some_and(|run| run.judgement.violations.is_empty() && run.unfinished.is_none())
             {
-                catch.caught_by = Some(invariant.into());
+                catch.caught_by = Some(invariant.to_string());
                 catch.scenario = Some(scenario.name().to_owned());
                 catch.seed = Some(seed);
                 catch.replay = Some(origin.command("replay"));

@@ -3,14 +3,17 @@
 use std::{
     io::Write,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Mutex, MutexGuard},
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use indicatif::ProgressBar;
 
 use crate::{
-    report::{Failure, Origin, Report, Timeline},
+    report::{Failure, Origin, Report, Share, Timeline},
     scenario::Plan,
     world::{self, Options, Run},
 };
@@ -25,6 +28,10 @@ pub(crate) struct Rig {
     pub jobs: usize,
     /// No run starts after this much real time.
     pub budget: Option<Duration>,
+    /// Nor does any once this is set.
+    pub interrupted: Arc<AtomicBool>,
+    /// Set if other machines make the rest of the runs.
+    pub share: Option<Share>,
     /// How printed commands start.
     pub program: String,
     pub progress: ProgressBar,
@@ -38,6 +45,8 @@ impl Default for Rig {
             options: Options::default(),
             jobs: 0,
             budget: None,
+            interrupted: Arc::default(),
+            share: None,
             program: "pinfall".into(),
             progress: ProgressBar::hidden(),
             world: world::run,
@@ -59,7 +68,7 @@ impl Rig {
         let bench = Bench {
             rig: self,
             started: real_now(),
-            report: Mutex::default(),
+            report: Mutex::new(Report::new(self.share.clone())),
         };
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs)
@@ -70,7 +79,35 @@ impl Rig {
             .install(|| work(&bench));
         self.progress.finish_and_clear();
         let report = std::mem::take(&mut *bench.report());
-        (report.finish(real_now() - bench.started), result)
+        let wall = real_now() - bench.started;
+        (report.finish(wall, self.is_interrupted()), result)
+    }
+
+    /// The report of no runs at all.
+    pub fn empty_report(&self) -> Report {
+        Report::new(self.share.clone()).finish(Duration::ZERO, self.is_interrupted())
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Relaxed)
+    }
+
+    /// Whether this run falls to this shard. A hash keeps slow scenarios and reruns from piling up
+    /// on one of them.
+    pub fn owns(&self, scenario: &str, seed: u64) -> bool {
+        self.share.as_ref().is_none_or(|share| {
+            let hash = xxhash_rust::xxh3::xxh3_64_with_seed(scenario.as_bytes(), seed);
+            share.part.owns(hash)
+        })
+    }
+
+    /// This shard's part of a list that every shard has alike.
+    pub fn share_of<T>(&self, mut work: Vec<T>) -> Vec<T> {
+        if let Some(share) = &self.share {
+            let mut numbers = 0..;
+            work.retain(|_| numbers.next().is_some_and(|number| share.part.owns(number)));
+        }
+        work
     }
 
     pub fn origin<'a>(&'a self, scenario: &'a str, plan: &'a Plan, seed: u64) -> Origin<'a> {
@@ -100,9 +137,8 @@ impl Bench<'_> {
     }
 
     pub fn out_of_time(&self) -> bool {
-        self.rig
-            .budget
-            .is_some_and(|budget| real_now() - self.started >= budget)
+        let spent = |budget| real_now() - self.started >= budget;
+        self.rig.is_interrupted() || self.rig.budget.is_some_and(spent)
     }
 
     /// Makes a run and counts it, leaving its verdict to the caller.
@@ -141,6 +177,14 @@ impl Bench<'_> {
             );
         }
         Some(run)
+    }
+
+    /// Makes a run that every shard needs to see. Only the shard that owns it counts and judges it.
+    pub fn survey(&self, origin: &Origin) -> Option<Run> {
+        match self.rig.owns(origin.scenario, origin.seed) {
+            true => self.judge(origin, true),
+            false => self.attempt(origin).ok(),
+        }
     }
 
     /// Writes a run's timeline to standard error in one piece, whatever other threads are doing.

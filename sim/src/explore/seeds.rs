@@ -1,6 +1,6 @@
 //! Which seeds to try, and the other values that flags and `PINFALL_*` variables share.
 
-use std::{ops::Range, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
 use strum::VariantArray;
 
@@ -84,6 +84,17 @@ impl FromStr for Seeds {
         };
         any.then_some(seeds)
             .ok_or_else(|| format!("`{text}` holds no seeds; a range stops short of its end"))
+    }
+}
+
+impl fmt::Display for Seeds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AsWritten => f.write_str("as written"),
+            Self::First(count) => write!(f, "the first {count}"),
+            Self::Exactly(range) => write!(f, "{range:?}"),
+            Self::One(seed) => write!(f, "only {seed}"),
+        }
     }
 }
 

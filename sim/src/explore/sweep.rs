@@ -106,7 +106,7 @@ impl Sweep {
 impl Pass<'_> {
     fn start(&self, plan: Plan) {
         let origin = self.sweep.rig.origin(self.scenario, &plan, self.seed);
-        let Some(run) = self.bench.judge(&origin, true).filter(passed) else {
+        let Some(run) = self.bench.survey(&origin).filter(passed) else {
             return;
         };
         let visits =
@@ -116,13 +116,14 @@ impl Pass<'_> {
                 .into_iter()
                 .map(move |fault| (visit.clone(), fault))
         });
-        let points = self.worth_trying(points.collect());
+        let points: Vec<_> = points.collect();
         if points.is_empty() {
             self.bench
                 .report()
                 .add_doubt(self.scenario, "there was nothing to sweep".into(), None);
         }
         drop(run);
+        let points = self.worth_trying(self.sweep.rig.share_of(points));
         points.into_par_iter().for_each(|(visit, fault)| {
             let deeper = self.sweep.depth > 1 && matches!(fault, Action::Crash(_));
             let mut plan = plan.clone();

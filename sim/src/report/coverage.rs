@@ -1,24 +1,27 @@
 //! What the runs of a report reached, and what they never did.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use pinfall_gateway::env::Recovery;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{IntoEnumIterator, VariantArray};
 
+use super::add_counts;
 use crate::{
     check::Invariant,
     scenario::{Op, Plan, Window},
-    world::Run,
+    world::{self, Run},
 };
 
-type Counts = BTreeMap<&'static str, u64>;
+/// Borrowed while runs are counted, and owned once read from a shard's report.
+type Name = Cow<'static, str>;
+type Counts = BTreeMap<Name, u64>;
 
 /// Every window, operation, branch and invariant is listed, so that a zero shows.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Coverage {
-    pub windows: BTreeMap<&'static str, Visits>,
-    pub operations: BTreeMap<&'static str, Visits>,
+    pub windows: BTreeMap<Name, Visits>,
+    pub operations: BTreeMap<Name, Visits>,
     /// Fault steps that fired, by action.
     pub faults: Counts,
     /// Recovery branches taken.
@@ -29,7 +32,7 @@ pub(crate) struct Coverage {
     pub seen: Counts,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Visits {
     pub reached: u64,
     pub crashed: u64,
@@ -39,10 +42,10 @@ impl Default for Coverage {
     fn default() -> Self {
         fn zeros<T: Default>(
             names: impl IntoIterator<Item: Into<&'static str>>,
-        ) -> BTreeMap<&'static str, T> {
+        ) -> BTreeMap<Name, T> {
             names
                 .into_iter()
-                .map(|name| (name.into(), T::default()))
+                .map(|name| (Name::Borrowed(name.into()), T::default()))
                 .collect()
         }
         Self {
@@ -58,38 +61,61 @@ impl Default for Coverage {
 
 impl Coverage {
     pub(super) fn add(&mut self, plan: &Plan, run: &Run) {
-        fn add_visits<K: Copy + Into<&'static str>>(
-            totals: &mut BTreeMap<&'static str, Visits>,
-            more: &BTreeMap<K, crate::world::Visits>,
-        ) {
-            for (&name, visits) in more {
-                let total = totals.entry(name.into()).or_default();
-                total.reached += visits.reached;
-                total.crashed += visits.crashed;
-            }
-        }
-        fn add_counts<K: Copy + Into<&'static str>>(totals: &mut Counts, more: &BTreeMap<K, u64>) {
-            for (&name, count) in more {
-                *totals.entry(name.into()).or_default() += count;
-            }
-        }
-        add_visits(&mut self.windows, &run.coverage.windows);
-        add_visits(&mut self.operations, &run.coverage.operations);
-        add_counts(&mut self.recoveries, &run.coverage.recoveries);
-        add_counts(&mut self.judged, &run.judgement.judged);
-        add_counts(&mut self.seen, &run.judgement.seen);
-        for step in &plan.steps {
-            if step.action.is_fault() && run.fired.contains(&step.id) {
-                *self.faults.entry(step.action.name()).or_default() += 1;
-            }
-        }
+        add_visits(&mut self.windows, named(&run.coverage.windows));
+        add_visits(&mut self.operations, named(&run.coverage.operations));
+        add_counts(&mut self.recoveries, named(&run.coverage.recoveries));
+        add_counts(&mut self.judged, named(&run.judgement.judged));
+        add_counts(&mut self.seen, named(&run.judgement.seen));
+        let steps = plan.steps.iter();
+        let faults = steps.filter(|step| step.action.is_fault() && run.fired.contains(&step.id));
+        add_counts(
+            &mut self.faults,
+            faults.map(|step| (step.action.name().into(), 1)),
+        );
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        add_visits(&mut self.windows, other.windows);
+        add_visits(&mut self.operations, other.operations);
+        add_counts(&mut self.faults, other.faults);
+        add_counts(&mut self.recoveries, other.recoveries);
+        add_counts(&mut self.judged, other.judged);
+        add_counts(&mut self.seen, other.seen);
     }
 
     pub(super) fn windows_missed(&self) -> Vec<&'static str> {
-        let missed = self
-            .windows
-            .iter()
-            .filter(|(_, visits)| visits.crashed == 0);
-        missed.map(|(name, _)| *name).collect()
+        let mut missed: Vec<&str> = Window::VARIANTS.iter().map(Into::into).collect();
+        missed.retain(|name| self.windows[*name].crashed == 0);
+        missed.sort_unstable();
+        missed
+    }
+}
+
+impl From<world::Visits> for Visits {
+    fn from(
+        world::Visits {
+            reached, crashed, ..
+        }: world::Visits,
+    ) -> Self {
+        Self { reached, crashed }
+    }
+}
+
+fn named<K: Copy + Into<&'static str>, V: Copy>(
+    table: &BTreeMap<K, V>,
+) -> impl Iterator<Item = (Name, V)> {
+    table
+        .iter()
+        .map(|(&key, &value)| (Name::Borrowed(key.into()), value))
+}
+
+fn add_visits(
+    totals: &mut BTreeMap<Name, Visits>,
+    more: impl IntoIterator<Item = (Name, impl Into<Visits>)>,
+) {
+    for (name, visits) in more {
+        let (total, visits) = (totals.entry(name).or_default(), visits.into());
+        total.reached += visits.reached;
+        total.crashed += visits.crashed;
     }
 }

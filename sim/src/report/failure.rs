@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet, fmt, path::PathBuf, time::Duration};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::timeline::{Moment, Timeline};
 use crate::{
@@ -53,7 +53,7 @@ impl Origin<'_> {
 }
 
 /// A run in which something broke. `Display` tells its story.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     pub scenario: String,
@@ -63,15 +63,14 @@ pub struct Failure {
     /// What was seen, in the gateway's terms.
     pub message: String,
     /// In simulated time.
-    #[serde(rename = "at_seconds", serialize_with = "super::seconds")]
+    #[serde(rename = "at_seconds", with = "super::json::seconds")]
     pub at: Duration,
     /// A command that shows this run's timeline.
     pub replay: String,
     /// The run as a scenario file.
     pub plan: String,
     /// What the invariant promises.
-    #[serde(skip)]
-    promise: &'static str,
+    promise: String,
     events: Vec<Moment>,
     /// What else broke in the same run.
     also: Vec<String>,
@@ -153,7 +152,7 @@ impl Failure {
         Self::new(origin, "panic", "", message)
     }
 
-    fn new(origin: &Origin, invariant: &str, promise: &'static str, message: String) -> Self {
+    fn new(origin: &Origin, invariant: &str, promise: &str, message: String) -> Self {
         let description = format!(
             "Seed {} of {}, which breaks {invariant}.",
             origin.seed, origin.scenario
@@ -166,7 +165,7 @@ impl Failure {
             at: Duration::ZERO,
             replay: origin.command("replay"),
             plan: origin.plan.to_scenario_file(&description, origin.seed),
-            promise,
+            promise: promise.to_owned(),
             events: Vec::new(),
             also: Vec::new(),
             shrink: None,

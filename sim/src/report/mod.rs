@@ -1,35 +1,60 @@
-//! What came of many runs, as data. Text and JSON are renderings of it.
+//! What came of many runs, as data. Text, JSON, JUnit and Markdown are renderings of it.
 //!
 //! A report takes runs in any order and comes out the same, and its size does not grow with them.
 
 mod coverage;
 mod failure;
+mod gate;
+mod json;
+mod junit;
+mod markdown;
+mod outcome;
+mod shard;
+mod tally;
 mod text;
 mod timeline;
 
 use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
     time::Duration,
 };
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 pub use self::failure::Failure;
+use self::outcome::Outcome;
 pub(crate) use self::{
     coverage::Coverage,
     failure::Origin,
+    gate::{Finding, Stage},
+    markdown::Markdown,
+    shard::{Shard, Share},
+    tally::{Catch, Points},
     text::{Count, CoverageTables},
     timeline::Timeline,
 };
-use crate::{scenario::Plan, world::Run};
+use crate::{
+    scenario::{Plan, StepId},
+    world::Run,
+};
 
 /// Of the failures of one kind in one scenario, those with the lowest seeds are kept.
 const FAILURES_KEPT: usize = 3;
 
 /// How a scenario or a whole report came out. The later variant outranks the earlier.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -43,19 +68,25 @@ pub enum Verdict {
 }
 
 /// What came of a campaign. `Display` gives the text that `pinfall run` prints.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
-    format: Format,
-    version: Version,
+    format: json::Format,
+    version: json::Version,
+    /// Set if these runs are one share of a job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shard: Option<Share>,
     verdict: Verdict,
+    /// Whether a signal ended the work early.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    interrupted: bool,
     runs: u64,
     /// Runs made a second time to check that they replay. They count nowhere else.
     reruns: u64,
-    #[serde(rename = "simulated_seconds", serialize_with = "seconds")]
+    #[serde(rename = "simulated_seconds", with = "json::seconds")]
     simulated: Duration,
-    #[serde(rename = "wall_seconds", serialize_with = "seconds")]
+    #[serde(rename = "wall_seconds", with = "json::seconds")]
     wall: Duration,
-    #[serde(serialize_with = "hexadecimal")]
+    #[serde(with = "json::hexadecimal")]
     digest: u64,
     scenarios: BTreeMap<String, Outcome>,
     failures: Vec<Failure>,
@@ -63,70 +94,10 @@ pub struct Report {
     coverage: Coverage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) sweep: Option<Points>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) guards: BTreeMap<&'static str, Catch>,
-}
-
-/// The version of the JSON report's layout. Adding a key does not raise it.
-#[derive(Clone, Debug, Serialize)]
-struct Format(u32);
-
-impl Default for Format {
-    fn default() -> Self {
-        Self(1)
-    }
-}
-
-/// How one scenario fared.
-#[derive(Clone, Debug, Default, Serialize)]
-struct Outcome {
-    verdict: Verdict,
-    runs: u64,
-    /// Failing runs, by the first thing that they broke.
-    failed: BTreeMap<String, u64>,
-    /// Why it is not a pass although nothing broke, by cause.
-    inconclusive: BTreeMap<String, Doubt>,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-struct Doubt {
-    runs: u64,
-    /// The lowest such seed, and the command that shows it.
-    seed: Option<u64>,
-    replay: Option<String>,
-    #[serde(skip)]
-    file: Option<(PathBuf, String)>,
-}
-
-/// How much of a sweep was done. A point is one fault at one side of one operation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Points {
-    pub found: u64,
-    pub tried: u64,
-    pub left: u64,
-    /// Those left because they only repeat a heartbeat or a lease renewal.
-    pub routine: u64,
-}
-
-/// What came of switching one guard off.
-#[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Catch {
-    pub caught_by: Option<&'static str>,
-    /// The invariant that is meant to catch it.
-    pub expected: &'static str,
-    pub runs: u64,
-    pub scenario: Option<String>,
-    pub seed: Option<u64>,
-    pub replay: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Version(&'static str);
-
-impl Default for Version {
-    fn default() -> Self {
-        Self(env!("CARGO_PKG_VERSION"))
-    }
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) guards: BTreeMap<String, Catch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gate: Option<gate::Gate>,
 }
 
 impl Report {
@@ -157,6 +128,38 @@ impl Report {
     #[track_caller]
     pub fn assert_passed(&self) {
         assert!(self.verdict == Verdict::Pass, "\n{self}");
+    }
+
+    pub(crate) fn new(shard: Option<Share>) -> Self {
+        Self {
+            shard,
+            ..Self::default()
+        }
+    }
+
+    /// For each thing that broke, its first failure in each scenario, the shortest first.
+    pub(crate) fn failure_groups(&self) -> Vec<Vec<&Failure>> {
+        let mut groups: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for failure in self.first_failures() {
+            groups.entry(&failure.invariant).or_default().push(failure);
+        }
+        let mut groups: Vec<_> = groups.into_values().collect();
+        for group in &mut groups {
+            group.sort_by_key(|failure| failure.plan.len());
+        }
+        groups
+    }
+
+    fn first_failures(&self) -> impl Iterator<Item = &Failure> {
+        let mut kinds = BTreeSet::new();
+        let failures = self.failures.iter();
+        failures.filter(move |failure| kinds.insert(failure.kind()))
+    }
+
+    /// Leaves out the scenarios that fell wholly to other shards.
+    fn outcomes(&self) -> impl Iterator<Item = (&String, &Outcome)> {
+        let scenarios = self.scenarios.iter();
+        scenarios.filter(|(_, outcome)| outcome.runs > 0 || outcome.verdict != Verdict::Pass)
     }
 
     pub(crate) fn coverage(&self) -> &Coverage {
@@ -200,7 +203,10 @@ impl Report {
         let outcome = self.outcome(&failure.scenario);
         outcome.verdict = Verdict::Violated;
         *outcome.failed.entry(failure.invariant.clone()).or_default() += 1;
+        self.keep(failure);
+    }
 
+    fn keep(&mut self, failure: Failure) {
         let first_of_kind = self
             .failures
             .partition_point(|kept| kept.kind() < failure.kind());
@@ -216,40 +222,88 @@ impl Report {
 
     /// `origin` is the run in question, unless the doubt is about all of them.
     pub(crate) fn add_doubt(&mut self, scenario: &str, cause: String, origin: Option<&Origin>) {
-        let outcome = self.outcome(scenario);
-        outcome.verdict = outcome.verdict.max(Verdict::Inconclusive);
-        let doubt = outcome.inconclusive.entry(cause).or_default();
-        let Some(origin) = origin else { return };
-        doubt.runs += 1;
-        let this = (Some(origin.seed), Some(origin.command("replay")));
-        if doubt.seed.is_none() || this < (doubt.seed, doubt.replay.clone()) {
-            (doubt.seed, doubt.replay) = this;
-            let plan = || {
-                origin
-                    .plan
-                    .to_scenario_file("An inconclusive run.", origin.seed)
-            };
-            doubt.file = origin.file.clone().map(|file| (file, plan()));
+        self.outcome(scenario).doubt(cause, origin);
+    }
+
+    /// Makes it a doubt if this scenario is never run.
+    pub(crate) fn await_run(&mut self, scenario: &str) {
+        self.outcome(scenario);
+    }
+
+    /// Makes it a doubt if this step never fires. `waiting` describes it, if this time it did not.
+    pub(crate) fn await_step(&mut self, scenario: &str, step: StepId, waiting: Option<String>) {
+        self.outcome(scenario).note_step(step, waiting);
+    }
+
+    /// Adds another report's runs to this one's.
+    fn absorb(&mut self, other: Self) {
+        self.interrupted |= other.interrupted;
+        self.runs += other.runs;
+        self.reruns += other.reruns;
+        self.simulated += other.simulated;
+        self.digest = self.digest.wrapping_add(other.digest);
+        self.coverage.absorb(other.coverage);
+        self.guards.extend(other.guards);
+        for (name, outcome) in other.scenarios {
+            self.outcome(&name).absorb(outcome);
+        }
+        for failure in other.failures {
+            self.keep(failure);
+        }
+        if let Some(points) = other.sweep {
+            self.sweep.get_or_insert_default().absorb(points);
+        }
+        if let Some(gate) = other.gate {
+            self.gate.get_or_insert_default().absorb(gate);
         }
     }
 
-    pub(crate) fn has_passed(&self, scenario: &str) -> bool {
-        self.scenarios
-            .get(scenario)
-            .is_some_and(|outcome| outcome.verdict == Verdict::Pass)
+    pub(crate) fn finish(self, wall: Duration, interrupted: bool) -> Self {
+        let finished = Self {
+            wall,
+            interrupted,
+            ..self
+        };
+        finished.judged()
     }
 
-    pub(crate) fn has_run(&self, scenario: &str) -> bool {
-        self.scenarios.contains_key(scenario)
-    }
-
-    pub(crate) fn finish(mut self, wall: Duration) -> Self {
-        let worst = self.scenarios.values().map(|outcome| outcome.verdict).max();
-        self.verdict = worst.unwrap_or(Verdict::Inconclusive);
-        if self.guards.values().any(|catch| catch.caught_by.is_none()) {
-            self.verdict = self.verdict.max(Verdict::Inconclusive);
+    /// Doubts what never happened, unless it may yet have in another shard.
+    pub(crate) fn conclude(mut self) -> Self {
+        if self.shard.is_some() {
+            return self.judged();
         }
-        Self { wall, ..self }
+        let outcomes = self.scenarios.values_mut();
+        let doubted = outcomes.fold(false, |doubted, outcome| outcome.conclude() | doubted);
+        if doubted && let Some(gate) = &mut self.gate {
+            let stage = gate.stages.entry(Stage::Scenarios).or_default();
+            stage.verdict = stage.verdict.max(Verdict::Inconclusive);
+        }
+        self.judged()
+    }
+
+    fn judged(self) -> Self {
+        let needs = self.requirements().into_iter().map(|need| need.verdict);
+        let unfinished = self.unfinished().map(|_| Verdict::Inconclusive);
+        let verdict = needs.chain(unfinished).fold(self.worst(), Verdict::max);
+        Self { verdict, ..self }
+    }
+
+    /// The verdict on the runs that were made, however few.
+    fn worst(&self) -> Verdict {
+        let scenarios = self.scenarios.values().map(|outcome| outcome.verdict);
+        let guards = self.guards.values().map(Catch::verdict);
+        let interrupted = self.interrupted.then_some(Verdict::Inconclusive);
+        let all = scenarios.chain(guards).chain(interrupted);
+        all.max().unwrap_or_default()
+    }
+
+    /// Why the report as a whole falls short, whatever its scenarios did.
+    fn unfinished(&self) -> Option<&'static str> {
+        match (self.interrupted, self.runs) {
+            (true, _) => Some("interrupted, so this is only what was known by then"),
+            (false, 0) => Some("nothing was run"),
+            (false, _) => None,
+        }
     }
 
     fn outcome(&mut self, scenario: &str) -> &mut Outcome {
@@ -257,11 +311,8 @@ impl Report {
     }
 }
 
-fn seconds<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
-    duration.as_secs_f64().serialize(to)
-}
-
-/// Many readers of JSON would round a 64-bit number.
-fn hexadecimal<S: Serializer>(digest: &u64, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(&format_args!("{digest:016x}"))
+fn add_counts<K: Ord>(totals: &mut BTreeMap<K, u64>, more: impl IntoIterator<Item = (K, u64)>) {
+    for (name, count) in more {
+        *totals.entry(name).or_default() += count;
+    }
 }

@@ -1,11 +1,11 @@
 //! A report as text for a terminal.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fmt::{self, Formatter},
 };
 
-use super::{Coverage, Outcome, Report, Verdict};
+use super::{Coverage, Failure, Outcome, Report, Verdict};
 
 /// Shown even at zero, since a zero here says that the runs proved little.
 const ALWAYS_COUNTED: [&str; 5] = [
@@ -15,6 +15,9 @@ const ALWAYS_COUNTED: [&str; 5] = [
     "unknown-outcomes",
     "operator-actions",
 ];
+
+/// Of the scenarios that share a doubt, this many are named.
+const DOUBTS_LISTED: usize = 3;
 
 /// A number of things, such as `1 run` or `12,000 runs`.
 pub(crate) struct Count(pub u64, pub &'static str);
@@ -28,120 +31,97 @@ impl fmt::Display for Count {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.guards.is_empty() {
-            self.scenario_table(f)?;
-        } else {
+        if self.gate.is_none() && !self.guards.is_empty() {
             self.guard_table(f)?;
-        }
-        self.doubts(f)?;
-        self.stories(f)?;
-        writeln!(f)?;
-        if self.guards.is_empty() {
-            self.totals(f)?;
         } else {
-            let caught = self
-                .guards
-                .values()
-                .filter(|catch| catch.caught_by.is_some())
-                .count();
-            writeln!(f, "guards:   {caught} of {} caught", self.guards.len())?;
+            self.scenario_table(f)?;
         }
-        writeln!(
-            f,
-            "{:<9} {}, {} in {:.1} s, digest {:016x}",
-            format!("{}:", self.verdict),
-            Count(self.runs, "run"),
-            Count(self.simulated.as_secs(), "simulated second"),
-            self.wall.as_secs_f64(),
-            self.digest,
-        )
+        write!(f, "{}", AllDoubts(self))?;
+        for group in self.failure_groups() {
+            write!(f, "\n{}", Stories(self, &group))?;
+        }
+        writeln!(f)?;
+        if self.gate.is_some() {
+            self.gate_table(f)?;
+        }
+        write!(f, "{}", self.totals())?;
+        if let Some(share) = &self.shard {
+            writeln!(f, "shard:    {}", share.part)?;
+        }
+        if let Some(cause) = self.unfinished() {
+            writeln!(f, "note:     {cause}")?;
+        }
+        writeln!(f, "{:<9} {}", format!("{}:", self.verdict), self.effort())
     }
 }
 
 impl Report {
+    /// A gate has many scenarios, and shows only those that did not pass.
     fn scenario_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let width = self.scenarios.keys().map(String::len).max().unwrap_or(0);
-        for (
-            name,
-            Outcome {
-                verdict,
-                runs,
-                failed,
-                ..
-            },
-        ) in &self.scenarios
-        {
-            let mark = match verdict {
-                Verdict::Pass => "ok",
-                Verdict::Inconclusive => "UNSURE",
-                Verdict::Violated => "FAILED",
-            };
-            write!(f, "{mark:<6}  {name:<width$}  {}", Count(*runs, "run"))?;
-            failed
-                .iter()
-                .try_for_each(|(broken, runs)| write!(f, ", {runs} broke {broken}"))?;
+        for (name, outcome) in self.outcomes() {
+            if self.gate.is_some() && outcome.verdict != Verdict::Violated {
+                continue;
+            }
+            let (mark, runs) = (mark(outcome.verdict), Count(outcome.runs, "run"));
+            write!(f, "{mark:<6}  {name:<width$}  {runs}")?;
+            for (broken, runs) in &outcome.failed {
+                write!(f, ", {runs} broke {broken}")?;
+            }
             writeln!(f)?;
         }
         Ok(())
     }
 
     fn guard_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let width = self.guards.keys().map(|name| name.len()).max().unwrap_or(0);
+        let width = self.guards.keys().map(String::len).max().unwrap_or(0);
         for (name, catch) in &self.guards {
-            let runs = Count(catch.runs, "run");
-            let (Some(invariant), Some(scenario), Some(seed)) =
-                (catch.caught_by, &catch.scenario, catch.seed)
-            else {
-                writeln!(f, "MISSED  {name:<width$}  nothing broke in {runs}")?;
-                continue;
+            let mark = match catch.verdict() {
+                Verdict::Pass => "caught",
+                _ => "MISSED",
             };
-            write!(f, "caught  {name:<width$}  by {invariant}")?;
-            if invariant != catch.expected {
-                write!(f, " (ahead of {})", catch.expected)?;
-            }
-            writeln!(f, " in {runs}: {scenario}, seed {seed}")?;
+            writeln!(f, "{mark}  {name:<width$}  {catch}")?;
         }
         Ok(())
     }
 
-    fn doubts(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (name, outcome) in &self.scenarios {
-            for (cause, doubt) in &outcome.inconclusive {
-                writeln!(f, "\n{name} is inconclusive: {cause}")?;
-                if let Some(replay) = &doubt.replay {
-                    writeln!(f, "  in {} of {}", doubt.runs, Count(outcome.runs, "run"))?;
-                    writeln!(f, "  replay:   {replay}")?;
-                }
-            }
+    fn gate_table(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for need in self.requirements() {
+            let mark = mark(need.verdict);
+            writeln!(f, "{mark:<6}  {:<11}  {}", need.name, need.detail)?;
         }
-        Ok(())
+        writeln!(f)
     }
 
-    /// Each broken thing gets one full story, its shortest. Its other scenarios get a command each.
-    fn stories(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut by_invariant: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        let mut kinds = BTreeSet::new();
-        for failure in self
-            .failures
-            .iter()
-            .filter(|failure| kinds.insert(failure.kind()))
-        {
-            by_invariant
-                .entry(&failure.invariant)
-                .or_default()
-                .push(failure);
-        }
-        for failures in by_invariant.values_mut() {
-            failures.sort_by_key(|failure| failure.plan.len());
-            write!(f, "\n{}", failures[0])?;
-            failures[1..]
-                .iter()
-                .try_for_each(|other| writeln!(f, "  likewise: {}", other.replay))?;
-        }
-        Ok(())
+    pub(super) fn guards_missed(&self) -> Vec<&str> {
+        let guards = self.guards.iter();
+        let missed = guards.filter(|(_, catch)| catch.verdict() != Verdict::Pass);
+        missed.map(|(name, _)| name.as_str()).collect()
     }
 
-    fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    pub(super) fn guards_caught(&self) -> String {
+        let (missed, all) = (self.guards_missed(), self.guards.len());
+        let mut caught = format!("{} of {all} caught", all - missed.len());
+        if self.gate.is_some() && !missed.is_empty() {
+            caught += &format!("; missed: {}", missed.join(", "));
+        }
+        caught
+    }
+
+    pub(super) fn effort(&self) -> String {
+        format!(
+            "{}, {} in {:.1} s, digest {:016x}",
+            Count(self.runs, "run"),
+            Count(self.simulated.as_secs(), "simulated second"),
+            self.wall.as_secs_f64(),
+            self.digest,
+        )
+    }
+
+    pub(super) fn totals(&self) -> String {
+        if self.gate.is_none() && !self.guards.is_empty() {
+            return format!("guards:   {}\n", self.guards_caught());
+        }
         let Coverage {
             windows,
             faults,
@@ -154,16 +134,14 @@ impl Report {
             let count = indicatif::HumanCount(seen.get(name).copied().unwrap_or(0));
             format!("{} {count}", name.replace('-', " "))
         });
-        writeln!(
-            f,
-            "seen:     {}, faults {}",
+        let mut totals = format!(
+            "seen:     {}, faults {}\n",
             counts.join(", "),
             indicatif::HumanCount(faults.values().sum())
-        )?;
+        );
         let some = |counts: &BTreeMap<_, u64>| counts.values().filter(|count| **count > 0).count();
-        writeln!(
-            f,
-            "covered:  {} of {} windows reached and {} crashed in, {} of {} recovery branches, {} of {} invariants",
+        totals += &format!(
+            "covered:  {} of {} windows reached and {} crashed in, {} of {} recovery branches, {} of {} invariants\n",
             windows.values().filter(|visits| visits.reached > 0).count(),
             windows.len(),
             windows.values().filter(|visits| visits.crashed > 0).count(),
@@ -171,15 +149,87 @@ impl Report {
             recoveries.len(),
             some(judged),
             judged.len(),
-        )?;
-        if let Some(points) = self.sweep {
-            let found = Count(points.found, "point");
-            let [tried, left, routine] =
-                [points.tried, points.left, points.routine].map(indicatif::HumanCount);
-            writeln!(
-                f,
-                "swept:    {found} found, {tried} tried, {left} left ({routine} of them routine)"
-            )?;
+        );
+        if let Some(points) = self.sweep.filter(|_| self.gate.is_none()) {
+            totals += &format!("swept:    {points}\n");
+        }
+        totals
+    }
+}
+
+fn mark(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "ok",
+        Verdict::Inconclusive => "UNSURE",
+        Verdict::Violated => "FAILED",
+    }
+}
+
+/// Failures of one kind. The first gets its full story, and the others a command each.
+pub(super) struct Stories<'a>(pub &'a Report, pub &'a [&'a Failure]);
+
+impl fmt::Display for Stories<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self(report, [first, others @ ..]) = self else {
+            return Ok(());
+        };
+        write!(f, "{first}")?;
+        if let Some(finding) = report.finding(&first.invariant) {
+            write!(f, "{finding}")?;
+        }
+        others
+            .iter()
+            .try_for_each(|other| writeln!(f, "  likewise: {}", other.replay))
+    }
+}
+
+/// Why one scenario is inconclusive.
+pub(super) struct Doubts<'a>(pub &'a str, pub &'a Outcome);
+
+impl Doubts<'_> {
+    fn tell(&self, f: &mut Formatter<'_>, cause: &str) -> fmt::Result {
+        let Self(name, outcome) = self;
+        let doubt = &outcome.inconclusive[cause];
+        writeln!(f, "\n{name} is inconclusive: {cause}")?;
+        if let Some(replay) = &doubt.replay {
+            writeln!(f, "  in {} of {}", doubt.runs, Count(outcome.runs, "run"))?;
+            writeln!(f, "  replay:   {replay}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Doubts<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut causes = self.1.inconclusive.keys();
+        causes.try_for_each(|cause| self.tell(f, cause))
+    }
+}
+
+/// Every doubt of a report, by cause.
+pub(super) struct AllDoubts<'a>(pub &'a Report);
+
+impl fmt::Display for AllDoubts<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut by_cause: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for (name, outcome) in &self.0.scenarios {
+            for cause in outcome.inconclusive.keys() {
+                by_cause
+                    .entry(cause)
+                    .or_default()
+                    .push(Doubts(name, outcome));
+            }
+        }
+        for (cause, doubts) in by_cause {
+            let (listed, rest) = doubts.split_at(doubts.len().min(DOUBTS_LISTED));
+            listed.iter().try_for_each(|doubts| doubts.tell(f, cause))?;
+            if !rest.is_empty() {
+                writeln!(
+                    f,
+                    "  likewise: {}",
+                    Count(rest.len() as u64, "more scenario")
+                )?;
+            }
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, time::Duration};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     ledger::{Event, Index},
@@ -11,9 +11,9 @@ use crate::{
 };
 
 /// One line of a timeline.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Moment {
-    #[serde(rename = "at_seconds", serialize_with = "super::seconds")]
+    #[serde(rename = "at_seconds", with = "super::json::seconds")]
     pub at: Duration,
     pub text: String,
     /// Whether a violation rests on it.

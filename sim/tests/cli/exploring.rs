@@ -1,6 +1,6 @@
 //! `sweep`, `shrink`, `guards` and `weights`.
 
-use super::{Desk, ONE_MESSAGE};
+use super::{BOOT, Desk, ONE_MESSAGE};
 
 /// As few operations as will still make a sweep.
 const ONE_SETTLE: &str = r#"
@@ -35,10 +35,7 @@ fn a_sweep_accounts_for_every_point_and_crashes_at_operations_without_a_window()
 
 #[test]
 fn depth_two_crashes_again_during_recovery() {
-    let desk = Desk::with(
-        "boot.toml",
-        "duration = '4ms'\ncluster = { nodes = ['a'], leader = 'a' }",
-    );
+    let desk = Desk::with("boot.toml", BOOT);
     let sweep = |depth| {
         desk.run(&format!("pinfall sweep boot.toml --depth {depth} --json -"))
             .exits(0)

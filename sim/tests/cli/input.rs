@@ -48,6 +48,9 @@ fn bad_arguments_name_their_cause() {
         ),
         ("replay standard --log 'a=b=c'", "is not a filter"),
         ("replay ''", "<PATH>"),
+        ("run --shard 0/4", "they count from 1"),
+        ("run --shard 5/4", "is not a shard"),
+        ("run --json - --junit -", "cannot both go to -"),
         ("sweep --depth 3", "--depth"),
     ] {
         desk.run(&format!("pinfall {arguments}"))

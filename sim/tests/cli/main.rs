@@ -1,8 +1,10 @@
 //! The `pinfall` program, used as people use it.
 
 mod exploring;
+mod gating;
 mod input;
 mod running;
+mod sharding;
 
 use std::{fs, path::Path, process::Command};
 
@@ -19,6 +21,9 @@ at = "3s"
 say = { session = "alpha", text = "deploy" }
 expect = { runs = 1, replies = 1 }
 "#;
+
+/// A node's first few operations, and no more.
+const BOOT: &str = "duration = '4ms'\ncluster = { nodes = ['a'], leader = 'a' }\n";
 
 /// An empty folder to work in.
 struct Desk(TempDir);
@@ -86,4 +91,15 @@ impl Outcome {
     fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
     }
+}
+
+/// Real time is the one thing in a JSON report that varies.
+fn timeless(mut report: Value) -> Value {
+    if let Value::Object(entries) = &mut report {
+        entries.remove("wall_seconds");
+        for value in entries.values_mut() {
+            *value = timeless(value.take());
+        }
+    }
+    report
 }
