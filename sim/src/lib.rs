@@ -27,6 +27,7 @@
 //! # Ok::<(), pinfall::ScenarioError>(())
 //! ```
 
+mod bot;
 #[doc(hidden)]
 pub mod check;
 #[doc(hidden)]

@@ -55,6 +55,8 @@ pub(super) enum Command {
     Weights(Weights),
     #[command(name = crate::real::SUBCOMMAND, hide = true, subcommand)]
     RealProcess(crate::real::Role),
+    /// Serves the Bot API model to any bot, and can put that bot through a scenario
+    Telegram(super::telegram::Telegram),
 }
 
 #[derive(Args, Default)]

@@ -6,6 +6,7 @@ mod interrupt;
 mod list;
 mod output;
 mod shards;
+mod telegram;
 
 use std::{io, path::Path, process::ExitCode};
 
@@ -46,6 +47,7 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(args) => commands::run(args),
         Command::Replay(args) => commands::replay(args),
+        Command::Telegram(args) => telegram::run(args),
         Command::Sweep(args) => commands::sweep(args),
         Command::Shrink(args) => commands::shrink(args),
         Command::Guards(args) => commands::guards(args),

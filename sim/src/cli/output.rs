@@ -89,7 +89,7 @@ pub(super) fn save(path: &Path, text: &str) -> Result<(), Error> {
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-fn write(stream: impl Write, text: impl Display) -> Result<(), Error> {
+pub(super) fn write(stream: impl Write, text: impl Display) -> Result<(), Error> {
     let mut stream = BufWriter::new(stream);
     match write!(stream, "{text}").and_then(|()| stream.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {

@@ -148,7 +148,7 @@ impl Model {
 
     /// Loses the next `count` updates, as a full queue would.
     pub fn drop_updates(&mut self, count: u32) {
-        self.faults.updates_to_drop += count;
+        self.faults.updates_to_drop = self.faults.updates_to_drop.saturating_add(count);
     }
 
     /// Cuts the next `count` batches of several updates down to one update.

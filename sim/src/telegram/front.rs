@@ -23,6 +23,10 @@ use super::{CallId, Caller, Event, Model, Params, Response};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 
+pub(crate) type HttpRequest = hyper::Request<Incoming>;
+/// An error closes the connection without an answer.
+pub(crate) type Reply = io::Result<hyper::Response<Full<Bytes>>>;
+
 /// The time since the model began.
 pub trait Clock {
     fn now(&self) -> Duration;
@@ -132,30 +136,13 @@ impl Server {
         stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
         caller: impl Fn() -> Caller,
     ) {
-        let service = service_fn(|request| self.clone().answer(request, &caller));
-        // The Date header and the header timeout would read the real clock.
-        let mut builder = http1::Builder::new();
-        builder.auto_date_header(false).header_read_timeout(None);
-        if let Err(error) = builder
-            .serve_connection(TokioIo::new(stream), service)
-            .await
-        {
-            tracing::trace!(%error, "a Bot API connection broke");
-        }
+        converse(stream, |request| self.clone().answer(request, &caller)).await;
     }
 
-    async fn answer(
-        self,
-        request: hyper::Request<Incoming>,
-        caller: impl Fn() -> Caller,
-    ) -> io::Result<hyper::Response<Full<Bytes>>> {
+    pub(crate) async fn answer(self, request: HttpRequest, caller: impl Fn() -> Caller) -> Reply {
         let (head, body) = request.into_parts();
-        let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
-            Ok(body) => body.to_bytes(),
-            Err(error) if error.is::<http_body_util::LengthLimitError>() => {
-                return http(Err(Failure::new(413, "Request Entity Too Large")).into());
-            }
-            Err(error) => return Err(io::Error::other(error)),
+        let Some(body) = read_body(body).await? else {
+            return http(Err(Failure::new(413, "Request Entity Too Large")).into());
         };
         let kind = head
             .headers
@@ -178,7 +165,32 @@ impl Server {
     }
 }
 
-fn http(response: Response) -> io::Result<hyper::Response<Full<Bytes>>> {
+/// Answers one connection's requests until it ends.
+pub(crate) async fn converse<F: Future<Output = Reply>>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    answer: impl Fn(HttpRequest) -> F,
+) {
+    // The Date header and the header timeout would read the real clock.
+    let mut builder = http1::Builder::new();
+    builder.auto_date_header(false).header_read_timeout(None);
+    if let Err(error) = builder
+        .serve_connection(TokioIo::new(stream), service_fn(answer))
+        .await
+    {
+        tracing::trace!(%error, "a Bot API connection broke");
+    }
+}
+
+/// The whole body, unless it is over the limit.
+pub(crate) async fn read_body(body: Incoming) -> io::Result<Option<Bytes>> {
+    match Limited::new(body, MAX_BODY_BYTES).collect().await {
+        Ok(body) => Ok(Some(body.to_bytes())),
+        Err(error) if error.is::<http_body_util::LengthLimitError>() => Ok(None),
+        Err(error) => Err(io::Error::other(error)),
+    }
+}
+
+fn http(response: Response) -> Reply {
     let Response {
         status,
         content_type,

@@ -138,6 +138,11 @@ impl Model {
         serial
     }
 
+    /// Whether any update is still unconfirmed.
+    pub(crate) fn has_updates(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
     pub(super) fn wake_poll(&mut self) {
         if let Some(poll) = &self.polling.parked {
             self.set_timer(WAKE_DELAY, Timer::WakePoll(poll.request.call.id));

@@ -1,5 +1,6 @@
 //! The `pinfall` program, used as people use it.
 
+mod bots;
 mod exploring;
 mod gating;
 mod input;

@@ -96,7 +96,7 @@ impl Doing {
     }
 
     pub(super) fn say(&self, say: &Say) {
-        let (from, text) = (setup::user(say.from.as_ref()), say.text.clone());
+        let (from, text) = (UserId::of(say.from.as_ref()), say.text.clone());
         self.in_topic(&say.session, move |doing, topic| {
             doing.write(from, topic, &text)
         });
@@ -123,18 +123,10 @@ impl Doing {
     }
 
     pub(super) fn change_topic(&self, action: &action::Topic) {
-        let from = setup::user(action.from.as_ref());
-        let (change, title) = (action.change, action.title.clone());
+        let from = UserId::of(action.from.as_ref());
+        let wanted = action.clone();
         self.in_topic(&action.session, move |doing, topic| {
-            let change = match change {
-                action::TopicChange::Rename => {
-                    TopicChange::Rename(title.as_deref().unwrap_or("Renamed"))
-                }
-                action::TopicChange::Close => TopicChange::Close,
-                action::TopicChange::Reopen => TopicChange::Reopen,
-                action::TopicChange::Delete => TopicChange::Delete,
-                action::TopicChange::Unpin => TopicChange::Unpin,
-            };
+            let change = TopicChange::of(&wanted);
             // Finding the topic already so, or gone, a person does nothing.
             let _ = telegram::with(&doing.world, |model| {
                 model.change_topic(from, CHAT, topic, change)
@@ -175,7 +167,7 @@ impl Doing {
     }
 
     pub(super) async fn press(self, press: Press) {
-        let (world, from) = (&self.world, setup::user(press.from.as_ref()));
+        let (world, from) = (&self.world, UserId::of(press.from.as_ref()));
         let (message, button) = wait_for(world, || self.find_button(&press)).await;
         let newest = |model: &mut Model| model.messages(message.place).next_back().map(|m| m.id);
         for _ in 0..PRESSES_FOR_A_PROMPT {

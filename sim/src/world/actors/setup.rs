@@ -12,21 +12,12 @@ use super::{World, agent};
 use crate::check::{Custom, Setup};
 use crate::ledger::Node;
 use crate::scenario::{Action, Person, Plan};
-use crate::telegram::{BOT, CHAT, ChatId, GROUP, SECOND_USER, STRANGER, TOKEN, USER, UserId};
+use crate::telegram::{BOT, CHAT, ChatId, GROUP, SECOND_USER, TOKEN, USER, UserId};
 
 const USERS: [UserId; 2] = [USER, SECOND_USER];
 /// The forum, and where questions with an audience also go.
 pub(super) const CHATS: [ChatId; 2] = [CHAT, GROUP];
 const DEFAULT_PRODUCER: &str = "producer";
-
-/// Every named person but the stranger is the second authorised user.
-pub(super) fn user(person: Option<&Person>) -> UserId {
-    match person {
-        None => USER,
-        Some(person) if person.is_stranger() => STRANGER,
-        Some(_) => SECOND_USER,
-    }
-}
 
 pub(super) fn principal(person: Option<&Person>) -> ids::Principal {
     person.map_or(DEFAULT_PRODUCER, Person::as_str).into()

@@ -12,12 +12,10 @@ use tokio::sync::Notify;
 use super::World;
 use crate::ledger::Event;
 use crate::scenario::Action;
-use crate::scenario::action::{IdRestart, LostRights};
 use crate::telegram::{
-    self, Answer, Caller, Clock, Condition, Injection, Method, Model, Restart, Server, Setup,
+    self, Answer, Caller, Clock, Condition, Inflicted, Method, Model, Server, Setup,
 };
 
-const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(3);
 /// A process still counts as polling for this long after an answer: more than its error delay.
 const BETWEEN_POLLS: Duration = Duration::from_secs(4);
 /// And for this long after a poll that is never answered.
@@ -136,53 +134,18 @@ pub(in crate::world) fn refuses_connection(world: &World, op: Op) -> bool {
 }
 
 pub(super) fn inflict(world: &World, fault: &Action) {
-    match fault {
-        Action::Api(api) => with(world, |model| {
-            model.inject(Injection {
-                method: Some(api.method),
-                fault: api.fault,
-                skip: api.skip,
-                count: api.count,
-                retry_after: api.retry_after.unwrap_or(DEFAULT_RETRY_AFTER),
-            });
-        }),
-        Action::DuplicateUpdates(updates) => {
-            with(world, |model| {
-                model.duplicate_updates(updates.count as usize)
-            });
-        }
-        Action::DropUpdates(updates) => with(world, |model| model.drop_updates(updates.count)),
-        Action::UpdateIds(ids) => with(world, |model| {
-            model.restart_ids(match ids.restart {
-                IdRestart::Lower => Restart::Lower,
-                IdRestart::Higher => Restart::Higher,
-                IdRestart::JustBelow => Restart::JustBelow,
-            });
-        }),
-        Action::RivalPoller(rival) => {
-            with(world, |model| model.start_rival(rival.confirms));
-            impose(world, Condition::RivalPoller, rival.lasts);
-        }
-        Action::Webhook(webhook) => impose(world, Condition::Webhook, webhook.lasts),
-        Action::RevokeToken(token) => impose(world, Condition::TokenRevoked, token.lasts),
-        Action::BotRights(rights) => {
-            let condition = match rights.lost {
-                LostRights::Admin => Condition::Demoted,
-                LostRights::Send => Condition::Muted,
-                LostRights::All => Condition::Kicked,
-            };
-            impose(world, condition, rights.lasts);
-        }
-        other => unreachable!("`{}` is not a fault of Telegram's", other.name()),
+    match with(world, |model| model.inflict(fault)) {
+        Inflicted::Once => {}
+        Inflicted::Lasting(condition, lasts) => lift_after(world, condition, lasts),
+        Inflicted::Nothing => unreachable!("`{}` is not a fault of Telegram's", fault.name()),
     }
 }
 
-fn impose(world: &World, condition: Condition, lasts: Duration) {
+fn lift_after(world: &World, condition: Condition, lasts: Duration) {
     let end = world.now() + lasts;
     let mut lasting = world.actors().telegram.lasting.borrow_mut();
     let latest = lasting.entry(condition).or_default();
     *latest = end.max(*latest);
-    with(world, |model| model.set_condition(condition, true));
     let later = world.clone();
     world.spawn_telegram(async move {
         later.sleep_until(end).await;

@@ -1,0 +1,156 @@
+//! Which parts of a scenario can be done to an ordinary bot. The rest is reported as skipped.
+
+use super::Error;
+use crate::scenario::{
+    Action, Expect, FinalExpect, Network, Node, Party, Plan, Point, Scenario, Step,
+};
+use crate::telegram::Method;
+
+pub(super) struct Script {
+    /// Without the steps that are skipped.
+    pub plan: Plan,
+    pub skipped: Vec<String>,
+}
+
+impl Script {
+    pub fn of(scenario: &Scenario, seed: u64) -> Result<Self, Error> {
+        let refuse = |cause| Err(Error::Unsuitable(format!("{}: {cause}", scenario.name())));
+        if scenario.generates_steps() {
+            return refuse(
+                "`[traffic]` and `[chaos]` are for the gateway; use steps with `repeat`",
+            );
+        }
+        let mut plan = scenario.plan(seed);
+        if plan.cluster.nodes.len() != 1 {
+            return refuse("a bot is one process, so `cluster.nodes` takes one name");
+        }
+        let mut skipped = tables(&plan);
+        plan.steps.retain(|step| {
+            let mut skip = |what: &str| skipped.push(format!("{}: {what}", step.label()));
+            match obstacle(step) {
+                Some(obstacle) => skip(&obstacle),
+                None => {
+                    ignored_keys(step).for_each(|key| skip(&for_the_gateway(key)));
+                    return true;
+                }
+            }
+            false
+        });
+        Ok(Self { plan, skipped })
+    }
+}
+
+/// The Bot API call that `point` is at, and whether it is past the effect.
+pub(super) fn call_at(point: Point) -> Option<(Method, bool)> {
+    let (op, after) = match point {
+        Point::Before(op) => (op, false),
+        Point::After(op) => (op, true),
+        Point::Window(_) => return None,
+    };
+    Some((<&str>::from(op).replace('-', "").parse().ok()?, after))
+}
+
+fn for_the_gateway(key: &str) -> String {
+    format!("`{key}` is for the gateway")
+}
+
+fn tables(plan: &Plan) -> Vec<String> {
+    let only_calls = FinalExpect {
+        calls: plan.expect.calls.clone(),
+        ..FinalExpect::default()
+    };
+    let found = [
+        (!plan.gateway.is_empty(), "`[gateway]` is for the gateway"),
+        (
+            plan.network != Network::default(),
+            "`[network]`: latency is the real one",
+        ),
+        (
+            plan.expect != only_calls,
+            "`[expect]`: only `calls` can be seen from outside a bot",
+        ),
+    ];
+    let present = found.into_iter().filter(|(present, _)| *present);
+    present.map(|(_, what)| what.into()).collect()
+}
+
+fn obstacle(step: &Step) -> Option<String> {
+    if let Some(watch) = &step.trigger.watch {
+        if call_at(watch.point).is_none() {
+            return Some(format!("`{}` is inside the gateway", watch.point));
+        }
+        if watch.on == Some(Node::Follower) {
+            return Some(for_the_gateway("follower"));
+        }
+    }
+    let node = match &step.action {
+        Action::Crash(crash) if crash.power => {
+            return Some("a real process cannot be made to lose `power`".into());
+        }
+        Action::Press(press) if press.text.is_some() || press.question.is_some() => {
+            return Some("a press with `text` or `question` is for the gateway".into());
+        }
+        Action::Start(start) if start.version.is_some() || start.bot != Default::default() => {
+            return Some("a start with `version` or `bot` is for the gateway".into());
+        }
+        Action::Partition(partition) => {
+            let apart = bot_side(&partition.between).is_some();
+            return (!apart).then(|| "a partition must part the bot from `telegram`".into());
+        }
+        Action::Crash(crash) => &crash.node,
+        Action::Pause(pause) => &pause.node,
+        Action::Start(start) => &start.node,
+        Action::Stop(on) | Action::Reset(on) => &on.node,
+        Action::Say(_)
+        | Action::Edit(_)
+        | Action::Press(_)
+        | Action::Topic(_)
+        | Action::RawUpdate(_)
+        | Action::DuplicateUpdates(_)
+        | Action::DropUpdates(_)
+        | Action::UpdateIds(_)
+        | Action::RivalPoller(_)
+        | Action::Webhook(_)
+        | Action::RevokeToken(_)
+        | Action::BotRights(_)
+        | Action::Api(_) => return None,
+        other => return Some(for_the_gateway(other.name())),
+    };
+    (*node == Node::Follower).then(|| for_the_gateway("follower"))
+}
+
+/// Which side of a partition the bot is on, if Telegram is on the other.
+pub(super) fn bot_side(between: &[Vec<Party>; 2]) -> Option<usize> {
+    let bot = |party: &Party| matches!(party, Party::Node(node) if *node != Node::Follower);
+    let telegram = |party: &Party| *party == Party::Telegram;
+    let is_on = |side: usize, names: &dyn Fn(&Party) -> bool| {
+        between[side].iter().any(names)
+            || between[side].contains(&Party::Rest) && !between[1 - side].iter().any(names)
+    };
+    (0..2).find(|&side| is_on(side, &bot) && is_on(1 - side, &telegram))
+}
+
+fn ignored_keys(step: &Step) -> impl Iterator<Item = &'static str> {
+    let Expect {
+        runs,
+        replies: _,
+        notices,
+        outcome,
+        answer,
+        within: _,
+        after,
+        buttons,
+    } = step.expect.clone().unwrap_or_default();
+    let scripted = matches!(&step.action, Action::Say(say) if say.agent.is_some());
+    [
+        ("agent", scripted),
+        ("expect.runs", runs.is_some()),
+        ("expect.notices", notices.is_some()),
+        ("expect.outcome", outcome.is_some()),
+        ("expect.answer", answer.is_some()),
+        ("expect.after", after.is_some()),
+        ("expect.buttons", buttons.is_some()),
+    ]
+    .into_iter()
+    .filter_map(|(key, given)| given.then_some(key))
+}
