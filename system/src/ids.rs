@@ -114,6 +114,11 @@ number_ids! {
     WallTime,
 }
 
+/// A duration as the stores hold it.
+pub(crate) fn millis(duration: std::time::Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
 impl Generation {
     pub(crate) const FIRST: Self = Self(1);
 

@@ -1,4 +1,7 @@
 //! Conveniences over the seam: timeouts, backoff, typed transactions and first-sight timing.
+//!
+//! Whatever wraps a future boxes it first. An `async fn` would hold it twice, and nested wrappers
+//! would make futures of many kilobytes, which are copied whole.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -19,23 +22,32 @@ pub(crate) type TxResult<T> = Result<T, StoreError>;
 pub(crate) type Detached<T> = Shared<futures_util::future::LocalBoxFuture<'static, T>>;
 
 /// Runs `work` until `stop` ends. `stop` is polled first, so stopped work takes no further step.
-pub(crate) async fn until<T>(stop: impl Future, work: impl Future<Output = T>) -> Option<T> {
-    match select(pin!(stop), pin!(work)).await {
-        Either::Left(_) => None,
-        Either::Right((value, _)) => Some(value),
+pub(crate) fn until<T>(
+    stop: impl Future,
+    work: impl Future<Output = T>,
+) -> impl Future<Output = Option<T>> {
+    let work = Box::pin(work);
+    async move {
+        match select(pin!(stop), work).await {
+            Either::Left(_) => None,
+            Either::Right((value, _)) => Some(value),
+        }
     }
 }
 
 impl dyn Clock + '_ {
     /// Work that is ready wins over a timer that is too, as happens when a process was paused.
-    pub(crate) async fn timeout<T>(
+    pub(crate) fn timeout<T>(
         &self,
         limit: Duration,
         work: impl Future<Output = T>,
-    ) -> Option<T> {
-        match select(pin!(work), self.sleep(limit)).await {
-            Either::Left((value, _)) => Some(value),
-            Either::Right(_) => None,
+    ) -> impl Future<Output = Option<T>> {
+        let work = Box::pin(work);
+        async move {
+            match select(work, self.sleep(limit)).await {
+                Either::Left((value, _)) => Some(value),
+                Either::Right(_) => None,
+            }
         }
     }
 }
@@ -63,7 +75,7 @@ impl Env {
         &self,
         task: impl Future<Output = T> + 'static,
     ) -> Detached<T> {
-        let (sender, receiver) = oneshot::channel();
+        let ((sender, receiver), task) = (oneshot::channel(), Box::pin(task));
         self.spawn(async move { drop(sender.send(task.await)) });
         let result = async move {
             match receiver.await {
@@ -87,11 +99,18 @@ impl Env {
         self.guards().on(guard)
     }
 
-    pub(crate) async fn outward<T>(&self, op: Op, call: impl Future<Output = T>) -> T {
-        self.probe.call(op, Edge::Before).await;
-        let result = call.await;
-        self.probe.call(op, Edge::After).await;
-        result
+    pub(crate) fn outward<T>(
+        &self,
+        op: Op,
+        call: impl Future<Output = T>,
+    ) -> impl Future<Output = T> {
+        let call = Box::pin(call);
+        async move {
+            self.probe.call(op, Edge::Before).await;
+            let result = call.await;
+            self.probe.call(op, Edge::After).await;
+            result
+        }
     }
 
     pub(crate) fn random_hex<const BYTES: usize>(&self) -> String {

@@ -108,6 +108,9 @@ pub(super) struct Sweep {
     /// Tries every heartbeat and lease renewal, not just each node's first two
     #[arg(long)]
     pub routine: bool,
+    /// Tries each point only once for each operation that it follows, over all the scenarios
+    #[arg(long)]
+    pub distinct: bool,
     /// Where failures are saved as scenario files
     #[arg(long, value_name = "FOLDER", default_value = "pinfall-failures")]
     pub out: PathBuf,

@@ -100,6 +100,7 @@ pub(super) fn sweep(args: args::Sweep) -> Outcome {
         depth: args.depth,
         from: args.from,
         routine: args.routine,
+        distinct: args.distinct,
         out: args.out,
     };
     let report = sweep.run(&scenarios);

@@ -100,6 +100,7 @@ impl Gate {
             depth: 1,
             from: Duration::ZERO,
             routine: self.exhaustive,
+            distinct: !self.exhaustive,
             out: self.out.clone(),
         };
         sweep.run(scenarios)

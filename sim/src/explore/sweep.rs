@@ -3,7 +3,7 @@
 //! A run replays exactly up to the added fault, so the nth visit of one run is the nth of the next.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Duration,
@@ -38,6 +38,8 @@ pub(crate) struct Sweep {
     pub from: Duration,
     /// Whether to try every heartbeat and renewal too.
     pub routine: bool,
+    /// Whether to leave a visit that is like an earlier one, in any of the scenarios.
+    pub distinct: bool,
     /// The folder that the commands of failures point into.
     pub out: PathBuf,
 }
@@ -48,7 +50,14 @@ struct Visit {
     at: Duration,
     op: Op,
     watch: Watch,
+    /// The last thing that its node finished, heartbeats and renewals aside.
+    after: Option<Op>,
+    /// Whether an earlier visit to the same point came after the same thing.
+    familiar: bool,
 }
+
+/// The kinds of visit that have been swept.
+type Kinds = BTreeSet<(Option<Op>, Point)>;
 
 /// The sweep of one seed of one scenario.
 struct Pass<'a> {
@@ -64,6 +73,7 @@ struct Tally {
     found: AtomicU64,
     tried: AtomicU64,
     routine: AtomicU64,
+    alike: AtomicU64,
 }
 
 impl Sweep {
@@ -71,6 +81,7 @@ impl Sweep {
         self.rig.progress.set_length(0);
         let tally = Tally::default();
         let (mut report, ()) = self.rig.explore(|bench| {
+            let mut kinds = Kinds::new();
             for scenario in scenarios {
                 let seeds = self
                     .seeds
@@ -87,31 +98,34 @@ impl Sweep {
                     if pass.out_of_time() {
                         break;
                     }
-                    pass.start(scenario.plan(seed).without_expectations());
+                    pass.start(scenario.plan(seed).without_expectations(), &mut kinds);
                 }
             }
         });
-        let [found, tried, routine] =
-            [tally.found, tally.tried, tally.routine].map(AtomicU64::into_inner);
+        let [found, tried, routine, alike] =
+            [tally.found, tally.tried, tally.routine, tally.alike].map(AtomicU64::into_inner);
         report.sweep = Some(Points {
             found,
             tried,
             left: found - tried,
             routine,
+            alike,
         });
         report
     }
 }
 
 impl Pass<'_> {
-    fn start(&self, plan: Plan) {
+    fn start(&self, plan: Plan, kinds: &mut Kinds) {
         let origin = self.sweep.rig.origin(self.scenario, &plan, self.seed);
         let Some(run) = self.bench.survey(&origin).filter(passed) else {
             return;
         };
         let visits =
             visits(&run, 0).filter(|visit| (self.sweep.from..plan.duration).contains(&visit.at));
-        let points = visits.flat_map(|visit| {
+        let points = visits.flat_map(|mut visit| {
+            visit.familiar =
+                !self.is_routine(&visit) && !kinds.insert((visit.after, visit.watch.point));
             first_faults(&visit)
                 .into_iter()
                 .map(move |fault| (visit.clone(), fault))
@@ -164,16 +178,19 @@ impl Pass<'_> {
         });
     }
 
-    /// Counts the points, and sets the routine ones aside.
+    fn is_routine(&self, visit: &Visit) -> bool {
+        !self.sweep.routine && visit.op.is_routine() && visit.watch.nth > ROUTINE_VISITS
+    }
+
+    /// Counts the points, and sets aside those that others stand for.
     fn worth_trying(&self, mut points: Vec<(Visit, Action)>) -> Vec<(Visit, Action)> {
-        let found = points.len() as u64;
-        points.retain(|(visit, _)| {
-            self.sweep.routine || !visit.op.is_routine() || visit.watch.nth <= ROUTINE_VISITS
-        });
-        self.tally.found.fetch_add(found, Relaxed);
+        self.tally.found.fetch_add(points.len() as u64, Relaxed);
+        let routine = points.extract_if(.., |(visit, _)| self.is_routine(visit));
         self.tally
             .routine
-            .fetch_add(found - points.len() as u64, Relaxed);
+            .fetch_add(routine.count() as u64, Relaxed);
+        let alike = points.extract_if(.., |(visit, _)| self.sweep.distinct && visit.familiar);
+        self.tally.alike.fetch_add(alike.count() as u64, Relaxed);
         self.sweep.rig.progress.inc_length(points.len() as u64);
         points
     }
@@ -228,7 +245,7 @@ fn passed(run: &Run) -> bool {
 
 /// The visits to operations from the event at `start` on, each numbered as a watch would count it.
 fn visits(run: &Run, start: usize) -> impl Iterator<Item = Visit> {
-    let mut counts = BTreeMap::new();
+    let (mut counts, mut finished) = (BTreeMap::new(), BTreeMap::new());
     run.ledger.entries()[start..]
         .iter()
         .filter_map(move |entry| {
@@ -240,7 +257,13 @@ fn visits(run: &Run, start: usize) -> impl Iterator<Item = Visit> {
             let count = counts.entry((node, point)).or_insert(0);
             *count += 1;
             let on = Some(Node::Named(run.ledger.name(node).into()));
+            let after = match point {
+                Point::After(op) if !op.is_routine() => finished.insert(node, op),
+                _ => finished.get(&node).copied(),
+            };
             Some(Visit {
+                after: after.filter(|_| !op.is_routine()),
+                familiar: false,
                 at: entry.at,
                 op,
                 watch: Watch {

@@ -15,6 +15,8 @@ pub(crate) struct Points {
     pub left: u64,
     /// Those left because they only repeat a heartbeat or a lease renewal.
     pub routine: u64,
+    /// Those left because the same point was swept elsewhere, after the same operation.
+    pub alike: u64,
 }
 
 impl Points {
@@ -24,6 +26,7 @@ impl Points {
             tried: self.tried + other.tried,
             left: self.left + other.left,
             routine: self.routine + other.routine,
+            alike: self.alike + other.alike,
         };
     }
 }
@@ -34,8 +37,12 @@ impl fmt::Display for Points {
         let [tried, left, routine] = [self.tried, self.left, self.routine].map(HumanCount);
         write!(
             f,
-            "{found} found, {tried} tried, {left} left ({routine} of them routine)"
-        )
+            "{found} found, {tried} tried, {left} left ({routine} of them routine"
+        )?;
+        if self.alike > 0 {
+            write!(f, ", {} like one that was tried", HumanCount(self.alike))?;
+        }
+        f.write_str(")")
     }
 }
 

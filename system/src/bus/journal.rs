@@ -1,7 +1,5 @@
 //! The journal: every update is written here before Telegram is told that it arrived.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Job, Leader};
 use crate::config::Tuning;
 use crate::env::{Guard, Guards, Op, Tx};
@@ -37,7 +35,7 @@ row! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Received {
     pub id: UpdateId,
     pub payload: String,

@@ -138,13 +138,12 @@ impl Leader {
                 self.wake(job);
                 Ok(LeaderReply::Done)
             }
-            LeaderRequest::Send(output) => self
-                .ask_ledger(output.into_call(from))
+            LeaderRequest::Send(output) => Box::pin(self.ask_ledger(output.into_call(from)))
                 .await
                 .map(LeaderReply::Call),
-            LeaderRequest::Evidence(evidence) => {
-                self.record(evidence).await.map(|()| LeaderReply::Done)
-            }
+            LeaderRequest::Evidence(evidence) => Box::pin(self.record(evidence))
+                .await
+                .map(|()| LeaderReply::Done),
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{StoredWait, Wait};
@@ -108,9 +109,8 @@ impl Leader {
 
     /// Runs `task` until this leader stops taking work.
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        let resigned = self.resigned.clone();
-        self.env()
-            .spawn(async move { until(resigned.cancelled(), task).await.unwrap_or(()) });
+        let until_resigned = until(self.resigned.clone().cancelled_owned(), task);
+        self.env().spawn(until_resigned.map(drop));
     }
 
     /// Whether the lease certainly still holds.

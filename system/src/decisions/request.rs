@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::render;
 use crate::agent::{Block, Choice, Pick, Question};
-use crate::ids::{DecisionId, Digest, SessionId, WallTime};
+use crate::ids::{DecisionId, Digest, SessionId, WallTime, millis};
 use crate::text::units;
 
 const PRESENTATION_LIMIT_UNITS: usize = 64_000;
@@ -89,7 +89,6 @@ fn check_choice(choice: &Choice) -> Result<(), String> {
 
 impl Request {
     pub fn new(session: &SessionId, key: String, question: Question, now: WallTime) -> Self {
-        let millis = |after: std::time::Duration| after.as_millis().try_into().unwrap_or(i64::MAX);
         let deadline = question
             .deadline
             .map(|after| WallTime(now.0.saturating_add(millis(after))));

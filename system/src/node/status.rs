@@ -74,12 +74,7 @@ const CLUSTER_ISSUES: &[(IssueKind, &str)] = &[
 ];
 
 pub(super) async fn gather(node: &Rc<Node>) -> Result<Status> {
-    let overdue = node
-        .tuning()
-        .claim_overdue
-        .as_millis()
-        .try_into()
-        .unwrap_or(i64::MAX);
+    let overdue = crate::ids::millis(node.tuning().claim_overdue);
     let read = move |tx: &Tx| {
         Ok((
             lease::read(tx)?,

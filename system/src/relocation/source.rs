@@ -9,7 +9,7 @@ use super::targets::{self, Wanted};
 use super::transfer::{Part, Sender, Step};
 use crate::authority::nodes::NodeRecord;
 use crate::env::{Guard, Moment, Op, Recovery, Tx, Window};
-use crate::ids::{NodeId, SessionId};
+use crate::ids::{NodeId, SessionId, millis};
 use crate::mailbox::{Fence, Owner};
 use crate::node::Node;
 use crate::protocol::{Blocked, MoveEnding, MoveReport, Refusal, Refused};
@@ -61,10 +61,6 @@ impl Drop for Slot<'_> {
         moves.outgoing.set(moves.outgoing.get() - 1);
         moves.outgoing_ended.notify_waiters();
     }
-}
-
-fn millis(duration: Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 /// An error means that no move was opened.

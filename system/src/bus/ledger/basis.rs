@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decisions::Decision;
 use crate::env::{Guard, Guards, Tx};
-use crate::ids::{
-    BindingNumber, ChatId, DecisionId, Generation, NodeId, Nonce, RecordId, SessionId, TopicId,
-};
+use crate::ids::{BindingNumber, ChatId, DecisionId, Generation, NodeId, Nonce, RecordId, TopicId};
 use crate::protocol::Refusal;
 use crate::registry::record::{Header, Lifecycle, Record};
 use crate::registry::{Entry, claims};
@@ -34,8 +32,7 @@ pub(crate) enum Basis {
 
 impl Basis {
     /// Returns where the call goes. A final refusal means that it will never be issued.
-    pub(super) fn check(&self, tx: &Tx, session: &SessionId, guards: Guards) -> TxResult<Place> {
-        let entry = Entry::load(tx, session)?;
+    pub(super) fn check(&self, tx: &Tx, entry: &Entry, guards: Guards) -> TxResult<Place> {
         match self {
             Self::Output {
                 owner,
@@ -50,15 +47,15 @@ impl Basis {
                     return Ok(record.place());
                 }
                 if (owner, *generation) != (&now.owner, now.generation) {
-                    return Refusal::StaleGeneration.err(format!("{session} has moved"));
+                    return Refusal::StaleGeneration.err(format!("{} has moved", now.id));
                 }
                 if now.closed || !now.subscribed || *binding != now.binding {
                     return Refusal::StaleTarget.err("the session has left that topic");
                 }
-                Ok(headed(tx, &entry)?.place())
+                Ok(headed(tx, entry)?.place())
             }
             Self::Claim(nonce, chat) => {
-                if guards.on(Guard::ClaimBeforeCreate) && !claims::is_current(tx, nonce, &entry)? {
+                if guards.on(Guard::ClaimBeforeCreate) && !claims::is_current(tx, nonce, entry)? {
                     return Refusal::StaleTarget.err("the claim was revoked or has ended");
                 }
                 Ok(Place {
@@ -74,7 +71,7 @@ impl Basis {
                 if !Decision::load(tx, id)?.is_open(tx.now) {
                     return Refusal::AlreadyDecided.err("the decision has ended");
                 }
-                if place.topic.is_some() && headed(tx, &entry)?.place() != *place {
+                if place.topic.is_some() && headed(tx, entry)?.place() != *place {
                     return Refusal::StaleTarget.err("the session has left that topic");
                 }
                 Ok(*place)
@@ -83,7 +80,7 @@ impl Basis {
     }
 
     /// The replay cursor marks how much of a session's output has been handed to Telegram.
-    pub(super) fn advance_cursor(&self, tx: &Tx, session: &SessionId) -> TxResult<()> {
+    pub(super) fn advance_cursor(&self, tx: &Tx, mut entry: Entry) -> TxResult<()> {
         let Self::Output {
             generation,
             sequence,
@@ -92,7 +89,6 @@ impl Basis {
         else {
             return Ok(());
         };
-        let mut entry = Entry::load(tx, session)?;
         match &mut entry.record {
             Some(at) if (at.cursor_generation, at.cursor_sequence) < (generation, sequence) => {
                 (at.cursor_generation, at.cursor_sequence) = (generation, sequence);

@@ -7,7 +7,7 @@ use crate::bus::calls::StoredWait;
 use crate::env::{Guard, Guards, Tx};
 use crate::ids::{ChatId, Digest, Epoch, RequestId, SessionId, TopicId};
 use crate::protocol::{Refusal, Refused};
-use crate::registry::upkeep;
+use crate::registry::{Entry, upkeep};
 use crate::runtime::TxResult;
 use crate::sql::{Json, words};
 use crate::telegram::ApiError;
@@ -82,12 +82,13 @@ impl Attempt {
             }
             _ => {}
         }
-        let place = basis.check(tx, session, self.guards)?;
+        let entry = Entry::load(tx, session)?;
+        let place = basis.check(tx, &entry, self.guards)?;
         if self.waiting.contains(&place.chat) {
             return Ok(Issued::MustWait(place.chat));
         }
         if commit {
-            basis.advance_cursor(tx, session)?;
+            basis.advance_cursor(tx, entry)?;
             tx.run(
                 "INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, 'issued', 1, ?6, ?7, NULL, NULL)
                  ON CONFLICT DO UPDATE SET chat = ?4, topic = ?5, state = 'issued',

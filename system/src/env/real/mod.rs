@@ -92,7 +92,7 @@ pub fn fill_random(bytes: &mut [u8]) {
 
 fn wall_clock() -> WallTime {
     let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    WallTime(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
+    WallTime(crate::ids::millis(since_epoch))
 }
 
 /// The parts of the seam that need no set-up.
