@@ -5,6 +5,7 @@ use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 use clap::builder::{EnumValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::real::{self, AnyWorld};
 use crate::{
     engine::EngineKind,
     explore::{Seeds, parse_guard, parse_log_filter, parse_seed},
@@ -64,7 +65,7 @@ pub(super) struct Run {
     #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
-    pub world: World,
+    pub world: AnyWorld,
     #[command(flatten)]
     pub effort: Effort,
     #[command(flatten)]
@@ -81,7 +82,7 @@ pub(super) struct Replay {
     #[command(flatten)]
     pub case: Case,
     #[command(flatten)]
-    pub world: World,
+    pub world: AnyWorld,
     #[command(flatten)]
     pub output: Output,
     /// Adds the tracing that FILTER lets through, such as `debug`, in simulated time
@@ -279,5 +280,5 @@ pub(super) struct Output {
 }
 
 fn engine_parser() -> impl TypedValueParser<Value = EngineKind> {
-    EnumValueParser::new().try_map(EngineKind::available)
+    EnumValueParser::new().try_map(real::simulated)
 }

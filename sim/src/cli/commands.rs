@@ -23,14 +23,21 @@ const SHRINK_BUDGET: Duration = Duration::from_secs(60);
 pub(super) fn run(args: args::Run) -> Outcome {
     let scenarios = scenarios(&args.selection.paths)?;
     let timed = args.effort.budget.is_some();
+    let real = args.world.is_real();
     let seeds = args.selection.seeds().unwrap_or(if timed {
         Seeds::First(u64::MAX)
+    } else if real {
+        Seeds::First(1)
     } else {
         Seeds::AsWritten
     });
     let mut rig = Rig {
         progress: progress_bar("seeds", !timed),
-        ..interruptible(args.world, args.effort)?
+        ..args.world.rig(|world| match real {
+            // Runs in progress could take minutes to finish, so Ctrl-C ends them at once.
+            true => Ok(rig(world, args.effort)),
+            false => interruptible(world, args.effort),
+        })?
     };
     rig.options.log = args.log;
     let job = [("command", "run".into()), ("seeds", seeds.to_string())];
@@ -49,7 +56,9 @@ pub(super) fn replay(args: args::Replay) -> Outcome {
     let output = Output::open(args.output)?;
     let mut rig = Rig {
         jobs: 1,
-        ..rig(args.world, args::Effort::default())
+        ..args
+            .world
+            .rig(|world| Ok(rig(world, args::Effort::default())))?
     };
     rig.options.log = args.log;
     let (report, run) = rig.replay(scenario.name(), &plan, seed);

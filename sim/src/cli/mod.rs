@@ -5,6 +5,7 @@ mod commands;
 mod interrupt;
 mod list;
 mod output;
+mod real;
 mod shards;
 mod telegram;
 

@@ -13,6 +13,8 @@ use std::{
 use indicatif::ProgressBar;
 
 use crate::{
+    engine::EngineKind,
+    real::Fit,
     report::{Failure, Origin, Report, Share, Timeline},
     scenario::Plan,
     world::{self, Options, Run},
@@ -153,12 +155,18 @@ impl Bench<'_> {
 
     /// Makes a run and reports whatever is wrong with it. With `twice`, that includes not replaying.
     pub fn judge(&self, origin: &Origin, twice: bool) -> Option<Run> {
+        let real = origin.options.engine == EngineKind::Real;
+        if real {
+            let Fit { plan, skipped, .. } = Fit::of(origin.plan, origin.options);
+            self.report().skip(origin.scenario, skipped, plan.is_none());
+            plan?;
+        }
         let run = self
             .run(origin)
             .map_err(|failure| self.report().add_failure(*failure))
             .ok()?;
         let mut failures = Vec::from_iter(Failure::of(origin, &run));
-        if twice {
+        if twice && !real {
             self.report().count_rerun();
             failures.extend(match self.attempt(origin) {
                 Ok(again) => Failure::of_rerun(origin, &run, &again),

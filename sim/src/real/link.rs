@@ -22,6 +22,8 @@ pub(crate) enum Note {
     IsCut(Leg),
     /// A call to the authority gave up on this leg.
     AuthorityFailed(Leg),
+    /// The gateway has returned, with this error if any. Its sockets are about to close.
+    Leaving(Option<String>),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

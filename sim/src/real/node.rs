@@ -39,7 +39,11 @@ pub(super) fn host(config: &Path, boot: u32, without: Option<Guard>) -> Result<(
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    tokio::task::LocalSet::new().block_on(&runtime, serve(config, open))
+    tokio::task::LocalSet::new().block_on(&runtime, async {
+        let outcome = serve(config, open).await;
+        Note::Leaving(outcome.as_ref().err().map(ToString::to_string)).tell();
+        outcome
+    })
 }
 
 struct Seam {

@@ -45,6 +45,13 @@ impl Origin<'_> {
         if self.options.engine != EngineKind::default() {
             command += &format!(" --engine {}", self.options.engine);
         }
+        if let Some(gateway) = &self.options.gateway {
+            let gateway = gateway.to_string_lossy();
+            command += &format!(
+                " --gateway {}",
+                shlex::try_quote(&gateway).unwrap_or_default()
+            );
+        }
         if let Some(guard) = self.options.without {
             command += &format!(" --without {guard}");
         }
@@ -102,7 +109,8 @@ impl Failure {
                 .iter()
                 .map(|later| format!("{}: {}", later.property, later.message))
                 .collect(),
-            shrink: Some(origin.command("shrink") + " --out shrunk.toml"),
+            shrink: (origin.options.engine != EngineKind::Real)
+                .then(|| origin.command("shrink") + " --out shrunk.toml"),
             ..Self::new(
                 origin,
                 &first.property.to_string(),

@@ -2,13 +2,19 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Outcome, Report, Verdict, text::Doubts};
+use super::{Outcome, Report, Verdict, skipped::Skipped, text::Doubts};
 
 impl Report {
     pub(crate) fn to_junit(&self) -> String {
         let scenarios = self
             .outcomes()
             .map(|(name, outcome)| (name.as_str(), self.scenario_status(name, outcome)));
+        let skipped = self.outcomes().filter(|(_, one)| !one.skipped.is_empty());
+        let skipped = skipped.map(|(name, outcome)| {
+            let mut status = TestCaseStatus::skipped();
+            status.set_description(xml(&Skipped(outcome).to_string()));
+            (name.as_str(), status)
+        });
         let guards = self.guards.iter().map(|(name, catch)| {
             let status = status(catch.verdict(), &catch.to_string(), "");
             (name.as_str(), status)
@@ -21,6 +27,7 @@ impl Report {
 
         let suites = [
             suite("scenarios", scenarios),
+            suite("skipped", skipped),
             suite("guards", guards),
             suite("gate", gate),
             suite("pinfall", whole),

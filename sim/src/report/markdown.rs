@@ -4,6 +4,7 @@ use std::fmt::{self, Formatter};
 
 use super::{
     Count, Report, Verdict,
+    skipped::AllSkipped,
     text::{AllDoubts, Stories},
 };
 
@@ -45,6 +46,11 @@ impl fmt::Display for Markdown<'_> {
         if !doubts.is_empty() {
             writeln!(f, "\n### Inconclusive")?;
             code(f, &doubts)?;
+        }
+        let skipped = AllSkipped(report).to_string();
+        if !skipped.is_empty() {
+            writeln!(f, "\n### Skipped")?;
+            code(f, &skipped)?;
         }
         if report.gate.is_none() && !report.guards_missed().is_empty() {
             writeln!(f, "\n### Guards that nothing caught")?;

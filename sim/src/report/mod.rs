@@ -10,6 +10,7 @@ mod junit;
 mod markdown;
 mod outcome;
 mod shard;
+mod skipped;
 mod tally;
 mod text;
 mod timeline;
@@ -223,6 +224,14 @@ impl Report {
     /// `origin` is the run in question, unless the doubt is about all of them.
     pub(crate) fn add_doubt(&mut self, scenario: &str, cause: String, origin: Option<&Origin>) {
         self.outcome(scenario).doubt(cause, origin);
+    }
+
+    /// Notes what a real run left out, and why. That may be the `whole` run.
+    pub(crate) fn skip(&mut self, scenario: &str, parts: BTreeMap<String, String>, whole: bool) {
+        self.outcome(scenario).skipped.extend(parts);
+        if whole {
+            self.add_doubt(scenario, "it cannot be run for real".into(), None);
+        }
     }
 
     /// Makes it a doubt if this scenario is never run.

@@ -15,6 +15,9 @@ pub(super) struct Outcome {
     pub failed: BTreeMap<String, u64>,
     /// Why it is not a pass although nothing broke, by cause.
     pub inconclusive: BTreeMap<String, Doubt>,
+    /// What could not be done or observed on real processes, and why.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub skipped: BTreeMap<String, String>,
     /// For each step that must fire in some seed: nothing once it has, and until then its
     /// description. Only a shard's report keeps these, since another shard may have the seed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -58,6 +61,7 @@ impl Outcome {
     pub fn absorb(&mut self, other: Self) {
         self.verdict = self.verdict.max(other.verdict);
         self.runs += other.runs;
+        self.skipped.extend(other.skipped);
         super::add_counts(&mut self.failed, other.failed);
         for (cause, doubt) in other.inconclusive {
             self.inconclusive.entry(cause).or_default().absorb(doubt);

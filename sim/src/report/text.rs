@@ -5,7 +5,7 @@ use std::{
     fmt::{self, Formatter},
 };
 
-use super::{Coverage, Failure, Outcome, Report, Verdict};
+use super::{Coverage, Failure, Outcome, Report, Verdict, skipped::AllSkipped};
 
 /// Shown even at zero, since a zero here says that the runs proved little.
 const ALWAYS_COUNTED: [&str; 5] = [
@@ -36,7 +36,7 @@ impl fmt::Display for Report {
         } else {
             self.scenario_table(f)?;
         }
-        write!(f, "{}", AllDoubts(self))?;
+        write!(f, "{}{}", AllSkipped(self), AllDoubts(self))?;
         for group in self.failure_groups() {
             write!(f, "\n{}", Stories(self, &group))?;
         }
@@ -67,6 +67,13 @@ impl Report {
             write!(f, "{mark:<6}  {name:<width$}  {runs}")?;
             for (broken, runs) in &outcome.failed {
                 write!(f, ", {runs} broke {broken}")?;
+            }
+            if !outcome.skipped.is_empty() {
+                write!(
+                    f,
+                    ", {} skipped",
+                    Count(outcome.skipped.len() as u64, "part")
+                )?;
             }
             writeln!(f)?;
         }

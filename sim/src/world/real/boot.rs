@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
 
-use super::{Real, config};
+use super::{LOOK_EVERY, Real, config};
 use crate::ledger::{Boot, Event, Node, Party, Store, StoreFailure};
 use crate::real::Role;
 use crate::real::link::{FileCall, Leg, Note, line};
@@ -124,6 +124,9 @@ impl StandIn {
     /// Returns how the process ended, and its last words.
     async fn live(&self) -> io::Result<(ExitStatus, String)> {
         let (real, node) = (self.real(), self.node());
+        while self.world.awaits_leader(node) {
+            self.world.sleep(LOOK_EVERY).await;
+        }
         let wiring = self.open_proxy().await?;
         let config = world::config::for_node(&self.world, node, self.process.must_refuse.is_some());
         let config = config::write(&real.folder, node, &config, wiring)?;
@@ -144,10 +147,18 @@ impl StandIn {
         let mut answers = ChildStdin::from_std(pipes.0)?;
         let mut notes = BufReader::new(ChildStdout::from_std(pipes.1)?).lines();
         while let Some(note) = notes.next_line().await? {
-            if real.gateway.is_none() {
-                let answer = self.hear(serde_json::from_str(&note)?).await?;
-                // If it has just died, the next read says so.
-                let _ = answers.write_all(line(&answer).as_bytes()).await;
+            if real.gateway.is_some() {
+                continue;
+            }
+            let note = serde_json::from_str(&note)?;
+            let answer = self.hear(&note).await?;
+            // If it has just died, the next read says so.
+            let _ = answers.write_all(line(&answer).as_bytes()).await;
+            if let Note::Leaving(error) = note {
+                // Nothing else runs meanwhile, so its end is recorded ahead of any effect of it.
+                drop(answers);
+                let status = self.with_child(|child| child.process.wait())?;
+                return Ok((status, error.unwrap_or_default()));
             }
         }
         let words = self.world.timeout(LAST_WORDS_PATIENCE, last_words).await;
@@ -207,14 +218,16 @@ impl StandIn {
     }
 
     /// Returns once the process may go on: after a pause, and never after a kill.
-    async fn hear(&self, note: Note) -> io::Result<bool> {
+    async fn hear(&self, note: &Note) -> io::Result<bool> {
         let (world, boot) = (&self.world, self.process.boot);
         let probe: &dyn Probe = &*self.env.probe;
-        match note {
-            Note::Window(name) => probe.window(name.parse().map_err(io::Error::other)?).await,
+        match *note {
+            Note::Window(ref name) => probe.window(name.parse().map_err(io::Error::other)?).await,
             Note::Operation(op, edge) => probe.call(op, edge).await,
             Note::Recovered(branch) => probe.recovered(branch),
-            Note::Changing(call) => self.with_child(|child| child.changing = Some(call)),
+            Note::Changing(ref call) => {
+                self.with_child(|child| child.changing = Some(call.clone()))
+            }
             Note::Changed(succeeded) => {
                 if let Some(call) = self.with_child(|child| child.changing.take()) {
                     self.real().mirror(world, boot, &call, succeeded);
@@ -233,7 +246,7 @@ impl StandIn {
                     failure,
                 });
             }
-            Note::AuthorityFailed(_) => {}
+            Note::AuthorityFailed(_) | Note::Leaving(_) => {}
         }
         Ok(false)
     }

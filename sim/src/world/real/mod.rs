@@ -11,6 +11,7 @@ mod proxy;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use pinfall_gateway::config::Tuning;
@@ -26,6 +27,13 @@ use crate::scenario::Plan;
 
 /// Judging a long ledger in one go would stall the nodes that wait for the harness.
 const JUDGE_EVERY: Duration = Duration::from_millis(200);
+/// Starting is the busiest part of a run, and scenarios count on it being quick. So runs that
+/// share the machine start this far apart.
+const START_GAP: Duration = Duration::from_millis(750);
+/// How long followers wait for the named leader to take the lease before they start anyway.
+const HEAD_START: Duration = Duration::from_secs(3);
+/// How often the harness looks how far a starting process has come.
+const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 pub(super) struct Real {
     folder: PathBuf,
@@ -43,6 +51,7 @@ pub(super) struct Real {
 pub(super) fn run(plan: &Plan, seed: u64, options: &Options) -> Run {
     let Fit { plan, gateway, .. } = Fit::of(plan, options);
     let plan = plan.expect("a plan that does not fit is skipped");
+    wait_to_start();
     let warden = Warden::start().unwrap_or_else(|error| panic!("no run can start: {error}"));
     let real = Real {
         folder: warden.folder.clone(),
@@ -66,6 +75,19 @@ pub(super) fn run(plan: &Plan, seed: u64, options: &Options) -> Run {
     })
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it spaces runs out, before this one's clock exists"
+)]
+fn wait_to_start() {
+    static LAST_START: Mutex<Option<std::time::Instant>> = Mutex::new(None);
+    let mut last = LAST_START.lock().expect("sleeping does not panic");
+    if let Some(last) = *last {
+        std::thread::sleep(START_GAP.saturating_sub(last.elapsed()));
+    }
+    *last = Some(std::time::Instant::now());
+}
+
 /// Long enough for a leader that has silently stopped renewing its lease to be replaced.
 fn failover(plan: &Plan) -> Duration {
     let tuning: Tuning = plan.gateway.clone().try_into().unwrap_or_default();
@@ -83,6 +105,15 @@ impl World {
     /// Present in a real run.
     pub(super) fn real(&self) -> Option<&Real> {
         self.real.get()
+    }
+
+    /// Whether the node that the scenario names to lead is still starting, which can be slow.
+    fn awaits_leader(&self, node: Node) -> bool {
+        let named = self.plan().cluster.leader.as_ref();
+        let named = named.and_then(|name| self.node_named(name));
+        named.is_some_and(|named| named != node && self.is_up(named))
+            && self.now() < HEAD_START
+            && self.leader().is_none()
     }
 
     /// Whether the nodes run a program whose stores the judge cannot see.

@@ -3,7 +3,6 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
-use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use pinfall_gateway::env::real::{connect, running_node};
@@ -13,12 +12,10 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::LOOK_EVERY;
 use super::boot::StandIn;
 use super::config::{self, Wiring};
 use crate::real::link::{Dial, line};
-
-/// While a process starts, how often it is asked where it listens.
-const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 type Caller = BufReader<TcpStream>;
 
