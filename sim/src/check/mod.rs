@@ -102,6 +102,11 @@ impl Judge {
         self.quiet = quiet;
     }
 
+    /// Sets how long a healthy node may take over an exchange and the commit that follows it.
+    pub(crate) fn allow(&mut self, slack: Duration) {
+        self.facts.slack = slack;
+    }
+
     /// Keeps only the checks that need no rows or receipts. Call it before any event.
     pub(crate) fn look_only_from_outside(&mut self) {
         self.facts.outside = true;

@@ -1,11 +1,11 @@
 //! What can still be judged of a gateway whose stores cannot be seen.
 
 use pinfall_gateway::agent::{Invocation, Origin, TurnEnd};
-use pinfall_gateway::protocol::IssueKind;
+use pinfall_gateway::protocol::{Issue, IssueKind};
 
 use super::prelude::*;
 use crate::ledger::{InvocationId, RequestId};
-use crate::telegram::{ApiFault, Event as Said};
+use crate::telegram::{ApiFault, Event as Said, Posted};
 
 /// The invariants that are judged in part. The others are not judged at all.
 pub(crate) const SEEN_FROM_OUTSIDE: [Invariant; 4] = [
@@ -26,15 +26,18 @@ pub(super) struct Outside {
     replies: BTreeMap<Text, Option<Index>>,
     /// Whether anything has happened that lets a reply show twice.
     may_repeat: bool,
-    /// The sessions that each node last reported an `unknown` turn for.
-    unknown: BTreeMap<Node, Vec<SessionId>>,
+    /// What each node's status last showed a session to be waiting for.
+    waits: BTreeMap<Node, Vec<(SessionId, Issue)>>,
+    /// The sessions whose latest question has no deadline.
+    patient: BTreeSet<SessionId>,
     running: BTreeMap<InvocationId, (Boot, Index)>,
     last_turn: Option<Moment>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Message {
-    Said(i64, i64),
+    /// An edit runs again, so its text counts too.
+    Said(ChatId, MessageId, Text),
     Delivered(SessionId, DeliveryId),
 }
 
@@ -50,8 +53,16 @@ impl Checker for Outside {
             Event::InvocationEnded { id, result } => {
                 self.running.remove(id);
                 self.last_turn = Some(facts.moment());
-                if let TurnEnd::Reply { text } = &**result {
-                    self.replies.insert(text.as_str().into(), None);
+                let session = &facts.clients.turns[id].turn.session;
+                self.patient.remove(session);
+                match &**result {
+                    TurnEnd::Reply { text } => {
+                        self.replies.insert(text.as_str().into(), None);
+                    }
+                    TurnEnd::Ask { question, .. } if question.deadline.is_none() => {
+                        self.patient.insert(session.clone());
+                    }
+                    _ => {}
                 }
             }
             Event::Telegram(Said::CallStarted(call)) => {
@@ -72,6 +83,13 @@ impl Checker for Outside {
                     let once = earlier.is_none() || self.may_repeat;
                     require!(out, NoDuplicateSend, once, [earlier], "{text} shows twice");
                 }
+            }
+            Event::Telegram(Said::MessageEdited { message, .. }) => {
+                let Posted {
+                    place, id, text, ..
+                } = &**message;
+                self.runs
+                    .remove(&Message::Said(place.chat, *id, text.clone()));
             }
             Event::Answered { id, .. } => self.read_status(facts, *id),
             _ => {}
@@ -96,25 +114,29 @@ impl Checker for Outside {
         if let Some(turn) = running.map(|(_, at)| *at).or(recent.map(|end| end.at)) {
             owe!(owed, EventualDrain, [turn], "turns are still running");
         }
-        for session in self.unknown.values().flatten() {
-            let evidence = None::<Index>;
+        for (session, Issue { kind, .. }) in self.waits.values().flatten() {
             owe!(
                 owed,
                 EventualDrain,
-                [evidence],
-                "{session} waits behind an `unknown` turn"
+                [],
+                "status still shows {kind} for {session}"
             );
         }
     }
 
     fn excused(&self, facts: &Facts, items: &mut Vec<Excused>) {
-        for (&owner, sessions) in &self.unknown {
-            if facts.machines.died_since(owner, Duration::ZERO) {
-                items.extend(sessions.iter().map(|session| Excused::UnknownTurn {
-                    session: session.0.clone(),
-                    owner,
-                }));
-            }
+        for (&owner, waits) in &self.waits {
+            let died = facts.machines.died_since(owner, Duration::ZERO);
+            items.extend(waits.iter().filter_map(|(id, issue)| {
+                let (session, decision) = (id.0.clone(), issue.subject.as_str().into());
+                match issue.kind {
+                    IssueKind::UnknownTurn => {
+                        died.then_some(Excused::UnknownTurn { session, owner })
+                    }
+                    _ => (self.patient.contains(id))
+                        .then_some(Excused::OpenDecision { session, decision }),
+                }
+            }));
         }
     }
 }
@@ -122,7 +144,11 @@ impl Checker for Outside {
 impl Outside {
     fn run(&mut self, facts: &Facts, out: &mut Findings, turn: &Invocation) {
         let message = match turn.input.origin {
-            Origin::Telegram { chat, message, .. } => Message::Said(chat.0, message.0),
+            Origin::Telegram { chat, message, .. } => Message::Said(
+                ChatId(chat.0),
+                MessageId(message.0),
+                turn.input.text.as_str().into(),
+            ),
             Origin::Api { .. } => Message::Delivered(turn.session.clone(), turn.delivery.clone()),
         };
         let earlier = self.runs.get(&message).copied();
@@ -147,10 +173,14 @@ impl Outside {
     fn read_status(&mut self, facts: &Facts, request: RequestId) {
         let asked = &facts.clients.requests[&request];
         if let Some(Response::Status(status)) = asked.response() {
-            let issues = status.issues.iter();
-            let unknown = issues.filter(|issue| issue.kind == IssueKind::UnknownTurn);
-            let sessions = unknown.filter_map(|issue| issue.session.clone());
-            self.unknown.insert(asked.node, sessions.collect());
+            let waits = status.issues.iter().filter(|issue| {
+                matches!(
+                    issue.kind,
+                    IssueKind::UnknownTurn | IssueKind::PendingDecision
+                )
+            });
+            let waits = waits.filter_map(|issue| Some((issue.session.clone()?, issue.clone())));
+            self.waits.insert(asked.node, waits.collect());
         }
     }
 }
@@ -158,9 +188,13 @@ impl Outside {
 /// Whether the agent was given this update's message.
 pub(super) fn is_about(turn: &Turn, update: &Update) -> bool {
     match (&turn.turn.input.origin, &update.content) {
-        (Origin::Telegram { message, .. }, Content::Message { message: id, .. }) => {
-            message.0 == id.0
-        }
+        (
+            Origin::Telegram { message, .. },
+            Content::Message {
+                message: id, text, ..
+            }
+            | Content::Edit { message: id, text },
+        ) => message.0 == id.0 && turn.turn.input.text == **text,
         _ => false,
     }
 }

@@ -17,6 +17,7 @@ use crate::ledger::Event;
 
 /// How often the judge is asked whether to go on.
 const REVIEW_EVERY: Duration = Duration::from_secs(5);
+const REVIEW_REAL_EVERY: Duration = Duration::from_millis(500);
 /// When nodes first boot: close enough to race for the lease, unless one is named to win it.
 const RACING_START_MS: std::ops::Range<u64> = 0..20;
 const FOLLOWING_START_MS: std::ops::Range<u64> = 400..600;
@@ -64,8 +65,9 @@ fn heal(world: &World) {
 
 /// Returns when the run has settled or patience has run out.
 async fn settle(world: &World) {
+    let pause = world.real().map_or(REVIEW_EVERY, |_| REVIEW_REAL_EVERY);
     loop {
-        world.sleep(REVIEW_EVERY).await;
+        world.sleep(pause).await;
         if world.judge(|judge, ledger| judge.settling(ledger, world.now())) == Settling::Over {
             return;
         }

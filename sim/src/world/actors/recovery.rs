@@ -27,7 +27,7 @@ pub(super) async fn tend(world: World) {
     loop {
         world.sleep(ROUND).await;
         if world.is_opaque() {
-            // The judge then learns of `unknown` turns only from status.
+            // The judge then learns of `unknown` turns and open questions only from status.
             inspection::issues(&world).await;
         }
         let excused = world.judge(|judge, ledger| judge.excused(ledger));

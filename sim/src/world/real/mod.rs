@@ -25,6 +25,9 @@ use crate::real::Fit;
 use crate::real::warden::Warden;
 use crate::scenario::Plan;
 
+/// Simulated code takes no time, and simulated disks have no queue. A real node waits for both,
+/// and itself waits this long for a store before it calls that a failure.
+const SLACK: Duration = Duration::from_secs(5);
 /// Judging a long ledger in one go would stall the nodes that wait for the harness.
 const JUDGE_EVERY: Duration = Duration::from_millis(200);
 /// Starting is the busiest part of a run, and scenarios count on it being quick. So runs that
@@ -65,9 +68,12 @@ pub(super) fn run(plan: &Plan, seed: u64, options: &Options) -> Run {
     options.engine.run(topology, async move |engine| {
         let (log, _subscribed) = options.log.as_deref().map(Log::start).unzip();
         let world = World::new(engine, plan, seed, options, log);
-        world.judge(|judge, _| match real.gateway {
-            Some(_) => judge.look_only_from_outside(),
-            None => judge.settle_after(failover(world.plan())),
+        world.judge(|judge, _| {
+            judge.allow(SLACK);
+            match real.gateway {
+                Some(_) => judge.look_only_from_outside(),
+                None => judge.settle_after(failover(world.plan())),
+            }
         });
         world.real.get_or_init(|| real);
         world.spawn(keep_judging(world.clone()));
