@@ -65,18 +65,7 @@ impl Checker for Recipients {
     }
 
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
-        let Event::Telegram(telegram::Event::MessagePosted {
-            by: Actor::Bot { call, .. },
-            message,
-        }) = event
-        else {
-            return;
-        };
-        let Some(Purpose::Outbox(entry)) = facts
-            .sends
-            .behind(*call)
-            .and_then(|(_, send)| send.purpose())
-        else {
+        let Some((entry, message)) = facts.output_posted(event) else {
             return;
         };
         if let Some(queued) = facts.update_behind(&entry.delivery)

@@ -1,7 +1,8 @@
 //! Questions that several checkers ask, and that span stores.
 
 use crate::check::prelude::*;
-use crate::telegram::ApiFault;
+use crate::ledger::Reply;
+use crate::telegram::{ApiFault, Posted};
 
 impl Facts {
     pub fn name(&self, node: Node) -> &NodeId {
@@ -157,6 +158,29 @@ impl Facts {
     /// The update behind a delivery, if it came from Telegram.
     pub fn update_behind(&self, delivery: &DeliveryId) -> Option<&Queued> {
         self.chat.journaled(sequence_in(delivery)?)
+    }
+
+    /// The outbox entry that `event` shows in Telegram, and its message.
+    pub fn output_posted<'a>(&'a self, event: &'a Event) -> Option<(&'a OutboxEntry, &'a Posted)> {
+        let Event::Telegram(telegram::Event::MessagePosted {
+            by: Actor::Bot { call, .. },
+            message,
+        }) = event
+        else {
+            return None;
+        };
+        match self.sends.behind(*call)?.1.purpose()? {
+            Purpose::Outbox(entry) => Some((entry, message)),
+            _ => None,
+        }
+    }
+
+    /// The client's request that `event` answers, and the answer.
+    pub fn request_answered<'a>(&'a self, event: &'a Event) -> Option<(&'a Asked, &'a Reply)> {
+        let Event::Answered { id, answer } = event else {
+            return None;
+        };
+        Some((self.clients.requests.get(id)?, answer.as_ref()?))
     }
 
     /// Whether anything since `since` can have used up attempts at these retry-safe calls.

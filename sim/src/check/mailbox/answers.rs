@@ -16,17 +16,10 @@ pub(super) struct Answers {
 
 impl Checker for Answers {
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
-        let Event::Answered {
-            id,
-            answer: Some(reply),
-        } = event
-        else {
+        let Some((asked, reply)) = facts.request_answered(event) else {
             return;
         };
-        let Some(asked) = facts.clients.requests.get(id) else {
-            return;
-        };
-        match &**reply {
+        match reply {
             Ok(Response::Answer(answer)) => {
                 to_the_right_asker(facts, out, asked, answer);
                 self.answered(facts, out, asked, answer);

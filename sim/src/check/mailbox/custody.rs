@@ -16,17 +16,10 @@ pub(super) struct Custody {
 
 impl Checker for Custody {
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
-        let Event::Answered {
-            id,
-            answer: Some(reply),
-        } = event
-        else {
+        let Some((asked, reply)) = facts.request_answered(event) else {
             return;
         };
-        let Some(asked) = facts.clients.requests.get(id) else {
-            return;
-        };
-        match &**reply {
+        match reply {
             // Only `deliver` acknowledges: the others may truthfully report a pin.
             Ok(Response::Answer(answer))
                 if answer.state == DeliveryState::Pinned
