@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::keyboard::Rows;
 use super::{Button, ChatId, MessageId, Place, Posted, TopicId, UserId};
 
 /// The topic that every forum has. Its messages name no topic.
@@ -43,6 +44,8 @@ pub(super) struct Message {
     pub date: u64,
     pub edit_date: Option<u64>,
     pub pinned: bool,
+    /// As the bot sent it. Only the buttons that call the bot back are also in `posted`.
+    pub keyboard: Rows,
     /// The last keyboard it had, which a slow client may still show.
     pub last_buttons: Vec<Vec<Button>>,
 }
@@ -109,6 +112,7 @@ impl Chat {
             date,
             edit_date: None,
             pinned: false,
+            keyboard: Rows::new(),
             last_buttons: posted.buttons.clone(),
         };
         self.messages.insert(posted.id, message);

@@ -330,6 +330,9 @@ pub enum Method {
     CloseForumTopic,
     ReopenForumTopic,
     DeleteForumTopic,
+    SetMyCommands,
+    GetMyCommands,
+    DeleteMyCommands,
 }
 
 /// A fault that hits single calls.

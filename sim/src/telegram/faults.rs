@@ -11,8 +11,8 @@ use super::polling::{self, Arrival};
 use super::queue::FIRST_IDS;
 use super::response::Failure;
 use super::{
-    ApiFault, BOT, CHAT, Call, Caller, ChatId, Condition, Content, Event, Method, Model, Params,
-    Place, TOKEN, USER, UpdateId, shapes,
+    ApiFault, CHAT, Call, Caller, ChatId, Condition, Content, Event, Method, Model, Params, Place,
+    TOKEN, USER, UpdateId, shapes,
 };
 
 /// A fault waiting for calls to hit.
@@ -293,13 +293,12 @@ impl Model {
     }
 
     fn announce_standing(&mut self, before: &str) {
-        let member = |status| json!({"user": shapes::user(BOT), "status": status});
         let payload = json!({
             "chat": shapes::chat(&self.chats[&CHAT]),
             "from": shapes::user(USER),
             "date": self.date(),
-            "old_chat_member": member(before),
-            "new_chat_member": member(self.standing()),
+            "old_chat_member": shapes::member(before),
+            "new_chat_member": shapes::member(self.standing()),
         });
         let place = Place {
             chat: CHAT,

@@ -1,15 +1,32 @@
 //! Reads `reply_markup`.
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::Button;
 use super::response::Failure;
 
 const MAX_DATA_BYTES: usize = 64;
 const MAX_MARKUP_BYTES: usize = 10_000;
+/// What a button can do other than call the bot back.
+const OTHER_ACTIONS: [&str; 9] = [
+    "url",
+    "web_app",
+    "login_url",
+    "switch_inline_query",
+    "switch_inline_query_current_chat",
+    "switch_inline_query_chosen_chat",
+    "copy_text",
+    "callback_game",
+    "pay",
+];
+
+/// An inline keyboard's buttons as JSON objects, row by row.
+pub(super) type Rows = Vec<Vec<Map<String, Value>>>;
 
 #[derive(Default)]
 pub(super) struct ReplyMarkup {
+    pub rows: Rows,
     pub buttons: Vec<Vec<Button>>,
     pub force_reply: bool,
 }
@@ -17,15 +34,9 @@ pub(super) struct ReplyMarkup {
 #[derive(Deserialize)]
 struct Sent {
     #[serde(default)]
-    inline_keyboard: Vec<Vec<SentButton>>,
+    inline_keyboard: Rows,
     #[serde(default)]
     force_reply: bool,
-}
-
-#[derive(Deserialize)]
-struct SentButton {
-    text: String,
-    callback_data: Option<String>,
 }
 
 pub(super) fn parse(markup: Option<&str>) -> Result<ReplyMarkup, Failure> {
@@ -37,28 +48,34 @@ pub(super) fn parse(markup: Option<&str>) -> Result<ReplyMarkup, Failure> {
     if markup.len() > MAX_MARKUP_BYTES {
         return Err(Failure::bad("reply markup is too long"));
     }
-    let rows = sent
-        .inline_keyboard
-        .into_iter()
-        .filter(|row| !row.is_empty());
-    let buttons: Vec<Vec<Button>> = rows
-        .map(|row| row.into_iter().map(button).collect())
-        .collect::<Result<_, _>>()?;
+    let mut rows = sent.inline_keyboard;
+    rows.retain(|row| !row.is_empty());
+    let mut buttons = Vec::new();
+    for row in &mut rows {
+        let pressable = row.iter_mut().filter_map(|sent| button(sent).transpose());
+        let pressable: Vec<Button> = pressable.collect::<Result<_, _>>()?;
+        buttons.extend((!pressable.is_empty()).then_some(pressable));
+    }
     Ok(ReplyMarkup {
-        force_reply: sent.force_reply && buttons.is_empty(),
+        force_reply: sent.force_reply && rows.is_empty(),
+        rows,
         buttons,
     })
 }
 
-fn button(sent: SentButton) -> Result<Button, Failure> {
-    match sent.callback_data.filter(|data| !data.is_empty()) {
-        None => Err(Failure::bad(
-            "can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard",
-        )),
+/// `None` for a button that does something other than call the bot back.
+fn button(sent: &mut Map<String, Value>) -> Result<Option<Button>, Failure> {
+    sent.retain(|_, value| !value.is_null());
+    let refuse = |cause| Failure::bad(format_args!("can't parse inline keyboard button: {cause}"));
+    let text = |field| sent.get(field).and_then(Value::as_str);
+    let label = text("text").ok_or_else(|| refuse("Can't find field \"text\""))?;
+    match text("callback_data").filter(|data| !data.is_empty()) {
+        None if OTHER_ACTIONS.iter().any(|it| sent.contains_key(*it)) => Ok(None),
+        None => Err(refuse("Text buttons are unallowed in the inline keyboard")),
         Some(data) if data.len() > MAX_DATA_BYTES => Err(Failure::bad("BUTTON_DATA_INVALID")),
-        Some(data) => Ok(Button {
-            label: sent.text.into(),
+        Some(data) => Ok(Some(Button {
+            label: label.into(),
             data: data.into(),
-        }),
+        })),
     }
 }

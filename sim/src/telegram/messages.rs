@@ -9,7 +9,7 @@ use super::chat::{Body, Chat, ChatKind, GENERAL};
 use super::model::Request;
 use super::response::{Failure, Outcome, Success};
 use super::{
-    Actor, BOT, ChatId, Condition, Event, MessageId, Method, Model, Place, Posted, Service,
+    Actor, BOT, ChatId, Condition, Event, MessageId, Method, Model, Params, Place, Posted, Service,
     TopicId, keyboard, markup, shapes,
 };
 
@@ -90,7 +90,7 @@ impl Model {
         let posted = Posted {
             buttons: markup.buttons,
             force_reply: markup.force_reply,
-            reply_to: reply_target(chat, params.text("reply_parameters"))?,
+            reply_to: reply_target(chat, params)?,
             ..chat.draft(topic, BOT, &text.text)
         };
         let message = self.post(
@@ -100,10 +100,16 @@ impl Model {
                 entities: text.entities,
             },
         );
-        Success::of(shapes::message(
-            &self.chats[&message.place.chat],
-            message.id,
-        ))
+        self.show_keyboard(message.place.chat, message.id, markup.rows)
+    }
+
+    /// Puts a keyboard under one of the bot's messages, and answers with that message.
+    fn show_keyboard(&mut self, chat: ChatId, id: MessageId, rows: keyboard::Rows) -> Outcome {
+        let chat = self.chat_mut(chat);
+        if let Some(message) = chat.messages.get_mut(&id) {
+            message.keyboard = rows;
+        }
+        Success::of(shapes::message(chat, id))
     }
 
     pub(super) fn post(&mut self, by: Actor, posted: Posted, body: Body) -> Arc<Posted> {
@@ -145,7 +151,7 @@ impl Model {
                 )
             })
             .transpose()?;
-        let buttons = keyboard::parse(params.text("reply_markup"))?.buttons;
+        let markup = keyboard::parse(params.text("reply_markup"))?;
         let found = request.call.message.and_then(|id| chat.messages.get(&id));
         let old = found.ok_or_else(|| Failure::bad("message to edit not found"))?;
         let old_entities = match &old.body {
@@ -163,15 +169,15 @@ impl Model {
         };
         let posted = Posted {
             text,
-            buttons,
+            buttons: markup.buttons,
             ..Posted::clone(&old.posted)
         };
-        if posted == *old.posted && entities == *old_entities {
+        if posted == *old.posted && entities == *old_entities && markup.rows == old.keyboard {
             return Err(Failure::bad(NOT_MODIFIED));
         }
         let (chat, id) = (chat.id, posted.id);
         self.rewrite(request.actor(), posted, entities);
-        Success::of(shapes::message(&self.chats[&chat], id))
+        self.show_keyboard(chat, id, markup.rows)
     }
 
     pub(super) fn rewrite(&mut self, by: Actor, posted: Posted, entities: Vec<Value>) {
@@ -294,13 +300,18 @@ impl Model {
     }
 }
 
-fn reply_target(chat: &Chat, parameters: Option<&str>) -> Result<Option<MessageId>, Failure> {
-    let Some(parameters) = parameters else {
-        return Ok(None);
+/// Many libraries still send `reply_to_message_id`, which `reply_parameters` replaced.
+fn reply_target(chat: &Chat, params: &Params) -> Result<Option<MessageId>, Failure> {
+    let nested = params
+        .text("reply_parameters")
+        .map(Params::from_json)
+        .transpose();
+    let nested = nested.map_err(|_| Failure::bad("can't parse reply parameters JSON object"))?;
+    let (parameters, target) = match (&nested, params.integer("reply_to_message_id")) {
+        (Some(nested), _) => (nested, nested.integer("message_id").map(MessageId)),
+        (None, None | Some(0)) => return Ok(None),
+        (None, Some(id)) => (params, Some(MessageId(id))),
     };
-    let parameters = super::Params::from_json(parameters)
-        .map_err(|_| Failure::bad("can't parse reply parameters JSON object"))?;
-    let target = parameters.integer("message_id").map(MessageId);
     match target.filter(|id| chat.messages.contains_key(id)) {
         None if !parameters.flag("allow_sending_without_reply") => {
             Err(Failure::bad("message to be replied not found"))

@@ -13,6 +13,7 @@ mod faults;
 mod front;
 mod keyboard;
 mod markup;
+mod menus;
 mod messages;
 mod model;
 mod params;

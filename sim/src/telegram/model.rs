@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::chat::{Chat, ChatKind};
 use super::faults::Faults;
+use super::menus::Menus;
 use super::messages::Callback;
 use super::polling::Polling;
 use super::queue::{FIRST_IDS, Queue};
@@ -33,6 +34,7 @@ pub struct Model {
     pub(super) queue: Queue,
     pub(super) polling: Polling,
     pub(super) faults: Faults,
+    menus: Menus,
     calls: u64,
     timers: BTreeMap<(Duration, u64), Timer>,
     timers_set: u64,
@@ -82,6 +84,7 @@ impl Model {
             callbacks: BTreeMap::new(),
             polling: Polling::default(),
             faults: Faults::default(),
+            menus: Menus::default(),
             calls: 0,
             timers: BTreeMap::new(),
             timers_set: 0,
@@ -220,6 +223,9 @@ impl Model {
             | Method::CloseForumTopic
             | Method::ReopenForumTopic
             | Method::DeleteForumTopic => self.manage_forum_topic(&request),
+            Method::SetMyCommands => self.menus.set(&request.params),
+            Method::GetMyCommands => self.menus.get(&request.params),
+            Method::DeleteMyCommands => self.menus.delete(&request.params),
         };
         self.finish(request, outcome);
     }

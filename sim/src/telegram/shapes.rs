@@ -31,6 +31,33 @@ pub(super) fn me(id: UserId, privacy_mode: bool) -> Value {
     me
 }
 
+/// The bot as a member. Strict clients refuse a whole batch of updates if one right is missing.
+pub(super) fn member(status: &str) -> Value {
+    const ADMINISTRATOR_HAS: &str = "can_manage_chat can_delete_messages can_manage_video_chats \
+        can_restrict_members can_change_info can_invite_users can_pin_messages can_manage_topics";
+    const ADMINISTRATOR_LACKS: &str = "can_be_edited is_anonymous can_promote_members \
+        can_post_stories can_edit_stories can_delete_stories can_send_welcome_messages";
+    const RESTRICTED_LACKS: &str = "can_send_messages can_send_audios can_send_documents \
+        can_send_photos can_send_videos can_send_video_notes can_send_voice_notes can_send_polls \
+        can_send_other_messages can_add_web_page_previews can_react_to_messages can_edit_tag \
+        can_change_info can_invite_users can_pin_messages can_manage_topics";
+    let mut member = json!({"user": user(BOT), "status": status});
+    let (has, lacks) = match status {
+        "administrator" => (ADMINISTRATOR_HAS, ADMINISTRATOR_LACKS),
+        "restricted" => ("is_member", RESTRICTED_LACKS),
+        _ => ("", ""),
+    };
+    for (rights, held) in [(has, true), (lacks, false)] {
+        for right in rights.split_whitespace() {
+            member[right] = held.into();
+        }
+    }
+    if matches!(status, "restricted" | "kicked") {
+        member["until_date"] = 0.into();
+    }
+    member
+}
+
 pub(super) fn chat(chat: &Chat) -> Value {
     let id = chat.id;
     match chat.kind {
@@ -93,14 +120,8 @@ pub(super) fn bare_message(within: &Chat, message: &Message) -> Value {
         }
         Body::Service { field, value, .. } => object[*field] = value.clone(),
     }
-    if !posted.buttons.is_empty() {
-        let rows = posted.buttons.iter().map(|row| {
-            let buttons = row
-                .iter()
-                .map(|b| json!({"text": b.label, "callback_data": b.data}));
-            buttons.collect::<Value>()
-        });
-        object["reply_markup"] = json!({"inline_keyboard": rows.collect::<Value>()});
+    if !message.keyboard.is_empty() {
+        object["reply_markup"] = json!({"inline_keyboard": message.keyboard});
     }
     object
 }

@@ -252,3 +252,43 @@ fn pinning_is_repeatable_and_echoed() {
         "message to unpin not found"
     );
 }
+
+#[test]
+fn the_older_way_to_reply_still_works() {
+    let mut bot = Bot::new();
+    let reply = |to: &Value| json!({"chat_id": CHAT, "text": "re", "reply_to_message_id": to});
+    let first = bot.ok("sendMessage", reply(&json!(0)))["message_id"].take();
+    let second = bot.ok("sendMessage", reply(&first));
+    assert_eq!(second["reply_to_message"]["message_id"], first);
+    assert_eq!(
+        bot.refusal("sendMessage", reply(&json!(99))),
+        "message to be replied not found"
+    );
+}
+
+#[test]
+fn a_link_button_is_shown_and_can_be_edited_but_not_pressed() {
+    let mut bot = Bot::new();
+    let link = |url: &str| json!({"inline_keyboard": [[{"text": "Help", "url": url}]]});
+    let (old, new) = (link("https://a.invalid/"), link("https://b.invalid/"));
+    let sent = bot.ok(
+        "sendMessage",
+        json!({"chat_id": CHAT, "text": "hi", "reply_markup": old}),
+    );
+    assert_eq!(sent["reply_markup"], old);
+    let edit = json!({"chat_id": CHAT, "message_id": sent["message_id"], "reply_markup": new});
+    assert_eq!(bot.ok("editMessageReplyMarkup", edit)["reply_markup"], new);
+    assert_eq!(bot.model.keyboards(CHAT).count(), 0);
+}
+
+#[test]
+fn each_scope_has_its_own_command_menu() {
+    let mut bot = Bot::new();
+    let commands = json!([{"command": "start", "description": "Starts"}]);
+    bot.ok("setMyCommands", json!({ "commands": commands }));
+    let groups = json!({"scope": {"type": "all_group_chats"}});
+    assert_eq!(bot.ok("getMyCommands", groups), json!([]));
+    assert_eq!(bot.ok("getMyCommands", json!({})), commands);
+    bot.ok("deleteMyCommands", json!({}));
+    assert_eq!(bot.ok("getMyCommands", json!({})), json!([]));
+}
