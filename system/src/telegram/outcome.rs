@@ -86,7 +86,10 @@ impl<T: DeserializeOwned> Outcome<T> {
                 Self::Flood(Duration::from_secs(seconds.unwrap_or(1).into()))
             }
             (false, _, Some(code @ (400 | 401 | 403 | 404 | 409))) => {
+                // An echo may have escaped the colon, and the half after it is the secret.
+                let secret = token.split_once(':').map_or(token, |(_, secret)| secret);
                 let description = envelope.description.replace(token, "<token>");
+                let description = description.replace(secret, "<token>");
                 let description = truncated(&description, DIAGNOSTIC_LIMIT_CHARACTERS);
                 let error = ApiError { code, description };
                 if error.says(&["message is not modified", "TOPIC_NOT_MODIFIED"]) {

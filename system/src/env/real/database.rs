@@ -67,7 +67,10 @@ impl Database for SqliteFile {
             turn.lock().map_err(unavailable)?;
             connection.pragma_update(None, "synchronous", "FULL")?;
             connection.pragma_update(None, "fullfsync", true)?;
+            // Closing would otherwise fold a refused store's write-ahead log into its file.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             migration(connection)?;
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
             // Last, so that a store which the migration refuses stays as it was.
             Ok(connection.pragma_update(None, "journal_mode", "WAL")?)
         })
