@@ -10,12 +10,12 @@ cd "$(dirname "$0")/.."
 
 work=$PWD/target/clients
 python_sources=(ci/clients examples/bot)
-export RUFF_CACHE_DIR=$work/ruff MYPY_CACHE_DIR=$work/mypy PYTHONDONTWRITEBYTECODE=1
+export RUFF_CACHE_DIR=$work/ruff MYPY_CACHE_DIR=$work/mypy PYTHONPYCACHEPREFIX=$work/pycache
 
 # Usage: install_python ENVIRONMENT REQUIREMENTS
 install_python() {
     [[ -x $work/$1/bin/pip ]] || python3 -m venv "$work/$1"
-    "$work/$1/bin/pip" install --quiet --requirement "ci/clients/$2"
+    "$work/$1/bin/pip" install --quiet --no-compile --requirement "ci/clients/$2"
 }
 
 check_python() {
@@ -36,8 +36,10 @@ build_typescript() (
 
 case ${1-all} in
 lint)
+    build_typescript &
+    trap wait EXIT
     check_python --ignore-missing-imports
-    build_typescript
+    wait $!
     ;;
 all)
     install_python python requirements.txt

@@ -1,4 +1,4 @@
-"""Checks that the example bot still fails as docs/bots.md shows. Usage: walkthrough.py PINFALL"""
+"""Checks that the example bot still fares as docs/bots.md says. Usage: walkthrough.py PINFALL"""
 
 import json
 import subprocess
@@ -6,22 +6,24 @@ import sys
 
 from drive import check
 
-
-def outcomes(pinfall: str, *flags: str) -> dict[str, str]:
-    trial = [pinfall, "telegram", "examples/bot/crash.toml", "--json", "-"]
-    bot = [sys.executable, "examples/bot/shop.py", *flags]
-    ended = subprocess.run([*trial, "--", *bot], capture_output=True, text=True, check=False)
-    if ended.returncode != 1:
-        sys.exit(f"{ended.stderr}\nexpected the exit code 1, not {ended.returncode}")
-    return {it["text"]: it["outcome"] for it in json.loads(ended.stdout)["messages"]}
+CASES = [
+    ("crash-before", [], "never-answered"),
+    ("crash-after", [], "answered"),
+    ("crash-before", ["--one-at-a-time"], "answered"),
+    ("crash-after", ["--one-at-a-time"], "answered-too-often"),
+]
 
 
 def main(pinfall: str) -> None:
     print("shop.py", flush=True)
-    lost = {"tea": "never-answered", "cake": "answered"}
-    check("loses a message", outcomes(pinfall) == lost)
-    repeated = {"tea": "answered", "cake": "answered-too-often"}
-    check("one at a time, repeats a message", outcomes(pinfall, "--one-at-a-time") == repeated)
+    for scenario, flags, outcome in CASES:
+        trial = [pinfall, "telegram", f"examples/bot/{scenario}.toml", "--json", "-"]
+        bot = [sys.executable, "examples/bot/shop.py", *flags]
+        ended = subprocess.run([*trial, "--", *bot], capture_output=True, text=True, check=False)
+        if ended.returncode != (0 if outcome == "answered" else 1):
+            sys.exit(f"{ended.stderr}\nunexpected exit code {ended.returncode}")
+        (message,) = json.loads(ended.stdout)["messages"]
+        check(f"{' '.join([scenario, *flags])}: {outcome}", message["outcome"] == outcome)
 
 
 if __name__ == "__main__":

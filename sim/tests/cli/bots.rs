@@ -76,13 +76,13 @@ fn scenario(duration: &str, steps: &str) -> Desk {
     Desk::with("s.toml", &text)
 }
 
-fn trial(variables: &str, steps: &str) -> Outcome {
-    let flags = "--settle 300ms --json -";
+fn trial(duration: &str, variables: &str, steps: &str) -> Outcome {
+    let flags = "--settle 50ms --json -";
     let command = format!(
         "{variables} pinfall telegram s.toml {flags} -- {}",
         bot_command()
     );
-    scenario("1s", steps).run(&command)
+    scenario(duration, steps).run(&command)
 }
 
 const TEA: &str = r#"{ name = "tea", at = "0s", say = { session = "private", text = "tea" } }"#;
@@ -94,11 +94,11 @@ fn crash(when: &str) -> String {
 #[test]
 fn a_crash_before_the_answer_loses_only_a_message_that_was_confirmed_first() {
     let steps = crash("before:send-message");
-    let lost = trial("CONFIRM=first", &steps).exits(1);
+    let lost = trial("1s", "CONFIRM=first", &steps).exits(1);
     let lost = lost.says("never answered: \"tea\" (step `tea`), given to start 1");
     assert_eq!(lost.json()["messages"][0]["outcome"], "never-answered");
 
-    let kept = trial("", &steps).exits(0).json();
+    let kept = trial("1s", "", &steps).exits(0).json();
     assert_eq!(
         (&kept["verdict"], &kept["starts"]),
         (&json!("pass"), &json!(2))
@@ -108,7 +108,7 @@ fn a_crash_before_the_answer_loses_only_a_message_that_was_confirmed_first() {
 
 #[test]
 fn a_crash_after_the_answer_repeats_it() {
-    trial("", &crash("after:send-message")).exits(1).says(
+    trial("1s", "", &crash("after:send-message")).exits(1).says(
         "answered twice: \"tea\" (step `tea`), given to start 1 and 2, answered by start 1 and 2",
     );
 }
@@ -116,11 +116,12 @@ fn a_crash_after_the_answer_repeats_it() {
 #[test]
 fn a_pause_and_a_partition_each_hold_the_answer_back() {
     for fault in [
-        r#"pause = { node = "b", for = "600ms" }"#,
-        r#"partition = { between = [["rest"], ["b"]], for = "600ms", one-way = true }"#,
+        r#"pause = { node = "b", for = "300ms" }"#,
+        r#"partition = { between = [["rest"], ["b"]], for = "300ms", one-way = true }"#,
     ] {
-        let say = r#"say = { session = "alpha", text = "tea" }, expect = { within = "400ms" }"#;
+        let say = r#"say = { session = "alpha", text = "tea" }, expect = { within = "200ms" }"#;
         trial(
+            "300ms",
             "",
             &format!(r#"{{ at = "0s", {fault} }}, {{ at = "0s", {say} }}"#),
         )
@@ -135,9 +136,13 @@ fn a_bot_that_is_stopped_answers_once_it_is_started() {
         { at = "0s", stop = { node = "b" } },
         { at = "100ms", say = { session = "alpha", text = "tea" } },
         { at = "100ms", start = { node = "b" } },
-        { at = "0s", optional = true, press = { session = "alpha", choice = "More" } },
+        { at = "0s", press = { session = "alpha", choice = "More" } },
         { at = "0s", optional = true, press = { session = "alpha", choice = "Less" } },"#;
-    let report = trial("", steps).exits(0).says("b exits").json();
+    let report = trial("1s", "", steps)
+        .exits(0)
+        .says("b exits")
+        .says("echo pressed")
+        .json();
     assert_eq!(report["messages"][0]["answers"][0]["start"], 2);
 }
 
@@ -148,20 +153,23 @@ fn what_was_not_done_or_not_seen_is_never_a_pass() {
         { at = "0s", say = { session = "alpha", text = "dice" }, expect = { replies = 0 } },
         { at = "0s", drain = { node = "b" } },
         { when = "mailbox.pinned-not-admitted", crash = { node = "here" } },
-        { when = "after:pin-chat-message", crash = { node = "here" } },"#;
-    trial("", steps)
+        { when = "after:pin-chat-message", crash = { node = "here" } },
+        { at = "0s", drop-updates = {} },
+        { at = "0s", say = { session = "alpha", text = "gone" } },"#;
+    trial("0s", "", steps)
         .exits(3)
         .says("skipped: step 1: `expect.runs` is for the gateway")
         .says("skipped: step 3: `drain` is for the gateway")
         .says("skipped: step 4: `mailbox.pinned-not-admitted` is inside the gateway")
         .says("step 5 never fired")
+        .says("excused, since a fault took it: \"gone\"")
         .says("the bot called \"sendDice\", which the model lacks");
 }
 
 #[test]
 fn a_bot_that_exits_by_itself_fails_and_is_started_again() {
     let webhook = r#"{ at = "0s", webhook = { for = "200ms" } }"#;
-    trial("", &format!("{webhook}, {TEA}"))
+    trial("100ms", "", &format!("{webhook}, {TEA}"))
         .exits(1)
         .says("failed: the bot ended by itself")
         .says("1 of 1 message answered as expected, over 2 starts");

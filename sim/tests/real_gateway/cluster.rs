@@ -80,17 +80,7 @@ impl Cluster {
 
     /// Every file and directory, at any depth.
     pub fn entries(&self) -> Vec<PathBuf> {
-        let (mut found, mut unvisited) = (Vec::new(), vec![self.dir.path().to_owned()]);
-        while let Some(dir) = unvisited.pop() {
-            let entries = fs::read_dir(dir)
-                .unwrap()
-                .map(|entry| entry.unwrap().path());
-            for entry in entries {
-                unvisited.extend(entry.is_dir().then(|| entry.clone()));
-                found.push(entry);
-            }
-        }
-        found
+        entries_below(self.dir.path())
     }
 
     pub fn authority(&self) -> rusqlite::Connection {
@@ -322,4 +312,18 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 /// A well-formed delivery id.
 pub fn id(number: u8) -> String {
     format!("{number:032x}")
+}
+
+pub fn entries_below(root: &Path) -> Vec<PathBuf> {
+    let (mut found, mut unvisited) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(dir) = unvisited.pop() {
+        let entries = fs::read_dir(dir)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        for entry in entries {
+            unvisited.extend(entry.is_dir().then(|| entry.clone()));
+            found.push(entry);
+        }
+    }
+    found
 }

@@ -8,9 +8,14 @@
 mod binary;
 mod callers;
 mod cluster;
+mod decoders;
+mod garble;
 mod operating;
 mod peers;
+mod questions;
 mod receipts;
+mod relay;
+mod releases;
 mod requests;
 mod secrets;
 mod socket;

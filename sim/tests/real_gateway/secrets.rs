@@ -3,10 +3,14 @@
 use std::fs;
 use std::io::Read;
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pinfall::telegram::{Condition, TOKEN};
+use serde_json::json;
 
 use crate::cluster::{Cluster, REPLY_OK};
+use crate::relay;
 
 fn holds(bytes: &[u8], secret: &str) -> bool {
     String::from_utf8_lossy(bytes).contains(secret)
@@ -22,6 +26,7 @@ fn the_token_reaches_no_log_error_store_or_agent() {
     let cluster_key = cluster.read("cluster.key");
     let process = node.spawn(|run| {
         run.env("WEBHOOK", format!("/bot{TOKEN}/setWebhook"))
+            .env("ESCAPED", TOKEN.replace(':', "%3A"))
             .env("KEY", &cluster_key)
             .env("MODEL", "large")
     });
@@ -100,4 +105,41 @@ fn an_https_server_is_sent_no_token_before_it_has_proved_itself() {
 
     let received = server.join().unwrap();
     assert!(received[0] == TLS_HANDSHAKE && !holds(&received, TOKEN));
+}
+
+#[test]
+fn a_server_that_echoes_the_token_does_not_get_it_logged_stored_or_shown() {
+    let cluster = Cluster::new();
+    let node = cluster.node("a");
+    let (_, secret) = TOKEN.split_once(':').unwrap();
+    let echoing = Arc::new(AtomicBool::new(false));
+    let switch = Arc::clone(&echoing);
+    relay::interpose(&cluster, &node, move |path| {
+        // Proxies quote a path as it came, or escaped.
+        let description = format!("no route {path} ({})", path.replace(':', "%3A"));
+        let refusal = json!({"ok": false, "error_code": 400, "description": description});
+        let refuses = switch.load(Ordering::SeqCst) && !path.ends_with("/getUpdates");
+        refuses.then(|| refusal.to_string().into())
+    });
+    let process = node.start();
+    let topic = node.open("alpha");
+    cluster.telegram.await_text(topic, "Session alpha.1");
+
+    echoing.store(true, Ordering::SeqCst);
+    cluster.telegram.say(topic, "hello");
+    node.insist("open beta");
+    node.await_status("no route");
+    cluster.write(
+        "status",
+        node.insist("status") + &node.insist("status --json"),
+    );
+    process.stop();
+    let config: toml::Table = cluster.read("a.toml").parse().unwrap();
+    let setup = cluster.setup("b", config["api-url"].as_str().unwrap());
+    cluster.write("setup", setup.failed_with("no route").err);
+
+    for file in cluster.entries().into_iter().filter(|it| it.is_file()) {
+        let bytes = fs::read(&file).unwrap();
+        assert_eq!(holds(&bytes, secret), file.ends_with("token"), "{file:?}");
+    }
 }

@@ -7,7 +7,7 @@ use pinfall::telegram::{BOT, OTHER_BOT, OTHER_TOKEN, TOKEN};
 
 use crate::cluster::Cluster;
 
-const DATABASES: [&str; 2] = ["authority.db", "nodes/a/local.db"];
+pub const DATABASES: [&str; 2] = ["authority.db", "nodes/a/local.db"];
 
 #[test]
 fn everything_stored_is_private_and_databases_keep_a_write_ahead_log() {
