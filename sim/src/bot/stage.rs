@@ -74,7 +74,16 @@ impl Stage {
                 self.host.log.remark(remark);
             }
         }
-        for step in self.agenda.visit(now, method, after) {
+        let steps = self.agenda.visit(now, method, after);
+        if !steps.is_empty() {
+            let side = if after {
+                "the answer to"
+            } else {
+                "the call of"
+            };
+            self.host.log.remark(&format!("{side} {method} is held"));
+        }
+        for step in steps {
             self.fire(step);
         }
     }
@@ -117,11 +126,9 @@ impl Stage {
         if !possible {
             return;
         }
-        let when = step.trigger.watch.as_ref();
-        let when = when.map_or(String::new(), |watch| format!(" ({})", watch.point));
         host.log.record(Event::StepFired {
             step: step.id,
-            action: format!("{}{when}", step.summary()).into(),
+            action: step.summary().into(),
         });
         if self.carry_out(&step) {
             self.agenda.has_fired(step.id, host.clock.now());

@@ -95,6 +95,11 @@ impl Supervisor {
         self.log.record(Event::Killed { boot, power });
     }
 
+    /// Kills it off the record, before it can see the model go away.
+    pub fn dismiss(&mut self) {
+        self.process = None;
+    }
+
     pub fn stop(&mut self, now: Duration) {
         self.process.iter().for_each(Process::ask_to_stop);
         self.kill_at = Some(now + STOP_GRACE);

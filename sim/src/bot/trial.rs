@@ -54,16 +54,17 @@ impl Trial {
 
             let story = pin!(self.direct(&link, &host, script.plan.duration));
             let unfinished = match select(interrupted, story).await {
-                Either::Left(_) => Some("the run was interrupted".into()),
-                Either::Right((unfinished, _)) => unfinished?,
+                Either::Left(_) => Ok(Some("the run was interrupted".into())),
+                Either::Right((unfinished, _)) => unfinished,
             };
+            link.stage.borrow_mut().bot.dismiss();
             let mut report = Report::new(self.scenario.name(), self.seed, host.clock.now());
             let lacking = host.unknown_methods.take().into_iter();
             report.inconclusive.extend(
                 lacking.map(|name| format!("the bot called {name}, which the model lacks")),
             );
             let fired = &link.stage.borrow().agenda.fired;
-            judge::fill(&mut report, &script, &host.log.ledger(), fired, unfinished);
+            judge::fill(&mut report, &script, &host.log.ledger(), fired, unfinished?);
             Ok(report)
         })
     }
