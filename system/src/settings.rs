@@ -144,7 +144,13 @@ impl Settings {
         Self::interpret(text).map_err(|Problem(offset, cause)| match offset {
             Some(offset) => {
                 let line = 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count();
-                format!("{}:{line}: {cause}", path.display())
+                // Pasted text can look right and not be. The line itself might hold a secret.
+                let odd = |c: &char| !c.is_ascii() && (c.is_whitespace() || "“”‘’".contains(*c));
+                let odd = text.lines().nth(line - 1).and_then(|l| l.chars().find(odd));
+                let hint = odd.map_or(String::new(), |c| {
+                    format!(" (U+{:04X} here is no plain space or quote)", u32::from(c))
+                });
+                format!("{}:{line}: {cause}{hint}", path.display())
             }
             None => format!("{}: {cause}", path.display()),
         })

@@ -101,6 +101,11 @@ fn the_example_in_the_manual_loads() {
 }
 
 #[test]
+fn a_pasted_space_that_is_not_plain_is_named() {
+    Home::with(&GOOD.replacen(" = ", " =\u{a0}", 1)).is_refused(":", "U+00A0");
+}
+
+#[test]
 fn files_saved_on_windows_mean_the_same() {
     let home = Home::with(&format!("\u{feff}{}", GOOD.replace('\n', "\r\n")));
     home.write("token", &format!("\u{feff}{TOKEN} \r\n"));
