@@ -53,7 +53,7 @@ impl Stage {
             database.execute_batch(schema).unwrap();
             (store, (database, Vec::new()))
         };
-        let local = include_str!("../../../../system/src/mailbox/schema.sql");
+        let local = include_str!("../../ledger/rows/schemas/mailbox.sql");
         let cluster = Cluster {
             nodes: vec!["a".into(), "b".into()],
             sessions: BTreeMap::new(),
@@ -76,7 +76,7 @@ impl Stage {
             stores: BTreeMap::from([
                 open(
                     Store::Authority,
-                    include_str!("../../../../system/src/authority/schema.sql"),
+                    include_str!("../../ledger/rows/schemas/authority.sql"),
                 ),
                 open(Store::Local(A.node), local),
                 open(Store::Local(B.node), local),

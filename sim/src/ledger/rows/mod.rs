@@ -193,14 +193,13 @@ mod tests {
     /// A column that went unreported could hide a write, or a leak, from every checker.
     #[test]
     fn every_column_of_both_schemas_is_reported() {
-        let system = concat!(env!("CARGO_MANIFEST_DIR"), "/../system/src");
-        for (store, folder) in [
-            (Store::Authority, "authority"),
-            (Store::Local(Node(0)), "mailbox"),
+        // Links to the gateway's own, which a packaged crate could not reach.
+        for (store, schema) in [
+            (Store::Authority, include_str!("schemas/authority.sql")),
+            (Store::Local(Node(0)), include_str!("schemas/mailbox.sql")),
         ] {
-            let schema = std::fs::read_to_string(format!("{system}/{folder}/schema.sql")).unwrap();
             let database = rusqlite::Connection::open_in_memory().unwrap();
-            database.execute_batch(&schema).unwrap();
+            database.execute_batch(schema).unwrap();
             let mut query = database
                 .prepare(
                     "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
