@@ -52,6 +52,13 @@ pub(super) enum Command {
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
+    /// Writes a scenario to start from
+    New {
+        /// The file to write; `.toml` is added if it is missing
+        name: PathBuf,
+    },
+    /// Prints the JSON Schema of scenario files, for an editor
+    Schema,
     /// Measures how rarely each window is reached, and prints weights for generated chaos
     Weights(Weights),
     #[command(name = crate::real::SUBCOMMAND, hide = true, subcommand)]
@@ -91,8 +98,11 @@ pub(super) struct Replay {
     /// Also shows routine events: heartbeats, polls, windows and every operation
     #[arg(long)]
     pub all: bool,
+    /// Writes the timeline as a web page that needs nothing beside it
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Prints the seed as a scenario file instead of running it
-    #[arg(long, conflicts_with_all = ["log", "all", "json", "junit", "summary", "coverage"])]
+    #[arg(long, conflicts_with_all = ["log", "all", "html", "json", "junit", "summary", "coverage"])]
     pub plan: bool,
 }
 
@@ -164,7 +174,7 @@ pub(super) struct Guards {
 pub(super) struct Gate {
     #[command(flatten)]
     pub selection: Selection,
-    /// Sweeps every point, which takes many times longer
+    /// Also sweeps the points that are like one already tried, which takes many times longer
     #[arg(long)]
     pub exhaustive: bool,
     /// Where failures go, and the reports that no flag sends elsewhere

@@ -5,18 +5,16 @@ use std::{collections::BTreeSet, fmt::Write, path::PathBuf, time::Duration};
 use strum::VariantArray;
 
 use super::{
-    Error, args, interrupt,
-    output::{Output, print, progress_bar, save, stage_bar},
+    Error, Outcome, args, interrupt,
+    output::{Output, print, program, progress_bar, save, stage_bar},
     shards::take_share,
 };
 use crate::{
     explore::{self, Campaign, Gate, Hunt, Rig, Seeds, Sweep},
-    report::{Count, Origin, Timeline, Verdict},
+    report::{Count, Origin, Timeline, Verdict, page},
     scenario::{Plan, Scenario},
     world::{Guard, Options},
 };
-
-type Outcome = Result<Verdict, Error>;
 
 const SHRINK_BUDGET: Duration = Duration::from_secs(60);
 
@@ -62,13 +60,17 @@ pub(super) fn replay(args: args::Replay) -> Outcome {
     };
     rig.options.log = args.log;
     let (report, run) = rig.replay(scenario.name(), &plan, seed);
-    if let Some(run) = run {
-        output.text(format_args!(
-            "{}\n",
-            Timeline::new(&plan, &run).with_routine(args.all)
-        ))?;
+    let Some(run) = run else {
+        return output.report(&report);
+    };
+    let timeline = Timeline::new(&plan, &run).with_routine(args.all);
+    output.text(format_args!("{timeline}\n"))?;
+    let verdict = output.report(&report);
+    if let Some(file) = args.html {
+        let origin = rig.origin(scenario.name(), &plan, seed);
+        save(&file, &page(&origin, &run, &report))?;
     }
-    output.report(&report)
+    verdict
 }
 
 pub(super) fn sweep(args: args::Sweep) -> Outcome {
@@ -101,6 +103,7 @@ pub(super) fn sweep(args: args::Sweep) -> Outcome {
         ("depth", args.depth.to_string()),
         ("from", humantime::format_duration(args.from).to_string()),
         ("routine", args.routine.to_string()),
+        ("distinct", args.distinct.to_string()),
     ];
     take_share(&mut rig, args.sharding, &scenarios, &job)?;
     let sweep = Sweep {
@@ -251,26 +254,6 @@ pub(super) fn gate(mut args: args::Gate) -> Outcome {
     verdict
 }
 
-pub(super) fn check(paths: &[PathBuf]) -> Outcome {
-    let mut bad = 0;
-    for found in paths.iter().flat_map(Scenario::find_each) {
-        match found {
-            Ok(scenario) => print(format_args!("ok  {}\n", scenario.name()))?,
-            Err(error) => {
-                bad += 1;
-                eprintln!("error: {error}\n");
-            }
-        }
-    }
-    match bad {
-        0 => Ok(Verdict::Pass),
-        _ => Err(Error::Usage(format!(
-            "{} did not pass the check",
-            Count(bad, "file")
-        ))),
-    }
-}
-
 pub(super) fn weights(args: args::Weights) -> Outcome {
     let mut campaign = Campaign::new(scenarios(&args.selection.paths)?);
     campaign.seeds = args.selection.seeds().unwrap_or_default();
@@ -331,8 +314,6 @@ fn interruptible(world: args::World, effort: args::Effort) -> Result<Rig, Error>
 }
 
 fn rig(world: args::World, effort: args::Effort) -> Rig {
-    // The program as it was typed, so that a printed command works when pasted.
-    let typed = std::env::args_os().next().unwrap_or_default();
     Rig {
         options: Options {
             engine: world.engine,
@@ -341,7 +322,7 @@ fn rig(world: args::World, effort: args::Effort) -> Rig {
         },
         jobs: effort.jobs.map_or(0, |jobs| jobs.get().into()),
         budget: effort.budget,
-        program: shlex::try_quote(&typed.to_string_lossy()).map_or("pinfall".into(), String::from),
+        program: program(),
         ..Rig::default()
     }
 }

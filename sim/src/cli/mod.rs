@@ -1,6 +1,7 @@
 //! The `pinfall` command line.
 
 mod args;
+mod authoring;
 mod commands;
 mod interrupt;
 mod list;
@@ -15,6 +16,8 @@ use clap::Parser;
 
 use self::args::{Cli, Command};
 use crate::{report::Verdict, scenario::ScenarioError};
+
+type Outcome = Result<Verdict, Error>;
 
 /// Why a command could not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +58,9 @@ pub fn main() -> ExitCode {
         Command::Gate(args) => commands::gate(args),
         Command::Merge(args) => shards::merge(args),
         Command::List { what } => list::list(what),
-        Command::Check { paths } => commands::check(&paths),
+        Command::Check { paths } => authoring::check(&paths),
+        Command::New { name } => authoring::new(name),
+        Command::Schema => authoring::schema(),
         Command::Weights(args) => commands::weights(args),
         Command::RealProcess(role) => return role.play(),
     };

@@ -84,6 +84,12 @@ pub(super) fn print(text: impl Display) -> Result<(), Error> {
     write(io::stdout().lock(), text)
 }
 
+/// The program as it was typed, so that a printed command works when pasted.
+pub(super) fn program() -> String {
+    let typed = std::env::args_os().next().unwrap_or_default();
+    shlex::try_quote(&typed.to_string_lossy()).map_or("pinfall".into(), String::from)
+}
+
 pub(super) fn save(path: &Path, text: &str) -> Result<(), Error> {
     fs::write(path, text).map_err(Error::writing(path))
 }

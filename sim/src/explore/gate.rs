@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 use super::{Campaign, Hunt, Rig, Seeds, Sweep, shrink};
 use crate::{
-    report::{Failure, Finding, Origin, Report, Stage, Timeline},
+    report::{Failure, Finding, Origin, Report, Stage, page},
     scenario::Scenario,
     world::Guard,
 };
@@ -23,7 +23,7 @@ pub(crate) struct Gate {
     pub seeds: Seeds,
     /// How long to go on with seeds that no earlier gate has tried.
     pub fresh: Option<Duration>,
-    /// Whether to sweep every point, even one that stands for no new circumstances.
+    /// Whether to sweep a point even if one like it has been tried.
     pub exhaustive: bool,
     /// The folder that the commands of failures point into.
     pub out: PathBuf,
@@ -99,7 +99,7 @@ impl Gate {
             seeds: None,
             depth: 1,
             from: Duration::ZERO,
-            routine: self.exhaustive,
+            routine: false,
             distinct: !self.exhaustive,
             out: self.out.clone(),
         };
@@ -135,18 +135,18 @@ impl Gate {
         // Named by its content, so that no shard or later gate overwrites another's finding.
         let hash = xxhash_rust::xxh3::xxh3_64(text.as_bytes()) as u32;
         let file = self.out.join(format!("{invariant}-{hash:08x}.toml"));
-        let timeline = file.with_extension("txt");
-        let (replayed, run) = rig.replay(&file.to_string_lossy(), &plan, seed);
-        let events = run.map(|run| Timeline::new(&plan, &run).to_string());
-        files.push((file.clone(), text));
-        files.push((
-            timeline.clone(),
-            format!("{}\n{replayed}", events.unwrap_or_default()),
-        ));
         let origin = Origin {
             file: Some(file.clone()),
             ..rig.origin(name, &plan, seed)
         };
+        let (replayed, run) = rig.replay(&file.to_string_lossy(), &plan, seed);
+        files.push((file.clone(), text));
+        // A run that wrecks the harness leaves no events.
+        let timeline = run.map(|run| {
+            let timeline = file.with_extension("html");
+            files.push((timeline.clone(), page(&origin, &run, &replayed)));
+            timeline
+        });
         Finding {
             steps: plan.steps.len() as u64,
             shrunk: shrunk.is_some(),

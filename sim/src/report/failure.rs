@@ -1,6 +1,6 @@
 //! One failing run: what broke, the few events that led to it, and how to see it again.
 
-use std::{borrow::Cow, collections::BTreeSet, fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,12 +35,7 @@ impl Origin<'_> {
             .file
             .as_ref()
             .map_or(self.scenario.into(), |file| file.to_string_lossy());
-        let path = if path.starts_with('-') {
-            format!("./{path}").into()
-        } else {
-            path
-        };
-        let path = shlex::try_quote(&path).unwrap_or(Cow::Borrowed("''"));
+        let path = quoted_path(&path);
         let mut command = format!("{} {verb} {path} --seed {}", self.program, self.seed);
         if self.options.engine != EngineKind::default() {
             command += &format!(" --engine {}", self.options.engine);
@@ -57,6 +52,12 @@ impl Origin<'_> {
         }
         command
     }
+}
+
+/// A path as one word of a shell command, which cannot be taken for a flag.
+pub(crate) fn quoted_path(path: &str) -> String {
+    let prefix = if path.starts_with('-') { "./" } else { "" };
+    shlex::try_quote(&format!("{prefix}{path}")).map_or("''".into(), String::from)
 }
 
 /// A run in which something broke. `Display` tells its story.
@@ -91,13 +92,6 @@ impl Failure {
     /// The failure of a run that has one.
     pub(crate) fn of(origin: &Origin, run: &Run) -> Option<Self> {
         let (first, later) = run.judgement.violations.split_first()?;
-        let promise = match first.property {
-            Property::Invariant(invariant) => invariant.summary(),
-            Property::Expectation => "What the scenario expects comes true.",
-            Property::Panic => "The gateway never panics.",
-            Property::SelfExit => "A node runs until it is asked to stop.",
-            Property::Custom(_) => "",
-        };
         let timeline = Timeline::new(origin.plan, run);
         let shown = story(first, origin.plan, run).into_iter();
         Some(Self {
@@ -114,7 +108,7 @@ impl Failure {
             ..Self::new(
                 origin,
                 &first.property.to_string(),
-                promise,
+                promise(&first.property),
                 first.message.clone(),
             )
         })
@@ -190,8 +184,18 @@ impl Failure {
     }
 }
 
+pub(super) fn promise(property: &Property) -> &'static str {
+    match property {
+        Property::Invariant(invariant) => invariant.summary(),
+        Property::Expectation => "What the scenario expects comes true.",
+        Property::Panic => "The gateway never panics.",
+        Property::SelfExit => "A node runs until it is asked to stop.",
+        Property::Custom(_) => "",
+    }
+}
+
 /// The violation's evidence, and the last faults to strike before it.
-fn story(violation: &Violation, plan: &Plan, run: &Run) -> BTreeSet<Index> {
+pub(super) fn story(violation: &Violation, plan: &Plan, run: &Run) -> BTreeSet<Index> {
     let entries = run.ledger.entries();
     let until = entries.partition_point(|entry| entry.at <= violation.at);
     let faults = (0..until)

@@ -41,7 +41,7 @@ pub(crate) struct Finding {
     /// A failure that does not come again, such as one of determinism, is saved whole.
     pub shrunk: bool,
     pub file: PathBuf,
-    pub timeline: PathBuf,
+    pub timeline: Option<PathBuf>,
     pub replay: String,
 }
 
@@ -173,6 +173,7 @@ impl fmt::Display for Finding {
         let label = if self.shrunk { "shrunk:" } else { "saved:" };
         let steps = Count(self.steps, "step");
         writeln!(f, "  {label:<9} {steps}: {}", self.replay)?;
-        writeln!(f, "  timeline: {}", self.timeline.display())
+        let mut timeline = self.timeline.iter();
+        timeline.try_for_each(|page| writeln!(f, "  timeline: {}", page.display()))
     }
 }

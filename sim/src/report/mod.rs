@@ -9,6 +9,7 @@ mod json;
 mod junit;
 mod markdown;
 mod outcome;
+mod page;
 mod shard;
 mod skipped;
 mod tally;
@@ -27,9 +28,10 @@ pub use self::failure::Failure;
 use self::outcome::Outcome;
 pub(crate) use self::{
     coverage::Coverage,
-    failure::Origin,
+    failure::{Origin, quoted_path},
     gate::{Finding, Stage},
     markdown::Markdown,
+    page::page,
     shard::{Shard, Share},
     tally::{Catch, Points},
     text::{Count, CoverageTables},

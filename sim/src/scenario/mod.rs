@@ -18,6 +18,7 @@ mod plan;
 mod point;
 mod print;
 mod read;
+mod schema;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,6 @@ mod validate;
 use pinfall_gateway::env::Guard;
 pub use pinfall_gateway::env::{Op, Window};
 
-pub(crate) use self::error::suggest;
 use self::generate::{Chaos, Traffic};
 pub use self::{
     action::Action,
@@ -36,6 +36,10 @@ pub use self::{
     plan::{Armed, Cluster, Expect, FinalExpect, Network, Plan, Step, Trigger, Watch},
     point::Point,
 };
+pub(crate) use self::{error::suggest, schema::schema};
+
+/// What `pinfall new` writes.
+pub(crate) const STARTER: &str = include_str!("starter.toml");
 
 const DEFAULT_DURATION: Span = Span::millis(60_000, 60_000);
 const DEFAULT_SEEDS: u64 = 20;

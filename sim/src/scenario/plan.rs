@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Count, Node, NodeName, Point, SessionName, Span, StepId};
@@ -40,7 +41,7 @@ impl Plan {
 }
 
 /// The nodes, and the sessions opened on them at the start.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cluster {
     pub nodes: Vec<NodeName>,
@@ -51,7 +52,7 @@ pub struct Cluster {
 }
 
 /// The network when nothing is wrong with it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Network {
     /// Drawn for each packet.
@@ -67,7 +68,7 @@ impl Default for Network {
 }
 
 /// What must hold once the run has settled.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct FinalExpect {
     /// Topics that Telegram created for each session.
@@ -86,6 +87,7 @@ pub struct FinalExpect {
     pub elections: Option<Count>,
     /// Calls that reached Telegram, by method.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "super::schema::calls")]
     pub calls: BTreeMap<Method, Count>,
 }
 
@@ -176,7 +178,7 @@ pub struct Watch {
 }
 
 /// What must come of a step.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expect<D = Duration, S = StepId> {
     /// Agent starts, continuations not counted.

@@ -18,6 +18,11 @@ use super::{
 
 /// Reads and checks a whole file.
 pub(super) fn read(text: &str) -> Result<(Header, Vec<WrittenStep>), Problem> {
+    // Parsing takes memory for every table, so far too many steps are refused ahead of it.
+    if let Some((start, header)) = text.match_indices("\n[[step]]").nth(limits::STEPS as usize) {
+        let cause = format!("this step is past the limit of {}", limits::STEPS);
+        return Err(Problem::new(start + 1..start + header.len(), cause));
+    }
     let document = DeTable::parse(text)?;
     let root = Spanned::new(0..0, DeValue::Table(document.into_inner()));
     let file = Place(&root);

@@ -116,7 +116,7 @@ fn parse_built_in(name: &str, text: &str) -> Scenario {
     Scenario::parse(name, text).expect("a test reads every built-in scenario")
 }
 
-fn built_in_files() -> Vec<(String, &'static str)> {
+pub(super) fn built_in_files() -> Vec<(String, &'static str)> {
     let mut files = Vec::new();
     let mut folders = vec![&BUILT_IN];
     while let Some(folder) = folders.pop() {

@@ -73,6 +73,10 @@ fn files_that_are_not_scenario_text_are_refused_as_such() {
     desk.run("pinfall check /dev/zero")
         .exits(2)
         .says("over the limit of 32 MiB");
+    desk.write("endless.toml", "\n[[step]]".repeat(100_001));
+    desk.run("pinfall check endless.toml")
+        .exits(2)
+        .says("endless.toml:100002:1: this step is past the limit");
 }
 
 #[test]
@@ -96,4 +100,27 @@ fn lists_put_one_name_first_on_each_line() {
         .run("pinfall list scenarios")
         .exits(0)
         .says("\nstandard ");
+}
+
+#[test]
+fn a_new_scenario_passes_and_never_replaces_a_file() {
+    let desk = Desk::new();
+    let printed = desk.run("pinfall new 'my first.v2'").exits(0).stdout;
+    let (_, command) = printed.trim().split_once("run:").unwrap();
+    desk.run(&format!("{command} --seeds 1")).exits(0);
+
+    desk.write("mine.toml", "precious");
+    desk.run("pinfall new mine.toml").exits(2).says("exists");
+    assert_eq!(desk.read("mine.toml"), "precious");
+}
+
+#[test]
+fn the_schema_is_json_that_knows_the_windows() {
+    let schema = Desk::new().run("pinfall schema").exits(0).json();
+    let when = &schema["properties"]["step"]["items"]["properties"]["when"];
+    assert!(
+        when["enum"]
+            .to_string()
+            .contains("mailbox.pinned-not-admitted")
+    );
 }

@@ -4,6 +4,7 @@ mod bots;
 mod exploring;
 mod gating;
 mod input;
+mod page;
 mod real;
 mod running;
 mod sharding;

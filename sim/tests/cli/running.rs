@@ -162,13 +162,31 @@ fn a_built_in_scenario_runs_from_an_empty_folder_and_reports_its_coverage() {
 
 #[test]
 fn the_manuals_example_scenarios_pass() {
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/scenarios.md");
-    let (manual, desk) = (std::fs::read_to_string(manual).unwrap(), Desk::new());
-    for (number, block) in manual.split("```toml").skip(1).enumerate() {
+    let (root, desk) = (concat!(env!("CARGO_MANIFEST_DIR"), "/.."), Desk::new());
+    let pages = ["README.md", "docs/scenarios.md", "docs/debugging.md"];
+    let manual = pages.map(|page| std::fs::read_to_string(format!("{root}/{page}")).unwrap());
+    for (number, block) in manual.concat().split("```toml").skip(1).enumerate() {
         desk.write(
             &format!("{number}.toml"),
             block.split("```").next().unwrap(),
         );
     }
     desk.run("pinfall run . --seeds 1").exits(0);
+}
+
+#[test]
+fn the_debugging_pages_example_fails_as_it_says() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/debugging.md");
+    let page = std::fs::read_to_string(page).unwrap();
+    let block = |kind| {
+        page.split(kind)
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap()
+    };
+    let desk = Desk::with("failover.toml", block("```toml"));
+    let replay = page.lines().find(|line| line.contains("--html")).unwrap();
+    desk.run(replay).exits(1).says("no-duplicate-send broke");
 }

@@ -2,22 +2,24 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{is_default, is_one, one};
-use crate::scenario::{Jump, Node, Party, SessionName};
+use crate::scenario::{Jump, Node, Party, SessionName, schema};
 use crate::telegram::{ApiFault, Method};
 
 /// A node's process dies, and starts again later.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     rename_all = "kebab-case",
     bound(deserialize = "D: Deserialize<'de> + From<Duration>")
 )]
+#[schemars(bound = "D: JsonSchema + Serialize + From<Duration>")]
 pub struct Crash<D = Duration> {
     pub node: Node,
-    #[serde(default = "one_second")]
+    #[serde(default = "one_second::<D>")]
     pub down: D,
     /// The machine loses power: sockets go silent, and what was not synced is lost.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -29,7 +31,7 @@ fn one_second<D: From<Duration>>() -> D {
 }
 
 /// A node and its agents freeze while clocks run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Pause<D = Duration> {
     pub node: Node,
@@ -38,7 +40,7 @@ pub struct Pause<D = Duration> {
 }
 
 /// Packets between two sides are held.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Partition<D = Duration> {
     pub between: [Vec<Party>; 2],
@@ -50,7 +52,7 @@ pub struct Partition<D = Duration> {
 }
 
 /// A node's wall clock jumps, or its clocks change pace.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     rename_all = "kebab-case",
@@ -59,6 +61,7 @@ pub struct Partition<D = Duration> {
         deserialize = "Jump<D>: Deserialize<'de>"
     )
 )]
+#[schemars(bound = "D: JsonSchema, Jump<D>: JsonSchema + Serialize")]
 pub struct Clock<D = Duration> {
     pub node: Node,
     pub jump: Option<Jump<D>>,
@@ -67,7 +70,7 @@ pub struct Clock<D = Duration> {
 }
 
 /// A node's disk, or the authority, misbehaves.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Disk<D = Duration> {
     /// A node or `authority`.
@@ -80,7 +83,16 @@ pub struct Disk<D = Duration> {
 
 /// How a disk misbehaves.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -96,7 +108,7 @@ pub enum DiskFault {
 }
 
 /// The one write at the step's `when = "before:..."` reports failure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct FailWrite {
     /// The write takes effect all the same.
@@ -105,7 +117,7 @@ pub struct FailWrite {
 }
 
 /// A session's topic record is damaged in the authority.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct DamageRecord {
     pub session: SessionName,
@@ -116,7 +128,16 @@ pub struct DamageRecord {
 
 /// How a topic record is damaged.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -127,7 +148,7 @@ pub enum RecordFault {
 }
 
 /// An action on a number of updates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Updates {
     #[serde(default = "one")]
@@ -135,7 +156,7 @@ pub struct Updates {
 }
 
 /// Telegram's update ids start again, as after an idle week.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct UpdateIds {
     pub restart: IdRestart,
@@ -143,7 +164,16 @@ pub struct UpdateIds {
 
 /// Where update ids start again.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -155,7 +185,7 @@ pub enum IdRestart {
 }
 
 /// Another program polls with the same token.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RivalPoller<D = Duration> {
     #[serde(rename = "for")]
@@ -166,7 +196,7 @@ pub struct RivalPoller<D = Duration> {
 }
 
 /// A fault that needs only its length.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Lasting<D = Duration> {
     #[serde(rename = "for")]
@@ -174,10 +204,12 @@ pub struct Lasting<D = Duration> {
 }
 
 /// Calls to one Bot API method go wrong.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Api<D = Duration> {
+    #[schemars(schema_with = "schema::method")]
     pub method: Method,
+    #[schemars(schema_with = "schema::api_fault")]
     pub fault: ApiFault,
     /// Calls let through first.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -189,7 +221,7 @@ pub struct Api<D = Duration> {
 }
 
 /// The bot loses rights in the chat for a while.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BotRights<D = Duration> {
     #[serde(default, skip_serializing_if = "is_default")]
@@ -199,7 +231,9 @@ pub struct BotRights<D = Duration> {
 }
 
 /// What the bot may no longer do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum LostRights {

@@ -9,6 +9,7 @@ mod work;
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{fault::*, work::*};
@@ -16,7 +17,14 @@ use super::{Jump, StepId, is_default};
 
 /// One thing that happens in a run. Each variant's name, in kebab case, is its key in a file.
 #[derive(
-    Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames,
+    Clone,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::VariantNames,
 )]
 #[serde(
     rename_all = "kebab-case",
@@ -26,6 +34,9 @@ use super::{Jump, StepId, is_default};
     )
 )]
 #[strum(serialize_all = "kebab-case")]
+#[schemars(
+    bound = "D: JsonSchema + Serialize + From<Duration>, Jump<D>: JsonSchema + Serialize, S: JsonSchema"
+)]
 pub enum Action<D = Duration, S = StepId> {
     Say(Say<D>),
     Edit(Edit),

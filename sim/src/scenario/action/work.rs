@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use pinfall_gateway::protocol::IssueKind;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{is_default, is_one, one};
-use crate::scenario::{Count, Node, Person, SessionName, StepId, amount::one_or_many};
+use crate::scenario::{Count, Node, Person, SessionName, StepId, amount::one_or_many, schema};
 
 /// A user writes in a session's topic, once it exists.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Say<D = Duration> {
     pub session: SessionName,
@@ -19,7 +20,7 @@ pub struct Say<D = Duration> {
 }
 
 /// A user edits their newest message in a session's topic.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     pub session: SessionName,
@@ -27,7 +28,7 @@ pub struct Edit {
 }
 
 /// An API producer delivers a message, and waits for its final answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Deliver<D = Duration> {
     pub session: SessionName,
@@ -44,7 +45,7 @@ pub struct Deliver<D = Duration> {
 }
 
 /// An API producer asks what became of a delivery, barring it if it never arrived.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settle {
     pub session: SessionName,
@@ -53,7 +54,7 @@ pub struct Settle {
 }
 
 /// Legacy tickets appear among a session's receipts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Import {
     pub session: SessionName,
@@ -65,7 +66,7 @@ pub struct Import {
 }
 
 /// A legacy consumer holds a session's tickets for a while.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LegacyConsumer<D = Duration> {
     pub session: SessionName,
@@ -74,7 +75,7 @@ pub struct LegacyConsumer<D = Duration> {
 }
 
 /// How the agent behaves in the turn that a message starts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Agent<D = Duration> {
     /// By default 10 to 500 ms.
@@ -88,7 +89,16 @@ pub struct Agent<D = Duration> {
 
 /// How a turn fails.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -99,7 +109,7 @@ pub enum AgentFailure {
 }
 
 /// The question that a turn parks on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Asks<D = Duration> {
     pub choices: Vec<String>,
@@ -118,7 +128,7 @@ pub struct Asks<D = Duration> {
 }
 
 /// A user presses a button, once it shows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Press<S = StepId> {
     pub session: SessionName,
@@ -136,7 +146,7 @@ pub struct Press<S = StepId> {
 }
 
 /// A user changes a session's topic.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Topic {
     pub session: SessionName,
@@ -147,7 +157,16 @@ pub struct Topic {
 
 /// What a user does to a topic.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -160,14 +179,14 @@ pub enum TopicChange {
 }
 
 /// Telegram queues any update payload, under an id of its own choosing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RawUpdate {
     pub json: String,
 }
 
 /// A client opens a session.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Open {
     pub session: SessionName,
@@ -176,14 +195,14 @@ pub struct Open {
 }
 
 /// An action that needs only its session.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OnSession {
     pub session: SessionName,
 }
 
 /// A session's identity changes, and with it the title that the gateway wants.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Retitle {
     pub session: SessionName,
@@ -191,7 +210,7 @@ pub struct Retitle {
 }
 
 /// A session is attached to a topic that a user has just made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Rebind {
     pub session: SessionName,
@@ -211,6 +230,7 @@ pub struct Rebind {
     Eq,
     Serialize,
     Deserialize,
+    JsonSchema,
     strum::Display,
     strum::VariantArray,
 )]
@@ -223,7 +243,7 @@ pub enum RebindBy {
 }
 
 /// An operator moves a session. `to = "any"` means any node but its owner.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Relocate {
     pub session: SessionName,
@@ -231,7 +251,7 @@ pub struct Relocate {
 }
 
 /// An operator empties a node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Drain {
     pub node: Node,
@@ -243,14 +263,14 @@ pub struct Drain {
 }
 
 /// An action that needs only its node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OnNode {
     pub node: Node,
 }
 
 /// A node that is down starts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Start {
     pub node: Node,
@@ -270,6 +290,7 @@ pub struct Start {
     Eq,
     Serialize,
     Deserialize,
+    JsonSchema,
     strum::Display,
     strum::VariantArray,
 )]
@@ -283,7 +304,7 @@ pub enum Bot {
 }
 
 /// An operator's command. `disconnect` and `connect` take a node, the others a session.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Operator {
     #[serde(rename = "do")]
@@ -298,7 +319,16 @@ pub struct Operator {
 
 /// The recovery and maintenance commands.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -320,7 +350,7 @@ pub enum OperatorCommand {
 }
 
 /// Assertions about the moment the step fires.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Check {
     /// `any` asserts only that some node leads.
@@ -331,11 +361,13 @@ pub struct Check {
         deserialize_with = "one_or_many",
         skip_serializing_if = "Vec::is_empty"
     )]
+    #[schemars(schema_with = "schema::issues")]
     pub status_has: Vec<IssueKind>,
     #[serde(
         default,
         deserialize_with = "one_or_many",
         skip_serializing_if = "Vec::is_empty"
     )]
+    #[schemars(schema_with = "schema::issues")]
     pub status_lacks: Vec<IssueKind>,
 }

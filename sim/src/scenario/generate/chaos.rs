@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
@@ -17,10 +18,11 @@ use crate::{
     telegram::{ApiFault, Method},
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(in crate::scenario) struct Chaos {
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(schema_with = "crate::scenario::schema::several::<Kind>")]
     faults: Vec<Kind>,
     /// The mean gap between faults.
     pub every: Span,
@@ -38,7 +40,7 @@ impl Default for Chaos {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Kind {
     All,

@@ -14,6 +14,7 @@ mod sessions;
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::chaos::Chaos;
@@ -25,7 +26,7 @@ use super::{Armed, Plan, draw::Draw};
 pub(super) const FIRST_ID: u64 = 10_000_000;
 
 /// How many episodes of each family a run has.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub(super) struct Traffic {
     pub messages: u32,
