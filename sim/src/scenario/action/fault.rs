@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, is_one, one};
+use super::{is_default, is_one, one, words};
 use crate::scenario::{Jump, Node, Party, SessionName, schema};
 use crate::telegram::{ApiFault, Method};
 
@@ -81,30 +81,18 @@ pub struct Disk<D = Duration> {
     pub lasts: Option<D>,
 }
 
-/// How a disk misbehaves.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum DiskFault {
-    Full,
-    /// Writes fail.
-    Error,
-    Slow,
-    /// Writes take effect, and report failure.
-    LostAnswer,
-    /// One receipt file is damaged.
-    CorruptReceipt,
+words! {
+    /// How a disk misbehaves.
+    pub enum DiskFault {
+        Full,
+        /// Writes fail.
+        Error,
+        Slow,
+        /// Writes take effect, and report failure.
+        LostAnswer,
+        /// One receipt file is damaged.
+        CorruptReceipt,
+    }
 }
 
 /// The one write at the step's `when = "before:..."` reports failure.
@@ -126,25 +114,13 @@ pub struct DamageRecord {
     pub with: Option<SessionName>,
 }
 
-/// How a topic record is damaged.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum RecordFault {
-    Collision,
-    Unversioned,
-    Malformed,
+words! {
+    /// How a topic record is damaged.
+    pub enum RecordFault {
+        Collision,
+        Unversioned,
+        Malformed,
+    }
 }
 
 /// An action on a number of updates.
@@ -162,26 +138,14 @@ pub struct UpdateIds {
     pub restart: IdRestart,
 }
 
-/// Where update ids start again.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum IdRestart {
-    Lower,
-    Higher,
-    /// Just below the offset that the poller last sent.
-    JustBelow,
+words! {
+    /// Where update ids start again.
+    pub enum IdRestart {
+        Lower,
+        Higher,
+        /// Just below the offset that the poller last sent.
+        JustBelow,
+    }
 }
 
 /// Another program polls with the same token.
@@ -230,18 +194,16 @@ pub struct BotRights<D = Duration> {
     pub lasts: D,
 }
 
-/// What the bot may no longer do.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum LostRights {
-    /// Manage topics and pin messages.
-    #[default]
-    Admin,
-    /// Send messages.
-    Send,
-    /// Anything: it has been kicked.
-    All,
+words! {
+    /// What the bot may no longer do.
+    #[derive(Default)]
+    pub enum LostRights {
+        /// Manage topics and pin messages.
+        #[default]
+        Admin,
+        /// Send messages.
+        Send,
+        /// Anything: it has been kicked.
+        All,
+    }
 }

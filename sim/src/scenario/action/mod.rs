@@ -115,6 +115,28 @@ impl<D, S> Action<D, S> {
     }
 }
 
+/// Declares an enum whose values a file writes as words in kebab case.
+macro_rules! words {
+    ($declaration:item) => {
+        #[derive(
+            Clone,
+            Copy,
+            Debug,
+            PartialEq,
+            Eq,
+            Serialize,
+            Deserialize,
+            JsonSchema,
+            strum::Display,
+            strum::VariantArray,
+        )]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        $declaration
+    };
+}
+use words;
+
 fn one() -> u32 {
     1
 }

@@ -6,7 +6,7 @@ use pinfall_gateway::protocol::IssueKind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, is_one, one};
+use super::{is_default, is_one, one, words};
 use crate::scenario::{Count, Node, Person, SessionName, StepId, amount::one_or_many, schema};
 
 /// A user writes in a session's topic, once it exists.
@@ -87,25 +87,13 @@ pub struct Agent<D = Duration> {
     pub asks: Option<Asks<D>>,
 }
 
-/// How a turn fails.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum AgentFailure {
-    /// Earns the single retry.
-    Transient,
-    Permanent,
+words! {
+    /// How a turn fails.
+    pub enum AgentFailure {
+        /// Earns the single retry.
+        Transient,
+        Permanent,
+    }
 }
 
 /// The question that a turn parks on.
@@ -155,27 +143,15 @@ pub struct Topic {
     pub from: Option<Person>,
 }
 
-/// What a user does to a topic.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum TopicChange {
-    Rename,
-    Close,
-    Reopen,
-    Delete,
-    Unpin,
+words! {
+    /// What a user does to a topic.
+    pub enum TopicChange {
+        Rename,
+        Close,
+        Reopen,
+        Delete,
+        Unpin,
+    }
 }
 
 /// Telegram queues any update payload, under an id of its own choosing.
@@ -220,26 +196,14 @@ pub struct Rebind {
     pub by: RebindBy,
 }
 
-/// Who asks for a rebind.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum RebindBy {
-    #[default]
-    Operator,
-    User,
+words! {
+    /// Who asks for a rebind.
+    #[derive(Default)]
+    pub enum RebindBy {
+        #[default]
+        Operator,
+        User,
+    }
 }
 
 /// An operator moves a session. `to = "any"` means any node but its owner.
@@ -280,27 +244,15 @@ pub struct Start {
     pub bot: Bot,
 }
 
-/// Whose token a node starts with.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Bot {
-    #[default]
-    Same,
-    /// Another bot's. The node is expected to refuse to start.
-    Other,
+words! {
+    /// Whose token a node starts with.
+    #[derive(Default)]
+    pub enum Bot {
+        #[default]
+        Same,
+        /// Another bot's. The node is expected to refuse to start.
+        Other,
+    }
 }
 
 /// An operator's command. `disconnect` and `connect` take a node, the others a session.
@@ -317,36 +269,24 @@ pub struct Operator {
     pub text: Option<String>,
 }
 
-/// The recovery and maintenance commands.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum OperatorCommand {
-    Discard,
-    Resend,
-    Cancel,
-    Answer,
-    RebuildReceipt,
-    ReleaseClaim,
-    BindClaim,
-    RetryArchive,
-    LiftQuarantine,
-    Delete,
-    Unsubscribe,
-    Subscribe,
-    Disconnect,
-    Connect,
+words! {
+    /// The recovery and maintenance commands.
+    pub enum OperatorCommand {
+        Discard,
+        Resend,
+        Cancel,
+        Answer,
+        RebuildReceipt,
+        ReleaseClaim,
+        BindClaim,
+        RetryArchive,
+        LiftQuarantine,
+        Delete,
+        Unsubscribe,
+        Subscribe,
+        Disconnect,
+        Connect,
+    }
 }
 
 /// Assertions about the moment the step fires.
