@@ -6,11 +6,11 @@ use strum::VariantArray;
 
 use super::{
     Error, Outcome, args, interrupt,
-    output::{Output, print, program, progress_bar, save, stage_bar},
+    output::{Output, print, program, progress_bar, save},
     shards::take_share,
 };
 use crate::{
-    explore::{self, Campaign, Gate, Hunt, Rig, Seeds, Sweep},
+    explore::{self, Campaign, Hunt, Rig, Seeds, Sweep},
     report::{Count, Origin, Timeline, Verdict, page},
     scenario::{Plan, Scenario},
     world::{Guard, Options},
@@ -208,52 +208,6 @@ pub(super) fn guards(args: args::Guards) -> Outcome {
     output.report(&hunt.run(&scenarios))
 }
 
-pub(super) fn gate(mut args: args::Gate) -> Outcome {
-    let scenarios = scenarios(&args.selection.paths)?;
-    let seeds = args.selection.seeds().unwrap_or_default();
-    let fresh = args.effort.budget.take();
-    let mut rig = Rig {
-        progress: stage_bar(),
-        ..interruptible(args.world, args.effort)?
-    };
-    let job = [
-        ("command", "gate".into()),
-        ("seeds", seeds.to_string()),
-        ("exhaustive", args.exhaustive.to_string()),
-    ];
-    take_share(&mut rig, args.sharding, &scenarios, &job)?;
-
-    // Shards may share the folder.
-    let shard = args.sharding.shard;
-    let suffix = shard.map_or(String::new(), |shard| {
-        format!("-{}-of-{}", shard.index, shard.of)
-    });
-    for (path, stem, extension) in [
-        (&mut args.output.json, "report", "json"),
-        (&mut args.output.junit, "junit", "xml"),
-        (&mut args.output.summary, "summary", "md"),
-    ] {
-        path.get_or_insert(args.out.join(format!("{stem}{suffix}.{extension}")));
-    }
-    std::fs::create_dir_all(&args.out).map_err(Error::writing(&args.out))?;
-    let output = Output::open(args.output)?;
-
-    let gate = Gate {
-        rig,
-        seeds,
-        fresh,
-        exhaustive: args.exhaustive,
-        out: args.out,
-    };
-    let (report, findings) = gate.run(&scenarios);
-    let verdict = output.report(&report);
-    let findings = findings.iter().map(|(file, text)| (&**file, &**text));
-    for (file, text) in findings.chain(report.plans_to_save()) {
-        save(file, text)?;
-    }
-    verdict
-}
-
 pub(super) fn weights(args: args::Weights) -> Outcome {
     let mut campaign = Campaign::new(scenarios(&args.selection.paths)?);
     campaign.seeds = args.selection.seeds().unwrap_or_default();
@@ -280,7 +234,7 @@ pub(super) fn weights(args: args::Weights) -> Outcome {
 }
 
 /// A scenario that two paths lead to is run once.
-fn scenarios(paths: &[PathBuf]) -> Result<Vec<Scenario>, Error> {
+pub(super) fn scenarios(paths: &[PathBuf]) -> Result<Vec<Scenario>, Error> {
     if paths.is_empty() {
         return Ok(Scenario::built_in());
     }
@@ -306,7 +260,7 @@ fn case(case: &args::Case) -> Result<(Scenario, u64), Error> {
 }
 
 /// A rig whose work Ctrl-C ends early, with a report.
-fn interruptible(world: args::World, effort: args::Effort) -> Result<Rig, Error> {
+pub(super) fn interruptible(world: args::World, effort: args::Effort) -> Result<Rig, Error> {
     Ok(Rig {
         interrupted: interrupt::watch().map_err(Error::doing("listen for Ctrl-C"))?,
         ..rig(world, effort)

@@ -3,6 +3,7 @@
 mod args;
 mod authoring;
 mod commands;
+mod gate;
 mod interrupt;
 mod list;
 mod output;
@@ -55,7 +56,7 @@ pub fn main() -> ExitCode {
         Command::Sweep(args) => commands::sweep(args),
         Command::Shrink(args) => commands::shrink(args),
         Command::Guards(args) => commands::guards(args),
-        Command::Gate(args) => commands::gate(args),
+        Command::Gate(args) => gate::gate(args),
         Command::Merge(args) => shards::merge(args),
         Command::List { what } => list::list(what),
         Command::Check { paths } => authoring::check(&paths),
