@@ -47,7 +47,8 @@ fn an_interrupted_gate_writes_what_it_knows() {
     let desk = Desk::with("boot.toml", BOOT);
     // The report's file is opened once the gate listens for signals.
     let interrupt = "pinfall gate boot.toml --seeds 1000000000 &
-        until [ -e pinfall-gate/report.json ]; do :; done; kill -INT $!; wait $!";
+        until [ -e pinfall-gate/report.json ] || [ $((tries += 1)) = 20000000 ]; do :; done
+        kill -INT $!; wait $!";
     desk.run(interrupt).exits(3).says("UNSURE  sweep");
     let report = report(&desk);
     assert_eq!(report["verdict"], "inconclusive");
