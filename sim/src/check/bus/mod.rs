@@ -3,6 +3,7 @@
 mod leadership;
 mod polling;
 mod recipients;
+mod rest;
 mod sends;
 mod stopping;
 mod updates;
@@ -24,5 +25,6 @@ pub(super) fn traffic() -> Vec<Box<dyn Checker>> {
         Box::new(sends::UnsafeCalls),
         Box::new(recipients::Recipients),
         Box::<waits::Waits>::default(),
+        Box::<rest::Rest>::default(),
     ]
 }

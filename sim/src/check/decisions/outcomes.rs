@@ -7,6 +7,8 @@ use crate::ledger::outcome;
 
 /// Below both of a presentation's size limits, whatever its shape.
 const SURELY_SMALL_BYTES: usize = 16_000;
+/// Telegram shows no more on one message.
+const KEYBOARD_BUTTONS: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Outcomes {
@@ -187,7 +189,7 @@ fn is_surely_valid(question: &Question) -> bool {
         .is_none_or(|pick| question.deadline.is_some() && super::answers::is_valid(question, pick));
     texts.iter().all(plain)
         && texts.iter().map(|text| text.len()).sum::<usize>() <= SURELY_SMALL_BYTES
-        && !choices.is_empty()
+        && (1..=KEYBOARD_BUTTONS).contains(&choices.len())
         && (ids.len(), labels.len()) == (choices.len(), choices.len())
         && default_is_valid
         && question.audience.is_none()

@@ -273,3 +273,20 @@ fn eventual_drain_two_nodes_poll() {
     s.call(A, Method::GetUpdates, |_| {});
     assert_stalls(&s, EventualDrain, "a polls as well");
 }
+
+#[test]
+fn eventual_drain_work_is_repeated_for_ever() {
+    let restless = |name, gap| {
+        let mut s = whole();
+        for _ in 0..10 {
+            s.wait(gap);
+            let (boot, after) = (A, false);
+            s.event(Event::Operation { boot, name, after });
+        }
+        let owed = s.judge().obligations(&s.ledger);
+        owed.iter().any(|owed| owed.message.contains("to rest"))
+    };
+    assert!(restless("finish-decision", 1));
+    assert!(!restless("finish-decision", 60));
+    assert!(!restless("heartbeat", 1));
+}
