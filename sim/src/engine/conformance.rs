@@ -117,6 +117,15 @@ fn got(bytes: &[u8]) -> Option<Result<Vec<u8>, ErrorKind>> {
 const RESET: Option<Result<Vec<u8>, ErrorKind>> = Some(Err(ErrorKind::ConnectionReset));
 
 #[test]
+fn sleep_never_ends_before_its_deadline() {
+    on_every_engine(async |lab| {
+        let deadline = Duration::from_micros(2500);
+        lab.0.sleep_until(deadline).await;
+        assert_eq!(lab.0.now(), Duration::from_millis(3));
+    });
+}
+
+#[test]
 fn sleep_ends_at_its_deadline() {
     on_every_engine(async |lab| {
         lab.0.sleep(LONG).await;

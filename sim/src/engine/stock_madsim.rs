@@ -15,6 +15,7 @@ use madsim::time::TimeHandle;
 use rand::RngExt;
 
 use super::overlay::{Overlay, Simulator, Task};
+use super::timers::millis_up;
 use super::{Engine, Host, Stream, Topology};
 
 thread_local! {
@@ -59,6 +60,8 @@ impl Simulator for Madsim {
     }
 
     fn sleep_until(&self, at: Duration) -> Task {
+        // Or `now`, which rounds down, could still be before `at` when this ends.
+        let at = Duration::from_millis(millis_up(at));
         let time = self.0.clone();
         let mut sleep = time.sleep(at.saturating_sub(time.elapsed()));
         let mut registered: Option<Waker> = None;

@@ -10,6 +10,11 @@ use std::time::Duration;
 /// The millisecond at which a sleep ends, and a number that breaks ties.
 type Key = (u64, u64);
 
+/// The first whole millisecond that is not before `at`.
+pub(super) fn millis_up(at: Duration) -> u64 {
+    at.as_secs() * 1000 + u64::from(at.subsec_nanos().div_ceil(1_000_000))
+}
+
 #[derive(Default)]
 pub(super) struct Timers {
     now: Cell<Duration>,
@@ -22,13 +27,11 @@ impl Timers {
         self.now.get()
     }
 
-    /// Ends at the first whole millisecond that is not before `at`.
     pub fn sleep_until(self: &Rc<Self>, at: Duration) -> Sleep {
-        let millis = at.as_secs() * 1000 + u64::from(at.subsec_nanos().div_ceil(1_000_000));
         Sleep {
             timers: self.clone(),
             at,
-            key: (millis, self.sleeps.replace(self.sleeps.get() + 1)),
+            key: (millis_up(at), self.sleeps.replace(self.sleeps.get() + 1)),
             waiting: false,
         }
     }

@@ -43,6 +43,7 @@ pub(super) struct Budget {
     polls: Cell<u32>,
     overrun: OnceCell<Unfinished>,
     spent: Notify,
+    closed: Cell<bool>,
 }
 
 impl Budget {
@@ -59,7 +60,12 @@ impl Budget {
             let node = node.map(str::to_owned);
             self.exceed(Unfinished::Spinning { node });
         }
-        self.overrun.get().is_none()
+        self.overrun.get().is_none() && !self.closed.get()
+    }
+
+    /// No task runs after this, although an engine may go on polling them until its step ends.
+    pub fn close(&self) {
+        self.closed.set(true);
     }
 
     pub fn count_events(&self, events: usize) {

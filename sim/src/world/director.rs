@@ -75,6 +75,7 @@ async fn settle(world: &World) {
 }
 
 fn conclude(world: &World, unfinished: Option<Unfinished>) -> Run {
+    world.budget.close();
     if unfinished.is_none() {
         report_missing_refusals(world);
     }

@@ -8,27 +8,29 @@ use crate::check::prelude::*;
 use crate::scenario::Op;
 
 const SPELL: Duration = Duration::from_secs(10);
-/// More than a retry makes at the end of its backoff, and fewer than one in each sweep.
-const BUSY_OPERATIONS: usize = 8;
+/// Work in each sweep is busy. Retries at the end of their backoff, which an obstacle such as a
+/// closed topic calls for, are not.
+const BUSY_SECONDS: usize = 8;
 
-/// The latest writes and outward calls, heartbeats and polls aside.
+/// The first write or outward call of each recent second, heartbeats and polls aside.
 #[derive(Default)]
 pub(super) struct Rest(VecDeque<(Moment, Boot, &'static str)>);
 
 impl Checker for Rest {
     fn event(&mut self, facts: &Facts, _: &mut Findings, event: &Event) {
         if let Event::Operation { boot, name, .. } = *event
+            && (self.0.front()).is_none_or(|(last, ..)| last.time.as_secs() < facts.now.as_secs())
             && name
                 .parse()
                 .is_ok_and(|op: Op| !op.is_routine() && op != Op::GetUpdates)
         {
-            self.0.truncate(BUSY_OPERATIONS - 1);
+            self.0.truncate(BUSY_SECONDS - 1);
             self.0.push_front((facts.moment(), boot, name));
         }
     }
 
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
-        if let Some((oldest, boot, name)) = self.0.get(BUSY_OPERATIONS - 1)
+        if let Some((oldest, boot, name)) = self.0.get(BUSY_SECONDS - 1)
             && facts.now < oldest.time + SPELL
         {
             let node = facts.name(boot.node);

@@ -287,6 +287,7 @@ fn eventual_drain_work_is_repeated_for_ever() {
         owed.iter().any(|owed| owed.message.contains("to rest"))
     };
     assert!(restless("finish-decision", 1));
+    assert!(!restless("finish-decision", 0));
     assert!(!restless("finish-decision", 60));
     assert!(!restless("heartbeat", 1));
 }
