@@ -8,6 +8,8 @@ mod boot;
 mod config;
 mod evidence;
 mod proxy;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::path::PathBuf;

@@ -1,0 +1,49 @@
+//! The judge of a `--gateway` run, shown simulated runs with their stores left out.
+
+use crate::check::{Invariant, Judge, Property};
+use crate::ledger::{Event, Ledger};
+use crate::scenario::Scenario;
+use crate::world::{Guard, Options, actors, run};
+
+/// Telegram offers a message again, and then loses its answer to the reply to another.
+const SCENARIO: &str = "
+    duration = '10s'
+    cluster = { nodes = ['a'], sessions = { alpha = 'a' } }
+    step = [
+        { at = '2s', say = { session = 'alpha', text = 'one' }, expect = { runs = 1, replies = 1 } },
+        { at = '4s', duplicate-updates = {} },
+        { at = '6s', api = { method = 'sendMessage', fault = 'lost-response' } },
+        { at = '6s', say = { session = 'alpha', text = 'two' }, expect = { replies = REPLIES } },
+    ]";
+
+fn broken(replies: &str, without: Option<Guard>) -> Vec<Property> {
+    let scenario = Scenario::parse("test", &SCENARIO.replace("REPLIES", replies));
+    let plan = scenario.unwrap().plan(0);
+    let options = Options {
+        without,
+        ..Options::default()
+    };
+    let run = run(&plan, 0, &options);
+    let mut seen = Ledger::new(run.ledger.nodes().to_vec());
+    for entry in run.ledger.entries() {
+        if !matches!(entry.event, Event::Commit(_) | Event::File { .. }) {
+            seen.record(entry.at, entry.event.clone());
+        }
+    }
+    let mut judge = Judge::new(actors::judge_setup(&plan, Vec::new()), &plan);
+    judge.look_only_from_outside();
+    let violations = judge.finish(&seen, run.simulated).violations.into_iter();
+    violations.map(|violation| violation.property).collect()
+}
+
+#[test]
+fn a_second_run_a_second_reply_and_an_unmet_expectation_all_show_from_outside() {
+    assert_eq!(broken("1", None), []);
+    assert_eq!(broken("2", None), [Property::Expectation]);
+    for (guard, invariant) in [
+        (Guard::DurableUpdateDedupe, Invariant::NoDoubleAdmission),
+        (Guard::NoResendOnUnknown, Invariant::NoDuplicateSend),
+    ] {
+        assert_eq!(broken("1", Some(guard)), [invariant.into()]);
+    }
+}
