@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Everything a change must pass. Installs rustfmt, clippy and shellcheck if they are missing.
+# Everything a change must pass. Installs the linters that are missing; needs Python 3.11 and Node.js 20.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,25 +17,35 @@ install_tools() {
         "${as_root[@]}" apt-get update -qq
         "${as_root[@]}" apt-get install -y -qq shellcheck
     fi
+    cargo fetch --locked
 }
 
-# What a newcomer types first must run the built-in scenarios, and say that they pass.
-first_run() {
-    local summary
-    summary=$(mktemp)
-    cargo run --release --locked | tee "$summary"
-    if ! grep -Eq '^pass\b' "$summary"; then
-        echo "cargo run --release printed no passing summary" >&2
-        return 1
-    fi
+other_engines() {
+    local madsim=target/madsim/debug/pinfall
+    target/debug/pinfall run --engine turmoil --seeds 2 pin-window leader-death partition standard
+    "$madsim" run --engine madsim --seeds 2 pin-window leader-death partition standard
 }
 
 # Nothing is built twice here, so incremental state would only cost time.
 export CARGO_INCREMENTAL=0
 
 step install_tools
+
+# madsim needs a build of its own. Unoptimised and at the lowest priority, it fills idle moments.
+RUSTFLAGS='--cfg madsim' nice -n 19 cargo build --locked --quiet --bin pinfall \
+    --target-dir target/madsim --config profile.dev.opt-level=0 \
+    --config 'profile.dev.package."*".opt-level=0' &
+madsim_build=$!
+trap 'kill "$madsim_build" 2>/dev/null || true' EXIT
+
 step cargo fmt --check
-step shellcheck .ci/run ci/*.sh
+step shellcheck .ci/run ci/*.sh ci/*/*.sh ci/slurm/*.sbatch
+step ci/clients.sh lint
+step ci/page/lint.sh
 step cargo clippy --locked --all-targets -- -D warnings
 step cargo test --locked
-step first_run
+# The tests' build is optimised enough for these, and a release build would take ten minutes more.
+step target/debug/pinfall gate
+step ci/real.sh target/debug/pinfall target/debug/pinfall-gateway
+step wait "$madsim_build"
+step other_engines

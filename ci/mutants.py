@@ -14,7 +14,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,19 @@ def shuffled_mutants(seed: int) -> list[Mutant]:
     return [read_mutant(number, mutant) for number, mutant in enumerate(listed, 1)]
 
 
+def sync_removals(mutants: list[Mutant]) -> list[Mutant]:
+    """Two more bugs, in the receipt write. Neither stands at a window, so a sweep must find them."""
+    inside = next(mutant for mutant in mutants if "::write_files" in mutant.name)
+    text = Path(inside.file).read_text()
+    removals = []
+    for number, sync in enumerate(["sync_file", "sync_dir"], len(mutants) + 1):
+        call = re.compile(rf"files\.{sync}\(.*;").search(text, *inside.body)
+        assert call, f"the receipt write has no {sync}"
+        name = f"{inside.file}: delete {sync}"
+        removals.append(replace(inside, number=number, name=name, span=call.span(), replacement=""))
+    return removals
+
+
 def plant(file: str, mutants: list[Mutant]) -> dict[int, list[Mutant]]:
     """Writes the file's copy, and says which mutants are to blame for an error on each line."""
     text = Path(file).read_text()
@@ -134,30 +147,31 @@ def those_that_compile(mutants: list[Mutant]) -> list[Mutant]:
         mutants = [mutant for mutant in mutants if mutant not in guilty]
 
 
-def build(seed: int, size: int) -> list[Mutant]:
+def build(seed: int, size: int) -> tuple[list[Mutant], list[Mutant]]:
     shutil.rmtree(TREE, ignore_errors=True)
     shutil.copytree(".", TREE, symlinks=True, ignore=shutil.ignore_patterns("target", ".git"))
     with (TREE / "system/src/lib.rs").open("a") as library:
         library.write(SELECTOR)
     # About half of all mutants do not compile.
-    candidates = shuffled_mutants(seed)[: size * 3]
+    mutants = shuffled_mutants(seed)
+    candidates, removals = mutants[: size * 3], sync_removals(mutants)
     sample = those_that_compile(candidates)[:size]
-    plant_all(sample, {mutant.file for mutant in candidates})
+    plant_all(sample + removals, {mutant.file for mutant in candidates + removals})
     cargo("build", "--bin=pinfall").check_returncode()
     shutil.copy(TARGET / "release/pinfall", WORK)
-    return sample
+    return sample, removals
 
 
 def limit_cpu() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (LIMIT_CPU_SECONDS, LIMIT_CPU_SECONDS))
 
 
-def catch(number: int, *scenarios: str) -> str | None:
+def catch(number: int, *arguments: str) -> str | None:
     """What failed, as it would fail `cargo test`."""
-    command = [str(WORK / "pinfall"), "run", *scenarios, "--json", "-"]
+    command = [str(WORK / "pinfall"), *arguments, "--json", "-"]
     environment = os.environ | {"MUTANT": str(number)}
     run = subprocess.run(
-        command, env=environment, capture_output=True, preexec_fn=limit_cpu, check=False
+        command, cwd=WORK, env=environment, capture_output=True, preexec_fn=limit_cpu, check=False
     )
     if run.returncode < 0:
         return HUNG if run.returncode == -signal.SIGKILL else "a crash"
@@ -173,11 +187,17 @@ def judge(mutant: Mutant) -> str | None:
     # Cheapest first. Each is a subset of the last.
     attempts = [[name, "--seed=0"] for name in ("pin-window", "prompt", part)] + [["--seed=0"], []]
     for scenarios in attempts:
-        failed = catch(mutant.number, *scenarios)
+        failed = catch(mutant.number, "run", *scenarios)
         # With one seed, a step may well not fire.
         if failed and not (scenarios and failed.startswith("a step")):
             return failed
     return None
+
+
+def tell(mutant: Mutant, failed: str | None) -> bool:
+    outcome = f"caught by {failed}" if failed else "SURVIVED"
+    print(f"{mutant.number:4} {mutant.name}\n       {outcome}", flush=True)
+    return failed is not None
 
 
 def main() -> int:
@@ -186,20 +206,17 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=60)
     parser.add_argument("--list", action="store_true", help="only print the sample")
     arguments = parser.parse_args()
-    sample = build(arguments.seed, arguments.sample)
+    sample, removals = build(arguments.seed, arguments.sample)
     if arguments.list:
         print(*(mutant.name for mutant in sample), sep="\n")
         return 0
-    if failed := catch(0):
+    if failed := catch(0, "run"):
         sys.exit(f"every mutant would look caught: with none, the scenarios fail by {failed}")
-    caught = 0
-    for mutant in sample:
-        failed = judge(mutant)
-        outcome = f"caught by {failed}" if failed else "SURVIVED"
-        caught += failed is not None
-        print(f"{mutant.number:3} {mutant.name}\n      {outcome}", flush=True)
+    sweep = ["sweep", "sweeps/message", "--from=2s"]
+    swept = [tell(removal, catch(removal.number, *sweep)) for removal in removals]
+    caught = sum(tell(mutant, judge(mutant)) for mutant in sample)
     print(f"caught {caught} of {len(sample)}")
-    return 0 if caught * 100 >= len(sample) * REQUIRED_PERCENT else 1
+    return 0 if all(swept) and caught * 100 >= len(sample) * REQUIRED_PERCENT else 1
 
 
 if __name__ == "__main__":
