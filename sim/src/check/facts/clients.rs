@@ -147,6 +147,11 @@ impl Clients {
         let history = self.entry(&file.key.0, &file.key.1);
         if matches!(file.change, FileChange::Damaged(_)) {
             history.damaged = Some(at);
+            // Damage is durable at once, so the gateway's own sync will have nothing to report.
+            let stored = file.old.receipt();
+            if stored.is_some_and(|receipt| receipt.state != DeliveryState::Pinned) {
+                history.receipt.get_or_insert(at);
+            }
         }
         if let Some(Contents {
             receipt: Some(receipt),
