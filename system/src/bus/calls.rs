@@ -26,21 +26,21 @@ row! {
 }
 
 impl StoredWait {
-    /// Keeps the longer of two waits, since a reader times the row from first sight.
-    pub(super) fn store(&self, tx: &Tx) -> TxResult<()> {
-        tx.run(
+    /// Keeps the longer of two waits, since a reader times the row from first sight. Returns the row.
+    pub(super) fn store(&self, tx: &Tx) -> TxResult<Self> {
+        Ok(tx.one(
             "INSERT INTO chat_waits VALUES (?1, ?2, ?3)
-             ON CONFLICT DO UPDATE SET seconds = max(seconds, ?2), serial = ?3",
+             ON CONFLICT DO UPDATE SET seconds = max(seconds, ?2), serial = ?3 RETURNING *",
             (self.chat, self.seconds, self.serial),
-        )?;
-        Ok(())
+        )?)
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Wait {
     until: Moment,
-    serial: i64,
+    /// The serial of the row that `until` covers, which is the only one that may be deleted.
+    timed: Option<i64>,
 }
 
 /// Why a call was not made, or what came of it.
@@ -61,19 +61,19 @@ impl Leader {
         }
     }
 
-    /// Starts timing a wait, or starts again now that it has been stored.
+    /// Holds the chat's calls back from now, whether or not the wait is ever stored.
     pub(super) fn observe_wait(&self, wait: &StoredWait) {
-        let mut until = self.env().now() + Duration::from_secs(wait.seconds.into());
+        let until = self.env().now() + Duration::from_secs(wait.seconds.into());
         let mut waits = self.waits.borrow_mut();
-        until = until.max(waits.get(&wait.chat).map_or(until, |earlier| earlier.until));
-        waits.insert(
-            wait.chat,
-            Wait {
-                until,
-                serial: wait.serial,
-            },
-        );
+        let known = waits.entry(wait.chat).or_default();
+        known.until = known.until.max(until);
         self.wake(Job::EndWait(wait.chat));
+    }
+
+    /// Times a row that has just been read or written.
+    pub(super) fn time_wait(&self, row: &StoredWait) {
+        self.observe_wait(row);
+        self.waits.borrow_mut().entry(row.chat).or_default().timed = Some(row.serial);
     }
 
     /// How long calls to `chat` must still wait.
@@ -94,14 +94,18 @@ impl Leader {
         if self.env().now() < wait.until {
             return Ok(Next::After(wait.until.since(self.env().now())));
         }
-        let delete = move |tx: &Tx| Ok(tx.run("DELETE FROM chat_waits WHERE chat = ?", [chat])?);
-        self.write(Op::EndWait, delete).await?;
-        let mut waits = self.waits.borrow_mut();
-        if waits
-            .get(&chat)
-            .is_some_and(|now| (now.serial, now.until) == (wait.serial, wait.until))
-        {
-            waits.remove(&chat);
+        let delete = move |tx: &Tx| {
+            let sql = "DELETE FROM chat_waits WHERE chat = ? AND serial = ?";
+            tx.run(sql, (chat, wait.timed))?;
+            Ok(tx.first("SELECT * FROM chat_waits WHERE chat = ?", [chat])?)
+        };
+        match self.write(Op::EndWait, delete).await? {
+            // Written meanwhile, or by a write whose answer was lost.
+            Some(untimed) => self.time_wait(&untimed),
+            None => self
+                .waits
+                .borrow_mut()
+                .retain(|other, now| (*other, *now) != (chat, wait)),
         }
         Ok(Next::Again)
     }
@@ -165,8 +169,8 @@ impl Leader {
 
     /// If this fails, the wait still binds this leader, and the next one meets a 429 of its own.
     async fn store_wait(&self, wait: StoredWait) {
-        let stored = wait.clone();
-        drop(self.write(Op::RecordCall, move |tx| stored.store(tx)).await);
-        self.observe_wait(&wait);
+        if let Ok(row) = self.write(Op::RecordCall, move |tx| wait.store(tx)).await {
+            self.time_wait(&row);
+        }
     }
 }

@@ -93,7 +93,7 @@ impl Leader {
             confirmed: Cell::default(),
         };
         let leader = Self::new(node, Rc::new(tenure));
-        waits.iter().for_each(|wait| leader.observe_wait(wait));
+        waits.iter().for_each(|wait| leader.time_wait(wait));
         leader
     }
 

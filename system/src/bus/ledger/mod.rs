@@ -16,7 +16,7 @@ use self::rows::{Attempt, Issued, Verdict};
 use super::calls::Transmitted;
 use super::roster::{LeaderReply, LeaderRequest};
 use super::{Bus, Leader};
-use crate::env::{Guard, Op, Recovery, Window};
+use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{BindingNumber, Digest, Generation, NodeId, RequestId, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
@@ -275,14 +275,15 @@ impl Leader {
     }
 
     pub(super) async fn record(&self, evidence: Evidence) -> Result<()> {
-        let wait = evidence.verdict.wait().cloned();
-        // Before, so that no call starts once the row exists; after, to time it from then.
-        wait.iter().for_each(|wait| self.observe_wait(wait));
-        let recorded = self
-            .write(Op::RecordCall, move |tx| rows::record(tx, &evidence))
-            .await;
-        wait.iter().for_each(|wait| self.observe_wait(wait));
-        recorded
+        // First, so that no call starts once the row exists.
+        if let Verdict::NotApplied(Some(wait)) = &evidence.verdict {
+            self.observe_wait(wait);
+        }
+        let write = move |tx: &Tx| rows::record(tx, &evidence);
+        if let Some(row) = self.write(Op::RecordCall, write).await? {
+            self.time_wait(&row);
+        }
+        Ok(())
     }
 
     /// Records the evidence, or hands it to whoever leads by now.

@@ -25,15 +25,6 @@ pub(super) enum Verdict {
     NotApplied(Option<StoredWait>),
 }
 
-impl Verdict {
-    pub fn wait(&self) -> Option<&StoredWait> {
-        match self {
-            Self::NotApplied(wait) => wait.as_ref(),
-            _ => None,
-        }
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Attempt {
     pub call: Call,
@@ -108,8 +99,9 @@ impl Attempt {
     }
 }
 
-/// Changes nothing unless the evidence is of the row's current attempt.
-pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<()> {
+/// Changes nothing unless the evidence is of the row's current attempt. Returns the chat's wait,
+/// if it wrote one.
+pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait>> {
     let (state, result, error) = match &evidence.verdict {
         Verdict::Created(id) => (CallState::Succeeded, Some(id), None),
         Verdict::Refused(error) => (CallState::Refused, None, Some(error)),
@@ -127,7 +119,7 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<()> {
         ),
     )?;
     let Some((session, chat, topic)) = recorded else {
-        return Ok(());
+        return Ok(None);
     };
     match &evidence.verdict {
         // A topic's id is that of its creation message, which is the session's too.
@@ -140,8 +132,8 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<()> {
         Verdict::Refused(error) if error.is_missing_topic() => {
             upkeep::flag_missing(tx, &session, Place { chat, topic })?;
         }
-        Verdict::NotApplied(Some(wait)) => wait.store(tx)?,
+        Verdict::NotApplied(Some(wait)) => return wait.store(tx).map(Some),
         Verdict::Refused(_) | Verdict::NotApplied(None) => {}
     }
-    Ok(())
+    Ok(None)
 }
