@@ -8,6 +8,7 @@ use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+use toml_parser::{Source, lexer::TokenKind};
 
 use super::{
     Action, StepId,
@@ -19,9 +20,9 @@ use super::{
 /// Reads and checks a whole file.
 pub(super) fn read(text: &str) -> Result<(Header, Vec<WrittenStep>), Problem> {
     // Parsing takes memory for every table, so far too many steps are refused ahead of it.
-    if let Some((start, header)) = text.match_indices("\n[[step]]").nth(limits::STEPS as usize) {
+    if let Some(opening) = step_openings(text).nth(limits::STEPS as usize) {
         let cause = format!("this step is past the limit of {}", limits::STEPS);
-        return Err(Problem::new(start + 1..start + header.len(), cause));
+        return Err(Problem::new(opening, cause));
     }
     let document = DeTable::parse(text)?;
     let root = Spanned::new(0..0, DeValue::Table(document.into_inner()));
@@ -53,6 +54,33 @@ pub(super) fn read(text: &str) -> Result<(Header, Vec<WrittenStep>), Problem> {
     let steps = steps.collect::<Result<Vec<_>, _>>()?;
     validate::file(&header, file, &steps, &places)?;
     Ok((header, steps))
+}
+
+/// Each `[[step]]`, and the `{` of each table in an array such as `step = [...]`.
+fn step_openings(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const HEADER: &str = "[[step]]";
+    let (mut depth, mut in_array) = (0_usize, false);
+    Source::new(text).lex().filter_map(move |token| {
+        let start = token.span().start();
+        match token.kind() {
+            TokenKind::LeftSquareBracket => {
+                depth += 1;
+                in_array |= depth == 1;
+                let is_header = depth == 1 && text[start..].starts_with(HEADER);
+                is_header.then_some(start..start + HEADER.len())
+            }
+            TokenKind::LeftCurlyBracket => {
+                depth += 1;
+                (in_array && depth == 2).then_some(start..start + 1)
+            }
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                depth = depth.saturating_sub(1);
+                in_array &= depth > 0;
+                None
+            }
+            _ => None,
+        }
+    })
 }
 
 fn read_step(place: Place, position: u64) -> Result<WrittenStep, Problem> {

@@ -165,6 +165,16 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
     assert_eq!(plan(&saved), plan(&clean));
 }
 
+#[test]
+fn surplus_inline_steps_are_refused_before_the_file_is_parsed() {
+    // The array is never closed, which parsing would complain of first.
+    let step = "{ a = { b = [{}] }, c = '{' }, # {\n";
+    let text = format!("step = [\n{}", step.repeat(limits::STEPS as usize + 1));
+    let error = Scenario::parse("long.toml", &text).unwrap_err().to_string();
+    let cause = "long.toml:100002:1: this step is past the limit";
+    assert!(error.starts_with(cause), "{error}");
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
