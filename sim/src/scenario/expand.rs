@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Armed, DEFAULT_DURATION, Plan, Point, Scenario, Span, Step, StepId, Trigger, Watch, draw::Draw,
+    Armed, Plan, Point, Scenario, Span, Step, StepId, Trigger, Watch, draw::Draw,
     file::WrittenStep, gateway, generate,
 };
 
@@ -16,7 +16,7 @@ impl Scenario {
         let header = &self.header;
         let mut draw = Draw::new(seed, HEADER_KEY);
         let mut plan = Plan {
-            duration: draw.within(header.duration.unwrap_or(DEFAULT_DURATION)),
+            duration: draw.within(header.duration()),
             cluster: header.cluster.clone(),
             gateway: gateway::drawn(&header.gateway, &mut draw),
             network: header.network,

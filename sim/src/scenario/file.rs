@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Chaos, Cluster, Expect, FinalExpect, Network, Node, Span, StepId, Traffic};
 
+const DEFAULT_DURATION: Span = Span::millis(60_000, 60_000);
+
 /// Everything in a file but its steps.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,6 +44,16 @@ pub(super) struct Header {
     #[serde(default, rename = "step", skip_serializing)]
     #[schemars(schema_with = "super::schema::steps")]
     pub _steps: serde::de::IgnoredAny,
+}
+
+impl Header {
+    pub fn duration(&self) -> Span {
+        self.duration.unwrap_or(DEFAULT_DURATION)
+    }
+
+    pub fn generates_steps(&self) -> bool {
+        self.traffic.is_some() || self.chaos.is_some()
+    }
 }
 
 /// A step's keys, apart from its action.

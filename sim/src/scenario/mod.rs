@@ -41,7 +41,6 @@ pub(crate) use self::{error::suggest, schema::schema};
 /// What `pinfall new` writes.
 pub(crate) const STARTER: &str = include_str!("starter.toml");
 
-const DEFAULT_DURATION: Span = Span::millis(60_000, 60_000);
 const DEFAULT_SEEDS: u64 = 20;
 
 /// A scenario that has been read and checked.
@@ -91,7 +90,7 @@ impl Scenario {
 
     /// Whether `[traffic]` or `[chaos]` adds steps to the written ones.
     pub fn generates_steps(&self) -> bool {
-        self.header.traffic.is_some() || self.header.chaos.is_some()
+        self.header.generates_steps()
     }
 }
 

@@ -120,7 +120,7 @@ impl Step {
     }
 
     /// The steps that this one waits for, answers or is compared with.
-    pub(crate) fn refers_to(&self) -> impl Iterator<Item = StepId> + use<> {
+    fn refers_to(&self) -> impl Iterator<Item = StepId> + use<> {
         let armed = match self.trigger.armed {
             Armed::After { step, .. } => Some(step),
             Armed::At(_) => None,

@@ -42,7 +42,7 @@ impl Scenario {
     pub fn built_in() -> Vec<Self> {
         built_in_files()
             .into_iter()
-            .map(|(name, text)| parse_built_in(&name, text))
+            .map(|(name, text)| Self::parse(&name, text).expect("a test reads every one"))
             .collect()
     }
 
@@ -110,10 +110,6 @@ impl Scenario {
         files.sort();
         Ok(files)
     }
-}
-
-fn parse_built_in(name: &str, text: &str) -> Scenario {
-    Scenario::parse(name, text).expect("a test reads every built-in scenario")
 }
 
 pub(super) fn built_in_files() -> Vec<(String, &'static str)> {

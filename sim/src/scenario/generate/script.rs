@@ -81,7 +81,7 @@ pub(super) struct Script<'s, 'a> {
 
 impl Script<'_, '_> {
     /// How long a step waits for the moment it aims at, before it fires anyway.
-    pub const PATIENCE: Duration = Duration::from_secs(10);
+    const PATIENCE: Duration = Duration::from_secs(10);
 
     pub fn wait_millis(&mut self, min: u64, max: u64) {
         self.now += self.draw.millis(min, max);

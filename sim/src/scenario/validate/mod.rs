@@ -6,7 +6,7 @@ mod step;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    DEFAULT_DURATION, Node, NodeName, Party, SessionName, Span,
+    Node, NodeName, Party, SessionName,
     error::Problem,
     file::{Header, WrittenStep},
     limits,
@@ -56,11 +56,10 @@ pub(super) fn file(
     if header.seeds == Some(0) {
         return Err(file.key("seeds").problem("`seeds` must be at least 1"));
     }
-    let duration = header.duration.unwrap_or(DEFAULT_DURATION);
     final_expect(header, &names, file.key("expect"))?;
-    generated(header, duration, file)?;
+    generated(header, file)?;
     super::gateway::check(&header.gateway, file.key("gateway"))?;
-    step::all(header, duration, &names, steps, places)
+    step::all(header, &names, steps, places)
 }
 
 fn cluster(header: &Header, names: &Names, place: Place) -> Checked {
@@ -117,7 +116,7 @@ fn final_expect(header: &Header, names: &Names, place: Place) -> Checked {
         .try_for_each(|node| names.named_node(node, place.key("owner")))
 }
 
-fn generated(header: &Header, duration: Span, file: Place) -> Checked {
+fn generated(header: &Header, file: Place) -> Checked {
     if let Some(traffic) = &header.traffic {
         let place = file.key("traffic");
         at_most(
@@ -142,7 +141,7 @@ fn generated(header: &Header, duration: Span, file: Place) -> Checked {
         if chaos.every.min.is_zero() {
             return Err(every.problem("`every` must be more than zero"));
         }
-        let faults = duration.max.div_duration_f64(chaos.every.min) as u64;
+        let faults = header.duration().max.div_duration_f64(chaos.every.min) as u64;
         at_most(faults, limits::EPISODES, "generated faults", every)?;
     }
     Ok(())

@@ -13,20 +13,18 @@ use crate::scenario::{
 
 pub(super) fn all(
     header: &Header,
-    duration: Span,
     names: &Names,
     steps: &[WrittenStep],
     places: &[Place],
 ) -> Checked {
-    let generates = header.traffic.is_some() || header.chaos.is_some();
     let mut ids = BTreeSet::new();
     for (step, &place) in steps.iter().zip(places) {
-        trigger(&step.keys, duration, names, place)?;
+        trigger(&step.keys, header.duration(), names, place)?;
         action::check(step, names, place)?;
 
         let total = ids.len() as u64 + u64::from(step.keys.repeat.unwrap_or(1));
         at_most(total, limits::STEPS, "steps", place.key("repeat"))?;
-        let highest = if generates {
+        let highest = if header.generates_steps() {
             generate::FIRST_ID - 1
         } else {
             limits::STEP_ID
