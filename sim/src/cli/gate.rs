@@ -2,8 +2,9 @@
 
 use super::{
     Error, Outcome, args,
-    commands::{interruptible, scenarios},
     output::{Output, save, stage_bar},
+    rig::interruptible,
+    selection::scenarios,
     shards::take_share,
 };
 use crate::explore::{Gate, Rig};

@@ -2,7 +2,7 @@
 
 use strum::{IntoEnumIterator, VariantArray};
 
-use super::{Error, args::Listing, output::print};
+use super::{Outcome, args::Listing, output::print};
 use crate::{
     check::Invariant,
     explore::purpose,
@@ -11,7 +11,7 @@ use crate::{
     world::Guard,
 };
 
-pub(super) fn list(what: Listing) -> Result<Verdict, Error> {
+pub(super) fn list(what: Listing) -> Outcome {
     let rows: Vec<(String, String)> = match what {
         Listing::Windows => Window::VARIANTS
             .iter()

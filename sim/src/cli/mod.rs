@@ -2,12 +2,15 @@
 
 mod args;
 mod authoring;
-mod commands;
+mod exploring;
 mod gate;
 mod interrupt;
 mod list;
 mod output;
 mod real;
+mod rig;
+mod running;
+mod selection;
 mod shards;
 mod telegram;
 
@@ -50,19 +53,19 @@ pub fn main() -> ExitCode {
         .command
         .unwrap_or_else(|| Command::Run(args::Run::default()));
     let outcome = match command {
-        Command::Run(args) => commands::run(args),
-        Command::Replay(args) => commands::replay(args),
+        Command::Run(args) => running::run(args),
+        Command::Replay(args) => running::replay(args),
         Command::Telegram(args) => telegram::run(args),
-        Command::Sweep(args) => commands::sweep(args),
-        Command::Shrink(args) => commands::shrink(args),
-        Command::Guards(args) => commands::guards(args),
+        Command::Sweep(args) => exploring::sweep(args),
+        Command::Shrink(args) => exploring::shrink(args),
+        Command::Guards(args) => exploring::guards(args),
         Command::Gate(args) => gate::gate(args),
         Command::Merge(args) => shards::merge(args),
         Command::List { what } => list::list(what),
         Command::Check { paths } => authoring::check(&paths),
         Command::New { name } => authoring::new(name),
         Command::Schema => authoring::schema(),
-        Command::Weights(args) => commands::weights(args),
+        Command::Weights(args) => exploring::weights(args),
         Command::RealProcess(role) => return role.play(),
     };
     ExitCode::from(match outcome {

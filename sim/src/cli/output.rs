@@ -39,8 +39,7 @@ impl Output {
                 )));
             }
             if !is_stdout(&path) {
-                let file = File::options().create(true).append(true).open(&path);
-                file.map_err(Error::writing(&path))?;
+                check_writable(&path)?;
             }
             files.push((path, render));
         }
@@ -76,7 +75,13 @@ impl Output {
     }
 }
 
-fn is_stdout(path: &Path) -> bool {
+/// Creates the file if it is missing, and leaves its contents alone.
+pub(super) fn check_writable(path: &Path) -> Result<(), Error> {
+    let file = File::options().create(true).append(true).open(path);
+    file.map(drop).map_err(Error::writing(path))
+}
+
+pub(super) fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 

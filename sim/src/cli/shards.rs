@@ -9,10 +9,10 @@ use std::{
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Error, args, output::Output};
+use super::{Error, Outcome, args, output::Output};
 use crate::{
     explore::Rig,
-    report::{Report, Share, Verdict},
+    report::{Report, Share},
     scenario::Scenario,
 };
 
@@ -46,7 +46,7 @@ pub(super) fn take_share(
     Ok(())
 }
 
-pub(super) fn merge(args: args::Merge) -> Result<Verdict, Error> {
+pub(super) fn merge(args: args::Merge) -> Outcome {
     let mut reports = Vec::new();
     for path in &args.files {
         let name = path.display().to_string();

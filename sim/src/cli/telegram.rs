@@ -2,16 +2,15 @@
 
 use std::{
     ffi::OsString,
-    fs::File,
     io,
     net::{Ipv4Addr, SocketAddr},
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Duration,
 };
 
 use super::{
-    Error,
-    output::{print, save, write},
+    Error, Outcome,
+    output::{check_writable, is_stdout, print, save, write},
 };
 use crate::{
     bot::{self, Trial},
@@ -61,8 +60,8 @@ impl From<bot::Error> for Error {
     }
 }
 
-pub(super) fn run(mut args: Telegram) -> Result<Verdict, Error> {
-    let json_has_stdout = args.json.as_deref() == Some(Path::new("-"));
+pub(super) fn run(mut args: Telegram) -> Outcome {
+    let json_has_stdout = args.json.as_deref().is_some_and(is_stdout);
     let say = move |text: String| match json_has_stdout {
         true => write(io::stderr().lock(), text),
         false => print(text),
@@ -77,8 +76,7 @@ pub(super) fn run(mut args: Telegram) -> Result<Verdict, Error> {
     let scenario = Scenario::load(path)?;
     let json_file = args.json.filter(|_| !json_has_stdout);
     if let Some(file) = &json_file {
-        let opened = File::options().append(true).create(true).open(file);
-        opened.map_err(Error::writing(file))?;
+        check_writable(file)?;
     }
     let trial = Trial {
         seed: args.seed.or(scenario.seed()).unwrap_or(0),

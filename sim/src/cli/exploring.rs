@@ -1,77 +1,24 @@
-//! What each command does with its arguments.
+//! The commands that search among many runs: `sweep`, `shrink`, `guards` and `weights`.
 
-use std::{collections::BTreeSet, fmt::Write, path::PathBuf, time::Duration};
+use std::{fmt::Write, time::Duration};
 
 use strum::VariantArray;
 
 use super::{
-    Error, Outcome, args, interrupt,
-    output::{Output, print, program, progress_bar, save},
+    Error, Outcome, args,
+    output::{Output, print, progress_bar, save},
+    rig::{interruptible, rig},
+    selection::{case, scenarios},
     shards::take_share,
 };
 use crate::{
-    explore::{self, Campaign, Hunt, Rig, Seeds, Sweep},
-    report::{Count, Origin, Timeline, Verdict, page},
+    explore::{self, Campaign, Hunt, Rig, Sweep},
+    report::{Count, Origin, Verdict},
     scenario::{Plan, Scenario},
-    world::{Guard, Options},
+    world::Guard,
 };
 
 const SHRINK_BUDGET: Duration = Duration::from_secs(60);
-
-pub(super) fn run(args: args::Run) -> Outcome {
-    let scenarios = scenarios(&args.selection.paths)?;
-    let timed = args.effort.budget.is_some();
-    let real = args.world.is_real();
-    let seeds = args.selection.seeds().unwrap_or(if timed {
-        Seeds::First(u64::MAX)
-    } else if real {
-        Seeds::First(1)
-    } else {
-        Seeds::AsWritten
-    });
-    let mut rig = Rig {
-        progress: progress_bar("seeds", !timed),
-        ..args.world.rig(|world| match real {
-            // Runs in progress could take minutes to finish, so Ctrl-C ends them at once.
-            true => Ok(rig(world, args.effort)),
-            false => interruptible(world, args.effort),
-        })?
-    };
-    rig.options.log = args.log;
-    let job = [("command", "run".into()), ("seeds", seeds.to_string())];
-    take_share(&mut rig, args.sharding, &scenarios, &job)?;
-    let output = Output::open(args.output)?;
-    output.report(&Campaign::on(rig, &scenarios, seeds).run())
-}
-
-pub(super) fn replay(args: args::Replay) -> Outcome {
-    let (scenario, seed) = case(&args.case)?;
-    let plan = scenario.plan(seed);
-    if args.plan {
-        print(plan.to_scenario_file(&format!("Seed {seed} of {}.", scenario.name()), seed))?;
-        return Ok(Verdict::Pass);
-    }
-    let output = Output::open(args.output)?;
-    let mut rig = Rig {
-        jobs: 1,
-        ..args
-            .world
-            .rig(|world| Ok(rig(world, args::Effort::default())))?
-    };
-    rig.options.log = args.log;
-    let (report, run) = rig.replay(scenario.name(), &plan, seed);
-    let Some(run) = run else {
-        return output.report(&report);
-    };
-    let timeline = Timeline::new(&plan, &run).with_routine(args.all);
-    output.text(format_args!("{timeline}\n"))?;
-    let verdict = output.report(&report);
-    if let Some(file) = args.html {
-        let origin = rig.origin(scenario.name(), &plan, seed);
-        save(&file, &page(&origin, &run, &report))?;
-    }
-    verdict
-}
 
 pub(super) fn sweep(args: args::Sweep) -> Outcome {
     let mut scenarios = scenarios(&args.selection.paths)?;
@@ -209,13 +156,13 @@ pub(super) fn guards(args: args::Guards) -> Outcome {
 }
 
 pub(super) fn weights(args: args::Weights) -> Outcome {
-    let mut campaign = Campaign::new(scenarios(&args.selection.paths)?);
-    campaign.seeds = args.selection.seeds().unwrap_or_default();
-    campaign.rig = Rig {
+    let scenarios = scenarios(&args.selection.paths)?;
+    let seeds = args.selection.seeds().unwrap_or_default();
+    let rig = Rig {
         progress: progress_bar("seeds", true),
         ..rig(args::World::default(), args.effort)
     };
-    let report = campaign.run();
+    let report = Campaign::on(rig, &scenarios, seeds).run();
     let mut table = String::from(
         "# How strongly generated chaos is drawn to each window. Written by `pinfall weights`.\n",
     );
@@ -231,52 +178,4 @@ pub(super) fn weights(args: args::Weights) -> Outcome {
     print(table)?;
     eprint!("{report}");
     Ok(report.verdict())
-}
-
-/// A scenario that two paths lead to is run once.
-pub(super) fn scenarios(paths: &[PathBuf]) -> Result<Vec<Scenario>, Error> {
-    if paths.is_empty() {
-        return Ok(Scenario::built_in());
-    }
-    let mut scenarios = paths
-        .iter()
-        .flat_map(Scenario::find_each)
-        .collect::<Result<Vec<_>, _>>()?;
-    let mut names = BTreeSet::new();
-    scenarios.retain(|scenario| names.insert(scenario.name().to_owned()));
-    Ok(scenarios)
-}
-
-fn case(case: &args::Case) -> Result<(Scenario, u64), Error> {
-    let [scenario] = <[Scenario; 1]>::try_from(Scenario::find(&case.path)?).map_err(|found| {
-        let (path, count) = (case.path.display(), found.len());
-        Error::Usage(format!(
-            "{path} holds {count} scenarios; name one, such as {}",
-            found[0].name()
-        ))
-    })?;
-    let seed = case.seed.or(scenario.seed()).unwrap_or(0);
-    Ok((scenario, seed))
-}
-
-/// A rig whose work Ctrl-C ends early, with a report.
-pub(super) fn interruptible(world: args::World, effort: args::Effort) -> Result<Rig, Error> {
-    Ok(Rig {
-        interrupted: interrupt::watch().map_err(Error::doing("listen for Ctrl-C"))?,
-        ..rig(world, effort)
-    })
-}
-
-fn rig(world: args::World, effort: args::Effort) -> Rig {
-    Rig {
-        options: Options {
-            engine: world.engine,
-            without: world.without,
-            ..Options::default()
-        },
-        jobs: effort.jobs.map_or(0, |jobs| jobs.get().into()),
-        budget: effort.budget,
-        program: program(),
-        ..Rig::default()
-    }
 }
