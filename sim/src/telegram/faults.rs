@@ -187,11 +187,11 @@ impl Model {
 
     pub(super) fn note_condition(&mut self, condition: Condition, holds: bool) {
         let conditions = &mut self.faults.conditions;
-        if if holds {
-            conditions.insert(condition)
-        } else {
-            conditions.remove(&condition)
-        } {
+        let changed = match holds {
+            true => conditions.insert(condition),
+            false => conditions.remove(&condition),
+        };
+        if changed {
             self.emit(Event::Condition { condition, holds });
         }
     }

@@ -7,10 +7,12 @@
 //! Left out: uploads, inline mode, reactions, and delivery to webhooks. Nothing is rate-limited
 //! unless a `flood` fault says so.
 
+mod call;
 mod chat;
 mod event;
 mod faults;
 mod front;
+mod ids;
 mod keyboard;
 mod markup;
 mod menus;
@@ -29,10 +31,12 @@ mod topics;
 #[cfg(test)]
 mod tests;
 
+pub use call::*;
 pub use event::*;
 pub use faults::{Injection, Restart};
 pub use front::{Clock, Server};
 pub(crate) use front::{HttpRequest, Reply, converse, read_body};
+pub use ids::*;
 pub use model::Model;
 pub use params::Params;
 pub use people::{Keyboard, TopicChange, Unavailable};

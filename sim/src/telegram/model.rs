@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::chat::{Chat, ChatKind};
+use super::chat::{Chat, ChatKind, Message};
 use super::faults::Faults;
 use super::menus::Menus;
 use super::messages::Callback;
@@ -16,8 +16,8 @@ use super::queue::{FIRST_IDS, Queue};
 use super::response::{Failure, Outcome, Success};
 use super::{
     Actor, Answer, ApiFault, BOT, CHAT, Call, CallId, Caller, ChatId, Condition, Event, GROUP,
-    MessageId, Method, OTHER_BOT, OTHER_TOKEN, PRIVATE_CHAT, Params, Response, Setup, TOKEN,
-    TopicId, UpdateId, shapes,
+    MessageId, Method, OTHER_BOT, OTHER_TOKEN, PRIVATE_CHAT, Params, PollEnd, Response, Setup,
+    TOKEN, TopicId, UpdateId, shapes,
 };
 
 /// Telegram, as one bot sees it.
@@ -106,8 +106,8 @@ impl Model {
             match timer {
                 Timer::Execute(request) => self.execute(request),
                 Timer::Finish(request, outcome) => self.finish(request, outcome),
-                Timer::WakePoll(call) => self.end_poll(call, super::PollEnd::Woken),
-                Timer::TimeOutPoll(call) => self.end_poll(call, super::PollEnd::TimedOut),
+                Timer::WakePoll(call) => self.end_poll(call, PollEnd::Woken),
+                Timer::TimeOutPoll(call) => self.end_poll(call, PollEnd::TimedOut),
                 Timer::RivalPoll => self.rival_polls(),
             }
         }
@@ -160,18 +160,14 @@ impl Model {
         self.events.pop_front()
     }
 
+    pub(super) fn message(&self, chat: ChatId, id: MessageId) -> Option<&Message> {
+        self.chats.get(&chat)?.messages.get(&id)
+    }
+
     fn describe(&self, id: CallId, caller: Caller, method: Method, params: &Params) -> Call {
         let chat = params.integer("chat_id").map(ChatId);
         let message = params.integer("message_id").map(MessageId);
-        let holder = || {
-            self.chats
-                .get(&chat?)?
-                .messages
-                .get(&message?)?
-                .posted
-                .place
-                .topic
-        };
+        let holder = || self.message(chat?, message?)?.posted.place.topic;
         let thread = params.integer("message_thread_id").filter(|id| *id != 0);
         Call {
             id,

@@ -159,10 +159,7 @@ impl Model {
         message: MessageId,
         text: &str,
     ) -> Result<Serial, Unavailable> {
-        let old = self
-            .chats
-            .get(&chat)
-            .and_then(|chat| chat.messages.get(&message));
+        let old = self.message(chat, message);
         let old = old.filter(|old| old.posted.from != BOT && matches!(old.body, Body::Text { .. }));
         let posted = Posted {
             text: text.into(),
@@ -187,10 +184,7 @@ impl Model {
         chat: ChatId,
         message: MessageId,
     ) -> Result<(), Unavailable> {
-        let stored = self
-            .chats
-            .get(&chat)
-            .and_then(|chat| chat.messages.get(&message));
+        let stored = self.message(chat, message);
         self.remove(
             Actor::User(by),
             stored.ok_or(Unavailable)?.posted.place,
@@ -261,13 +255,7 @@ impl Model {
         topic: TopicId,
         change: TopicChange,
     ) -> Result<(), Unavailable> {
-        let (by, place) = (
-            Actor::User(by),
-            Place {
-                chat,
-                topic: Some(topic),
-            },
-        );
+        let (by, place) = (Actor::User(by), Place::in_topic(chat, topic));
         let thread = self.visit(place)?.thread(place.topic);
         let pinned: Vec<_> = thread.filter(|m| m.pinned).map(|m| m.posted.id).collect();
         let changed = match change {

@@ -118,7 +118,7 @@ pub(super) fn bare_message(within: &Chat, message: &Message) -> Value {
                 object["media_group_id"] = album.to_string().into();
             }
         }
-        Body::Service { field, value, .. } => object[*field] = value.clone(),
+        Body::Service { field, value } => object[*field] = value.clone(),
     }
     if !message.keyboard.is_empty() {
         object["reply_markup"] = json!({"inline_keyboard": message.keyboard});

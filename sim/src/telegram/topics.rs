@@ -101,10 +101,7 @@ impl Model {
             name: name.clone(),
         });
         let shape = json!({"name": name, "icon_color": color.unwrap_or(DEFAULT_ICON_COLOR)});
-        let place = Place {
-            chat,
-            topic: Some(topic),
-        };
+        let place = Place::in_topic(chat, topic);
         self.announce(
             by,
             place,
@@ -140,13 +137,7 @@ impl Model {
             name: name.clone(),
             service,
         });
-        let (place, shape) = (
-            Place {
-                chat,
-                topic: Some(topic),
-            },
-            json!({"name": name}),
-        );
+        let (place, shape) = (Place::in_topic(chat, topic), json!({"name": name}));
         self.announce(
             by,
             place,
@@ -183,16 +174,7 @@ impl Model {
             )
         };
         self.emit(event);
-        self.announce(
-            by,
-            Place {
-                chat,
-                topic: Some(topic),
-            },
-            kind,
-            field,
-            json!({}),
-        );
+        self.announce(by, Place::in_topic(chat, topic), kind, field, json!({}));
         true
     }
 

@@ -1,3 +1,5 @@
+//! What each fault does, and what the caller is told.
+
 use super::*;
 
 fn on_sends(fault: ApiFault) -> Injection {

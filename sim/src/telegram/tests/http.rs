@@ -1,3 +1,5 @@
+//! The model behind its HTTP front.
+
 #![expect(
     clippy::disallowed_methods,
     reason = "these tests run on tokio's paused clock"

@@ -1,3 +1,5 @@
+//! Sending, formatting, editing, pinning and pressing.
+
 use proptest::prelude::*;
 
 use super::*;

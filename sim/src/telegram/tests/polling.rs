@@ -1,3 +1,5 @@
+//! Offsets, parked polls, conflicts, expiry and webhooks.
+
 use super::*;
 
 #[test]

@@ -1,3 +1,5 @@
+//! Creating, changing and deleting topics.
+
 use super::*;
 
 fn create(bot: &mut Bot, chat: ChatId, name: &str) -> TopicId {
