@@ -1,6 +1,6 @@
 //! `run` and `replay`.
 
-use super::{Desk, ONE_MESSAGE};
+use super::{Desk, ONE_MESSAGE, timeless};
 
 const BUSY: &str = r#"
 duration = "15s"
@@ -56,12 +56,8 @@ fn the_printed_command_shows_the_same_violation_at_the_same_instant() {
 fn the_report_is_the_same_whatever_the_jobs_and_logging() {
     let desk = Desk::with("busy.toml", BUSY);
     let report = |flags: &str| {
-        let mut report = desk
-            .run(&format!("pinfall run busy.toml --seeds 6 --json - {flags}"))
-            .exits(0)
-            .json();
-        report["wall_seconds"].take();
-        report
+        let command = format!("pinfall run busy.toml --seeds 6 --json - {flags}");
+        timeless(desk.run(&command).exits(0).json())
     };
     let alone = report("--jobs 1");
     assert_eq!((&alone["runs"], &alone["reruns"]), (&6.into(), &1.into()));

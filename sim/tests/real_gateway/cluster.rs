@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use pinfall::telegram::{CHAT, TOKEN, TopicId, USER};
+use rusqlite::types::FromSql;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -87,6 +88,11 @@ impl Cluster {
         rusqlite::Connection::open(self.path("authority.db")).unwrap()
     }
 
+    /// The first value that a query of the authority gives.
+    pub fn select<T: FromSql>(&self, query: &str) -> rusqlite::Result<T> {
+        self.authority().query_row(query, [], |row| row.get(0))
+    }
+
     /// Every row of a database, by table.
     pub fn rows(&self, database: &str) -> BTreeMap<String, Vec<String>> {
         let sql = rusqlite::Connection::open(self.path(database)).unwrap();
@@ -120,8 +126,7 @@ impl Cluster {
 
     /// Sets up a node with the echo agent.
     pub fn node(&self, name: &'static str) -> Node<'_> {
-        let url = format!("http://{}", self.telegram.address);
-        self.setup(name, &url).succeeded();
+        self.setup(name, &self.telegram.url()).succeeded();
         let node = Node {
             cluster: self,
             name,
@@ -193,6 +198,11 @@ impl Node<'_> {
     #[track_caller]
     pub fn await_status(&self, text: &str) {
         eventually(text, || self.cli("status").out.contains(text).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn await_role(&self, role: &str) {
+        eventually(role, || (self.status()["role"] == role).then_some(()));
     }
 
     /// Opens a session, and waits for its topic.

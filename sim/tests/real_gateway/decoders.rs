@@ -45,10 +45,7 @@ fn await_mark(cluster: &Cluster, mark: &str) {
 #[track_caller]
 fn await_none(cluster: &Cluster, rows: &str) {
     let query = format!("SELECT count(*) FROM {rows}");
-    eventually(rows, || {
-        let count = cluster.authority().query_one(&query, [], |row| row.get(0));
-        (count == Ok(0)).then_some(())
-    });
+    eventually(rows, || (cluster.select(&query) == Ok(0)).then_some(()));
 }
 
 /// All that is stored, but for the heartbeats and the journal of what Telegram sent.

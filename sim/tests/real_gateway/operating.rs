@@ -61,11 +61,7 @@ fn a_question_is_answered_by_a_button_or_an_operator() {
     let topic = node.open("alpha");
 
     cluster.telegram.say(topic, "deploy");
-    let keyboard = eventually("buttons", || {
-        cluster.telegram.with(|it| it.keyboards(CHAT).next())
-    });
-    let press = move |model: &mut Model| model.press(USER, &keyboard.message, &keyboard.buttons[0]);
-    cluster.telegram.with(press).unwrap();
+    cluster.telegram.press();
     assert_eq!(cluster.telegram.await_text(topic, "Deployed."), 1);
 
     cluster.telegram.say(topic, "deploy again");

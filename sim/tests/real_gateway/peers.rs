@@ -4,13 +4,10 @@ use pinfall::telegram::{CHAT, GROUP};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, eventually, id};
-use crate::socket::Socket;
+use crate::socket::{Socket, amended};
 
 fn text(cluster: &Cluster, query: &str) -> String {
-    cluster
-        .authority()
-        .query_row(query, [], |row| row.get(0))
-        .unwrap()
+    cluster.select(query).unwrap()
 }
 
 #[test]
@@ -18,9 +15,7 @@ fn only_a_current_and_compatible_registration_is_heard() {
     let cluster = Cluster::new();
     let (a, b) = (cluster.node("a"), cluster.node("b"));
     let _leader = a.start();
-    eventually("a leader", || {
-        (a.status()["role"] == "leader").then_some(())
-    });
+    a.await_role("leader");
     b.start().stop();
     let leader = Socket::of(&cluster, "a");
     let secret = text(&cluster, "SELECT secret FROM lease");
@@ -58,15 +53,11 @@ fn an_offer_must_name_this_run_a_current_epoch_and_the_sessions_generation() {
     a.open("alpha");
     a.insist("relocate alpha --to b");
     let offer = |node: &str, changes: Value| {
-        let mut parcel = json!({
+        let parcel = json!({
             "run": text(&cluster, &format!("SELECT run FROM nodes WHERE node = '{node}'")),
             "session": "alpha.1", "generation": 2, "epoch": 9, "hops": 0, "post": {"continue": id(1)},
         });
-        parcel
-            .as_object_mut()
-            .unwrap()
-            .extend(changes.as_object().unwrap().clone());
-        Socket::of(&cluster, node).as_node(json!({"post": parcel}))
+        Socket::of(&cluster, node).as_node(json!({"post": amended(parcel, changes)}))
     };
     eventually("custody", || {
         (offer("b", json!({})) == "applied").then_some(())
@@ -90,16 +81,13 @@ fn a_chat_without_topics_halts_followers_until_they_are_told_to_connect() {
     for node in [&a, &b] {
         node.configure(|text| text.replace(&CHAT.to_string(), &GROUP.to_string()));
     }
-    let await_role = |node: &crate::cluster::Node, role| {
-        eventually(role, || (node.status()["role"] == role).then_some(()))
-    };
     let _leader = a.start();
-    await_role(&a, "leader");
+    a.await_role("leader");
     let _follower = b.start();
-    await_role(&b, "follower");
+    b.await_role("follower");
 
     a.insist("open alpha");
-    await_role(&b, "disconnected");
+    b.await_role("disconnected");
     a.await_status("not a forum");
 
     a.insist("close alpha");

@@ -1,6 +1,6 @@
 //! A question whose stored part no longer matches its digest.
 
-use pinfall::telegram::{ApiFault, CHAT, GROUP, Injection, Method, Model, Place, USER};
+use pinfall::telegram::{ApiFault, CHAT, GROUP, Injection, Method, Model, Place};
 
 use crate::cluster::{Cluster, eventually};
 
@@ -42,12 +42,11 @@ fn a_digest_mismatch_halts_one_recipient_shows_in_status_and_leaves_the_question
 
     node.await_status(&format!("part 1 for chat {GROUP} is refused"));
     assert!(node.insist("decisions").contains("halted-decision alpha.1"));
-    let asked = eventually("the other recipient's buttons", || {
-        cluster.telegram.with(|it| it.keyboards(CHAT).next())
+    eventually("the other recipient's buttons", || {
+        cluster.telegram.keyboard()
     });
     assert_eq!(cluster.inputs(), ["deploy"], "no answer was chosen");
-    let press = move |model: &mut Model| model.press(USER, &asked.message, &asked.buttons[0]);
-    cluster.telegram.with(press).unwrap();
+    cluster.telegram.press();
     assert_eq!(cluster.telegram.await_text(topic, "Deployed."), 1);
     let (chat, topic) = (GROUP, None);
     let in_group = move |model: &mut Model| model.messages(Place { chat, topic }).count();

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use pinfall::telegram::{Button, CHAT, MessageId, Model, Place, TopicId, USER};
+use pinfall::telegram::{Button, CHAT, MessageId, Place, TopicId, USER};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use serde_json::Value;
@@ -66,15 +66,9 @@ fn write_the_stores_of_this_release() {
     node.insist(&format!("deliver alpha first --wait --id {}", id(1)));
     node.cli(&format!("settle alpha barred --id {}", id(2)));
     node.insist("close gamma");
-    let keyboard = || {
-        cluster
-            .telegram
-            .with(|it| it.keyboards(CHAT).find(|it| !it.removed))
-    };
+    let keyboard = || cluster.telegram.keyboard();
     cluster.telegram.say(alpha, "deploy");
-    let asked = eventually("a question", keyboard);
-    let press = move |model: &mut Model| model.press(USER, &asked.message, &asked.buttons[0]);
-    cluster.telegram.with(press).unwrap();
+    cluster.telegram.press();
     cluster.telegram.await_text(alpha, "Deployed.");
     eventually("the buttons to go", || keyboard().is_none().then_some(()));
     cluster.telegram.say(alpha, "deploy again");
@@ -88,9 +82,7 @@ fn write_the_stores_of_this_release() {
     drop(process);
     let process = node.start();
     node.await_status("unknown-turn");
-    eventually("a leader", || {
-        (node.status()["role"] == "leader").then_some(())
-    });
+    node.await_role("leader");
     process.stop();
 
     // The last connection to close folds the write-ahead log into the file.

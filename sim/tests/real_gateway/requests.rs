@@ -4,7 +4,7 @@ use pinfall::telegram::{CHAT, USER};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, REPLY_OK, eventually, id};
-use crate::socket::Socket;
+use crate::socket::{Socket, amended};
 
 #[test]
 fn a_bad_delivery_is_refused_and_leaves_no_receipt() {
@@ -14,12 +14,8 @@ fn a_bad_delivery_is_refused_and_leaves_no_receipt() {
     node.insist("deliver alpha hello --create --wait");
     let socket = Socket::of(&cluster, "a");
     let deliver = |changes: Value| {
-        let mut delivery = json!({"session": "alpha", "id": id(1), "text": "hello"});
-        delivery
-            .as_object_mut()
-            .unwrap()
-            .extend(changes.as_object().unwrap().clone());
-        socket.as_producer(json!({"deliver": delivery}))
+        let delivery = json!({"session": "alpha", "id": id(1), "text": "hello"});
+        socket.as_producer(json!({"deliver": amended(delivery, changes)}))
     };
     let author = json!({"id": "7", "name": "someone"});
     for invalid in [
@@ -143,12 +139,7 @@ fn a_reaction_goes_to_the_session_whose_message_it_is_on() {
     let _process = node.start();
     let (alpha, beta) = (node.open("alpha"), node.open("beta"));
     let header = "SELECT header_message FROM topics WHERE session = 'beta.1'";
-    let header: i64 = eventually("a header", || {
-        cluster
-            .authority()
-            .query_row(header, [], |row| row.get(0))
-            .ok()
-    });
+    let header: i64 = eventually("a header", || cluster.select(header).ok());
     let reaction = json!({"message_reaction": {
         "chat": {"id": CHAT.0}, "message_id": header, "user": {"id": USER.0},
         "old_reaction": [], "new_reaction": [{"type": "emoji", "emoji": "👍"}],
@@ -167,12 +158,7 @@ fn a_session_whose_fence_cannot_advance_gets_no_topic() {
     let _process = node.start();
     node.open("alpha");
     node.insist("unsubscribe alpha");
-    let count = |query: &str| {
-        cluster
-            .authority()
-            .query_row(query, [], |row| row.get::<_, i64>(0))
-            .unwrap()
-    };
+    let count = |query: &str| cluster.select::<i64>(query).unwrap();
     eventually("the close", || {
         (count("SELECT count(*) FROM topics WHERE lifecycle = 'inactive'") == 1).then_some(())
     });

@@ -61,7 +61,7 @@ fn setup_writes_nothing_for_a_token_that_telegram_rejects() {
     let cluster = Cluster::new();
     cluster.write("token", "7000000001:mistyped");
 
-    let ended = cluster.setup("a", &format!("http://{}", cluster.telegram.address));
+    let ended = cluster.setup("a", &cluster.telegram.url());
 
     assert!(!ended.failed_with("Unauthorized").err.contains("mistyped"));
     assert_eq!(cluster.entries(), [cluster.path("token")]);
@@ -74,7 +74,7 @@ fn setup_replaces_neither_a_configuration_nor_a_key() {
     let files = || ["a.toml", "cluster.key", "local.key"].map(|name| cluster.read(name));
     let before = files();
 
-    let again = cluster.setup("a", &format!("http://{}", cluster.telegram.address));
+    let again = cluster.setup("a", &cluster.telegram.url());
     cluster.node("b");
 
     assert!(

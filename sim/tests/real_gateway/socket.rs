@@ -54,6 +54,14 @@ impl Socket {
     }
 }
 
+/// `object` with the fields of `changes` added or replaced.
+pub fn amended(mut object: Value, changes: Value) -> Value {
+    for (key, value) in changes.as_object().unwrap() {
+        object[key] = value.clone();
+    }
+    object
+}
+
 pub fn framed(body: impl ToString) -> Vec<u8> {
     let body = body.to_string();
     [&(body.len() as u32).to_be_bytes(), body.as_bytes()].concat()

@@ -48,7 +48,7 @@ fn another_bots_token_is_refused_with_the_reason() {
 }
 
 #[test]
-fn a_newer_schema_is_refused_untouched() {
+fn a_newer_schema_is_refused_before_its_journal_mode_is_changed() {
     for database in DATABASES {
         let cluster = Cluster::new();
         let node = cluster.node("a");

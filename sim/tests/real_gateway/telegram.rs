@@ -5,7 +5,9 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use pinfall::telegram::{CHAT, Caller, Clock, Model, Place, Server, Setup, TopicId, USER};
+use pinfall::telegram::{
+    CHAT, Caller, Clock, Keyboard, Model, Place, Server, Setup, TopicId, USER,
+};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::Instant;
@@ -53,6 +55,10 @@ impl Telegram {
         Self { address, jobs }
     }
 
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
     pub fn with<T: Send + 'static>(&self, act: impl FnOnce(&mut Model) -> T + Send + 'static) -> T {
         let (done, result) = mpsc::channel();
         let job = Box::new(move |model: &mut Model| done.send(act(model)).unwrap());
@@ -62,6 +68,22 @@ impl Telegram {
 
     pub fn say(&self, topic: TopicId, text: &'static str) {
         self.with(move |model| model.say(USER, place(topic), text, None).unwrap());
+    }
+
+    /// The oldest keyboard that still shows.
+    pub fn keyboard(&self) -> Option<Keyboard> {
+        self.with(|model| model.keyboards(CHAT).find(|it| !it.removed))
+    }
+
+    /// Waits for a keyboard, and presses its first button.
+    #[track_caller]
+    pub fn press(&self) {
+        let asked = eventually("buttons", || self.keyboard());
+        self.with(move |model| {
+            model
+                .press(USER, &asked.message, &asked.buttons[0])
+                .unwrap()
+        });
     }
 
     /// What the bot has written in a topic.
