@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a few scenarios on real processes, side by side, in about 90 seconds.
+# Runs a few scenarios on real processes, side by side, in about 85 seconds.
 # Usage: ci/real.sh PINFALL PINFALL-GATEWAY
 set -euo pipefail
 pinfall=${1:?name the pinfall program}
