@@ -63,12 +63,12 @@ pub(super) fn sweep(args: args::Sweep) -> Outcome {
         out: args.out,
     };
     let report = sweep.run(&scenarios);
-    let verdict = output.report(&report)?;
+    let verdict = output.report(&report);
     for (file, plan) in report.plans_to_save() {
         std::fs::create_dir_all(&sweep.out).map_err(Error::writing(&sweep.out))?;
         save(file, plan)?;
     }
-    Ok(verdict)
+    verdict
 }
 
 pub(super) fn shrink(args: args::Shrink) -> Outcome {

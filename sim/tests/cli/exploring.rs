@@ -10,6 +10,12 @@ gateway = { lease-check = "5s", lease-renewal = "5s", sweep-interval = "5s" }
 step = [{ at = "3s", settle = { session = "alpha", id = "job", text = "hello" } }]
 "#;
 
+const MID_TURN: &str = r#"
+duration = "3s"
+cluster = { nodes = ["a"], sessions = { alpha = "a" } }
+step = [{ at = "1s", say = { session = "alpha", text = "deploy", agent = { takes = "5s" } } }]
+"#;
+
 fn count(value: &serde_json::Value) -> u64 {
     value.as_u64().unwrap()
 }
@@ -51,12 +57,7 @@ fn depth_two_crashes_again_during_recovery() {
 
 #[test]
 fn a_swept_failure_is_an_ordinary_scenario_file() {
-    let mid_turn = r#"
-        duration = "3s"
-        cluster = { nodes = ["a"], sessions = { alpha = "a" } }
-        step = [{ at = "1s", say = { session = "alpha", text = "deploy", agent = { takes = "5s" } } }]
-    "#;
-    let desk = Desk::with("one.toml", mid_turn);
+    let desk = Desk::with("one.toml", MID_TURN);
     let sweep = "pinfall sweep one.toml --from 2s --without never-rerun-unknown --json -";
     let report = desk.run(sweep).exits(1).json();
     let replay = report["failures"][0]["replay"].as_str().unwrap();
@@ -64,6 +65,16 @@ fn a_swept_failure_is_an_ordinary_scenario_file() {
     desk.run(replay).exits(1).says("no-double-admission broke");
     desk.run(&replay.replace("--without never-rerun-unknown", ""))
         .exits(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sweep_saves_its_failures_although_its_report_cannot_be_written() {
+    let desk = Desk::with("one.toml", MID_TURN);
+    desk.run("pinfall sweep one.toml --from 2s --without never-rerun-unknown --json /dev/full")
+        .exits(2)
+        .says("cannot write /dev/full");
+    desk.run("pinfall check pinfall-failures").exits(0);
 }
 
 #[test]
