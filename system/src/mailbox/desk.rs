@@ -89,7 +89,6 @@ pub(super) struct State {
     pub damaged: BTreeMap<String, String>,
     /// Tickets of this session, and pins that cover one.
     pub tickets: BTreeMap<DeliveryId, Ticket>,
-    pub ticket_pins: BTreeSet<DeliveryId>,
     /// Receipts that may be tickets, for all that is known: not read yet, or written in doubt.
     pub unread: BTreeSet<DeliveryId>,
     pub hold_is_empty: bool,

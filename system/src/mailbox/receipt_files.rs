@@ -192,7 +192,6 @@ impl<'a> Desk<'a> {
 
     fn note_ticket(&mut self, id: &DeliveryId, receipt: Option<&Receipt>) {
         self.state.tickets.remove(id);
-        self.state.ticket_pins.remove(id);
         let Some(receipt) = receipt.filter(|it| it.session == *self.session()) else {
             return;
         };
@@ -201,9 +200,6 @@ impl<'a> Desk<'a> {
             .filter(|_| receipt.state <= DeliveryState::Pinned)
         {
             self.state.tickets.insert(id.clone(), ticket);
-            if receipt.state == DeliveryState::Pinned {
-                self.state.ticket_pins.insert(id.clone());
-            }
         }
     }
 }

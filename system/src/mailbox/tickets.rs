@@ -84,12 +84,12 @@ impl Desk<'_> {
             let Some(receipt) = self.receipt(&id).await? else {
                 continue;
             };
-            if self.state.ticket_pins.contains(&id) {
-                return Refusal::SessionBusy.err(format!("ticket {id} is unresolved"));
-            }
             let Some(ticket) = self.state.tickets.get(&id).copied() else {
                 continue;
             };
+            if receipt.state == DeliveryState::Pinned {
+                return Refusal::SessionBusy.err(format!("ticket {id} is unresolved"));
+            }
             let ended = if ticket.claimed {
                 receipt.ended(DeliveryState::Ambiguous, Reason::LegacyConsumer)
             } else if self.row.closed {
