@@ -1,5 +1,6 @@
 //! The store that all nodes share: its schema, its identity, and the fence on leaders' writes.
 
+pub(crate) mod audit;
 pub(crate) mod nodes;
 
 use rusqlite_migration::{Error, M, MigrationDefinitionError, Migrations};
@@ -53,21 +54,5 @@ pub(crate) fn check_epoch(tx: &Tx, epoch: Epoch, guards: Guards) -> TxResult<()>
     if !holds && guards.on(Guard::EpochFencedWrite) {
         return Refusal::StaleEpoch.err(format!("epoch {epoch} is over"));
     }
-    Ok(())
-}
-
-/// Appends an audit event under the current leader epoch.
-pub(crate) fn audit(
-    tx: &Tx,
-    subject: &str,
-    action: &str,
-    actor: &str,
-    revision: i64,
-) -> TxResult<()> {
-    tx.run(
-        "INSERT INTO audit (subject, action, actor, revision, epoch)
-         VALUES (?, ?, ?, ?, coalesce((SELECT epoch FROM lease), 0))",
-        (subject, action, actor, revision),
-    )?;
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::{Decision, keyboards, notes, render};
+use crate::authority::audit::{Action, Actor};
 use crate::bus::ledger::{Basis, Call, CallOutcome, Content, Place};
 use crate::bus::{Job, Leader, Next};
 use crate::config::Channel;
@@ -161,7 +162,7 @@ async fn plan(leader: &Leader, decision: Decision) -> Result<Decision> {
             "UPDATE decisions SET recipients = ?, parts = ?, obstacle = NULL WHERE decision = ? AND parts ISNULL",
             (Json(recipients), Json(render::parts(&request.question)), id),
         )?;
-        decision.audit(tx, "plan", "leader")?;
+        decision.audit(tx, Action::Plan, Actor::Leader)?;
         Decision::load(tx, id).map(Ok)
     };
     let planned = leader.write(Op::PlanDecision, write).await?;
@@ -233,13 +234,14 @@ async fn intend(
             // Not "done": if the clock is set back, the decision is open again.
             return Refusal::Unavailable.err("the decision is about to expire");
         }
-        let claimed = decision.outcome.is_none() && insert_intent(tx, &decision, &part, "leader")?;
+        let claimed =
+            decision.outcome.is_none() && insert_intent(tx, &decision, &part, Actor::Leader)?;
         Ok(claimed.then_some(part))
     };
     leader.write(Op::IntendPart, write).await
 }
 
-fn insert_intent(tx: &Tx, decision: &Decision, part: &Part, actor: &str) -> TxResult<bool> {
+fn insert_intent(tx: &Tx, decision: &Decision, part: &Part, actor: Actor) -> TxResult<bool> {
     let inserted = tx.run(
         "INSERT OR IGNORE INTO decision_parts VALUES (?, ?, ?, ?, ?, 'intent', NULL, NULL)",
         (
@@ -251,7 +253,7 @@ fn insert_intent(tx: &Tx, decision: &Decision, part: &Part, actor: &str) -> TxRe
         ),
     )?;
     decision
-        .audit(tx, "intend-part", actor)
+        .audit(tx, Action::IntendPart, actor)
         .map(|()| inserted == 1)
 }
 
@@ -310,7 +312,7 @@ async fn send_part(
             keyboards::remember(tx, &decision, part.chat, message)?;
         }
         decision
-            .audit(tx, "record-part", "leader")
+            .audit(tx, Action::RecordPart, Actor::Leader)
             .map(|()| sent.state)
     };
     leader.write(Op::RecordPart, record).await
@@ -334,7 +336,7 @@ pub(crate) async fn resend(node: &Rc<Node>, id: DecisionId) -> Result<()> {
                             resend: part.resend + 1,
                             ..part
                         },
-                        "operator",
+                        Actor::Operator,
                     )?;
                 }
             }

@@ -1,6 +1,7 @@
 //! Offering a decision's outcome to whoever owns its session now.
 
 use super::Decision;
+use crate::authority::audit::{Action, Actor};
 use crate::bus::{Job, Leader, Next};
 use crate::env::{Op, Tx, Window};
 use crate::ids::DecisionId;
@@ -30,7 +31,7 @@ pub(crate) async fn step(leader: &Leader, id: &DecisionId) -> Result<Next> {
             "UPDATE decisions SET handed = 1 WHERE decision = ?",
             [&decision.id],
         )?;
-        decision.audit(tx, "hand-off", "leader")
+        decision.audit(tx, Action::HandOff, Actor::Leader)
     };
     leader.write(Op::RecordHandoff, record).await?;
     leader.wake(Job::Present(id.clone()));

@@ -1,6 +1,7 @@
 //! A decision's buttons: their tokens, and taking them away once it has ended.
 
 use super::Decision;
+use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
 use crate::env::{Op, Tx, Window};
 use crate::ids::{ChatId, ChoiceId, DecisionId, Digest, MessageId};
@@ -82,7 +83,7 @@ async fn clear(
              WHERE (decision, chat, message) = (?, ?, ?)",
             (cleared, &decision.id, chat_id, message_id),
         )?;
-        decision.audit(tx, "clear-keyboard", "leader")
+        decision.audit(tx, Action::ClearKeyboard, Actor::Leader)
     };
     leader.write(Op::RecordClear, record).await?;
     if cleared {

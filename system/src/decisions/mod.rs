@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 pub(crate) use self::request::Request;
 use crate::agent::Outcome;
-use crate::authority;
+use crate::authority::audit::{self, Action, Actor};
 use crate::bus::Job;
 use crate::bus::ledger::Place;
 use crate::env::{Op, Tx, Window};
@@ -67,8 +67,8 @@ impl Decision {
         self.outcome.is_none() && !self.is_overdue(now)
     }
 
-    fn audit(&self, tx: &Tx, action: &str, actor: &str) -> TxResult<()> {
-        authority::audit(
+    fn audit(&self, tx: &Tx, action: Action, actor: Actor) -> TxResult<()> {
+        audit::append(
             tx,
             self.id.as_str(),
             action,
@@ -139,7 +139,7 @@ pub(crate) async fn submit(node: &Rc<Node>, request: &Request) -> Result<bool> {
             (&id, &request.session, Json(&request), request.deadline),
         )?;
         if inserted == 1 {
-            Decision::load(tx, &id)?.audit(tx, "create", owner.as_str())?;
+            Decision::load(tx, &id)?.audit(tx, Action::Create, Actor::Owner(owner))?;
         }
         Ok(())
     };

@@ -3,6 +3,7 @@
 use super::Decision;
 use super::delivery::{self, SendState};
 use crate::agent::TextInput;
+use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
 use crate::bus::ledger::{Content, Place};
 use crate::env::{Op, Tx, Window};
@@ -111,7 +112,7 @@ fn insert(
             text,
         ),
     )?;
-    decision.audit(tx, "intend-note", "leader")
+    decision.audit(tx, Action::IntendNote, Actor::Leader)
 }
 
 pub(super) async fn send_all(leader: &Leader, decision: &Decision) -> Result<()> {
@@ -154,7 +155,7 @@ async fn send(leader: &Leader, decision: &Decision, note: Note) -> Result<()> {
              WHERE key = ? AND state = 'intent'",
             (sent.state, sent.message, note.key),
         )?;
-        decision.audit(tx, "record-note", "leader")
+        decision.audit(tx, Action::RecordNote, Actor::Leader)
     };
     leader.write(Op::RecordNote, record).await
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Decision;
 use crate::agent::{Outcome, Pick, Provenance};
+use crate::authority::audit::{Action, Actor};
 use crate::bus::{Job, Leader, Next};
 use crate::env::{Op, Tx};
 use crate::ids::{DecisionId, Sequence, UserId};
@@ -25,16 +26,16 @@ pub(super) fn store(
     outcome: &Outcome,
     author: Author,
 ) -> TxResult<()> {
-    let (name, user, sequence) = match author {
-        Author::User(user, sequence) => (user.to_string(), Some(user), Some(sequence)),
-        Author::Operator => ("operator".into(), None, None),
-        Author::Timeout => ("timeout".into(), None, None),
+    let (actor, user, sequence) = match author {
+        Author::User(user, sequence) => (Actor::User(user), Some(user), Some(sequence)),
+        Author::Operator => (Actor::Operator, None, None),
+        Author::Timeout => (Actor::Timeout, None, None),
     };
     tx.run(
         "REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?)",
         (&decision.id, Json(outcome), user, sequence, tx.now),
     )?;
-    decision.audit(tx, "resolve", &name)
+    decision.audit(tx, Action::Resolve, actor)
 }
 
 pub(crate) async fn expire(leader: &Leader, id: &DecisionId) -> Result<Next> {

@@ -2,7 +2,7 @@
 
 use super::record::{Lifecycle, Party, Record};
 use super::{Entry, quarantine};
-use crate::authority::audit;
+use crate::authority::audit::{Action, Actor};
 use crate::bus::{Leader, Next};
 use crate::decisions;
 use crate::env::{Guard, Guards, Op, Tx};
@@ -163,13 +163,7 @@ pub(crate) fn retry(tx: &Tx, session: &SessionId) -> TxResult<()> {
     for id in &records {
         set_lifecycle(tx, id, Lifecycle::ArchivePending)?;
     }
-    audit(
-        tx,
-        session.as_str(),
-        "retry-archive",
-        "operator",
-        Entry::load(tx, session)?.session.revision,
-    )
+    Entry::load(tx, session)?.audit(tx, Action::RetryArchive, Actor::Operator)
 }
 
 /// For a record that has a job, and may be history.

@@ -3,7 +3,7 @@
 use super::archive::{self, Initiator, Reason};
 use super::record::{Lifecycle, Party, Record};
 use super::{Entry, adoption, quarantine};
-use crate::authority::audit;
+use crate::authority::audit::{Action, Actor};
 use crate::env::{Guard, Guards, Tx};
 use crate::ids::{ChatId, NodeId, Nonce, RecordId, SessionId, TopicId};
 use crate::protocol::Refusal;
@@ -156,13 +156,7 @@ pub(crate) fn release(tx: &Tx, session: &SessionId) -> TxResult<()> {
     claim.end(tx, ClaimState::Released, None)?;
     entry.session.advance_fence();
     entry.store(tx)?;
-    audit(
-        tx,
-        session.as_str(),
-        "release-claim",
-        "operator",
-        entry.session.revision,
-    )
+    entry.audit(tx, Action::ReleaseClaim, Actor::Operator)
 }
 
 /// An operator says which topic the claim made. Nothing proves it, so it is never closed.
@@ -179,11 +173,5 @@ pub(crate) fn bind(tx: &Tx, session: &SessionId, topic: TopicId, id: RecordId) -
         ..Record::new(tx, id, &entry.session, claim.chat, topic)
     });
     entry.store(tx)?;
-    audit(
-        tx,
-        session.as_str(),
-        "bind-claim",
-        "operator",
-        entry.session.revision,
-    )
+    entry.audit(tx, Action::BindClaim, Actor::Operator)
 }

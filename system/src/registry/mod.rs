@@ -17,6 +17,7 @@ pub(crate) mod upkeep;
 
 use self::ownership::Session;
 use self::record::Record;
+use crate::authority::audit::{self, Action, Actor};
 use crate::env::Tx;
 use crate::ids::SessionId;
 use crate::runtime::TxResult;
@@ -43,6 +44,11 @@ impl Entry {
         self.record
             .as_ref()
             .map_or(Ok(()), |record| record.store(tx))
+    }
+
+    fn audit(&self, tx: &Tx, action: Action, actor: Actor) -> TxResult<()> {
+        let Session { id, revision, .. } = &self.session;
+        audit::append(tx, id.as_str(), action, actor, *revision)
     }
 
     /// A record behind its fence is not live.

@@ -3,7 +3,7 @@
 use super::archive::{self, Initiator, Reason};
 use super::record::{Lifecycle, Record};
 use super::{Entry, routing};
-use crate::authority::audit;
+use crate::authority::audit::{Action, Actor};
 use crate::bus::{Leader, Next};
 use crate::env::{Guard, Guards, Op, Tx};
 use crate::ids::{SessionId, TopicId};
@@ -40,13 +40,7 @@ pub(crate) async fn step(leader: &Leader) -> Result<Next> {
                 .iter_mut()
                 .for_each(|record| record.lifecycle = Lifecycle::Quarantined);
             entry.store(tx)?;
-            audit(
-                tx,
-                session.as_str(),
-                "quarantine",
-                "leader",
-                entry.session.revision,
-            )?;
+            entry.audit(tx, Action::Quarantine, Actor::Leader)?;
         }
         Ok(Next::Done)
     };
@@ -97,16 +91,9 @@ pub(crate) fn lift(tx: &Tx, session: &SessionId, topic: Option<TopicId>) -> TxRe
     }
     entry.store(tx)?;
     let action = if lifted {
-        "lift-quarantine"
+        Action::LiftQuarantine
     } else {
-        "correct-topic"
+        Action::CorrectTopic
     };
-    audit(
-        tx,
-        session.as_str(),
-        action,
-        "operator",
-        entry.session.revision,
-    )
-    .map(|()| lifted)
+    entry.audit(tx, action, Actor::Operator).map(|()| lifted)
 }
