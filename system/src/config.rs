@@ -52,6 +52,11 @@ impl Config {
         id.parse().ok().map(UserId)
     }
 
+    /// The one policy for Telegram input.
+    pub(crate) fn allows(&self, user: UserId, chat: ChatId) -> bool {
+        self.allowed_users.contains(&user) && self.allowed_chats.contains(&chat)
+    }
+
     pub(crate) fn may_create(&self, principal: &Principal) -> bool {
         self.producers
             .get(principal)

@@ -3,30 +3,13 @@
 pub(crate) mod audit;
 pub(crate) mod nodes;
 
-use rusqlite_migration::{Error, M, MigrationDefinitionError, Migrations};
-
-use crate::env::{Database, Guard, Guards, StoreError, Tx};
+use crate::env::{Guard, Guards, Tx};
 use crate::ids::{Epoch, UserId};
 use crate::protocol::Refusal;
 use crate::runtime::TxResult;
 
 /// One script per format version.
 pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
-
-/// Brings an older store up to date, and refuses a newer one without writing.
-pub(crate) async fn migrate(store: &dyn Database, scripts: &'static [&str]) -> TxResult<()> {
-    let migration = |connection: &mut rusqlite::Connection| {
-        let steps = Migrations::new(scripts.iter().copied().map(M::up).collect());
-        steps.to_latest(connection).map_err(|error| match error {
-            Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead) => {
-                StoreError::NewerSchema
-            }
-            Error::RusqliteError { err, .. } => StoreError::Sql(err),
-            other => StoreError::Unavailable(other.to_string()),
-        })
-    };
-    store.migrate(Box::new(migration)).await
-}
 
 /// Returns the authority's random identity, fixing it and the bot on first use.
 pub(crate) fn identify(tx: &Tx, fresh: &str, bot: UserId) -> TxResult<String> {

@@ -2,7 +2,6 @@
 
 use super::journal::{self, Lane, Route, Row, Settlement};
 use super::{Job, Leader, Next, rebind};
-use crate::config::Config;
 use crate::decisions::answers;
 use crate::env::{Guards, Op, Tx};
 use crate::ids::{ChatId, RebindId, Sequence, SessionId};
@@ -24,13 +23,6 @@ pub(super) async fn step(leader: &Leader) -> Result<Next> {
         }
     }
     Ok(if full { Next::Again } else { Next::Done })
-}
-
-impl Config {
-    /// The one policy for Telegram input.
-    pub(crate) fn allows(&self, user: crate::ids::UserId, chat: ChatId) -> bool {
-        self.allowed_users.contains(&user) && self.allowed_chats.contains(&chat)
-    }
 }
 
 /// Returns why the row is to be settled, unless it was given a session.

@@ -2,24 +2,20 @@
 
 use std::rc::Rc;
 
+use super::intent::{self, SendState, Sent};
 use super::{Decision, keyboards, notes, render};
 use crate::authority::audit::{Action, Actor};
-use crate::bus::ledger::{Basis, Call, CallOutcome, Content, Place};
+use crate::bus::ledger::{Content, Place};
 use crate::bus::{Job, Leader, Next};
 use crate::config::Channel;
 use crate::env::{Guard, Op, Tx, Window};
-use crate::ids::{ChatId, DecisionId, Digest, MessageId, RequestId};
+use crate::ids::{ChatId, DecisionId, Digest};
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::registry::Entry;
 use crate::runtime::{Result, TxResult};
-use crate::sql::{Json, row, words};
+use crate::sql::{Json, row};
 use crate::telegram::Markup;
-
-words! {
-    /// Of a part, a prompt or a notice.
-    pub(super) enum SendState { Intent, Sent, Refused, Unknown, Dropped }
-}
 
 row! {
     struct Part {
@@ -29,49 +25,6 @@ row! {
         digest: Digest,
         state: SendState,
     }
-}
-
-/// What the ledger said of an intent.
-pub(super) struct Sent {
-    pub state: SendState,
-    pub message: Option<MessageId>,
-    pub problem: Option<String>,
-}
-
-/// Asks the ledger. For a decision that has ended, that only reads.
-pub(super) async fn send(
-    leader: &Leader,
-    decision: &Decision,
-    place: Place,
-    (key, resend): (String, u32),
-    content: Content,
-) -> Result<Sent> {
-    let session = decision.request().session.clone();
-    let request = RequestId::derive(&session, key, resend);
-    let call = Call {
-        request,
-        session,
-        basis: Basis::Decision(decision.id.clone(), place),
-        content,
-    };
-    let (state, message, problem) = match leader.ask_ledger(call).await {
-        Ok(CallOutcome::Succeeded(message)) => (SendState::Sent, Some(MessageId(message)), None),
-        Ok(CallOutcome::Refused(error)) => (SendState::Refused, None, Some(error.description)),
-        Ok(CallOutcome::Unknown) => (SendState::Unknown, None, None),
-        Ok(CallOutcome::RetryWait(_)) => return Refusal::Unavailable.err("it must be asked again"),
-        Err(refused) if refused.refusal == Refusal::AlreadyDecided => {
-            (SendState::Dropped, None, None)
-        }
-        Err(refused) if refused.refusal.is_final() => {
-            (SendState::Refused, None, Some(refused.detail))
-        }
-        Err(refused) => return Err(refused),
-    };
-    Ok(Sent {
-        state,
-        message,
-        problem,
-    })
 }
 
 /// One failure holds up nothing else: each recipient, note and keyboard gets its turn.
@@ -278,7 +231,7 @@ async fn send_part(
             markup: last.then(|| Markup::keyboard(buttons)),
         };
         let key = format!("part:{}:{}:{}", decision.id, part.chat, part.number);
-        send(leader, decision, place, (key, part.resend), content).await?
+        intent::send(leader, decision, place, (key, part.resend), content).await?
     } else {
         Sent {
             state: SendState::Refused,

@@ -3,6 +3,7 @@
 pub(crate) mod answers;
 pub(crate) mod delivery;
 pub(crate) mod handoff;
+mod intent;
 mod keyboards;
 mod notes;
 mod render;

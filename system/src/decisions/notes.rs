@@ -1,7 +1,7 @@
 //! Prompts for typed answers, and notices about unusable ones.
 
 use super::Decision;
-use super::delivery::{self, SendState};
+use super::intent::{self, SendState};
 use crate::agent::TextInput;
 use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
@@ -137,7 +137,7 @@ async fn send(leader: &Leader, decision: &Decision, note: Note) -> Result<()> {
         text: note.text.clone(),
         markup,
     };
-    let sent = delivery::send(
+    let sent = intent::send(
         leader,
         decision,
         note.place(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::receipt::Mail;
+use super::Mail;
 use crate::agent::{Failure, Input, Outcome};
 use crate::decisions::Request;
 use crate::env::Tx;

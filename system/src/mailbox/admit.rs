@@ -1,18 +1,13 @@
 //! Taking custody of a delivery: pin, admit, link, and only then acknowledge.
 
+use super::Mail;
 use super::admissions::{self, Admit};
 use super::desk::Desk;
-use super::receipt::{Mail, Receipt};
-use crate::agent::{Input, Origin};
-use crate::config::Config;
+use super::receipt::Receipt;
 use crate::env::{Guard, Op, Recovery, Window};
 use crate::ids::{AdmissionKey, RebindId};
 use crate::protocol::{Answer, DeliveryState, Reason, Refusal, Refused};
 use crate::runtime::Result;
-
-const AUTHORED_LIMIT_CHARACTERS: usize = 16_200;
-const AUTHORLESS_LIMIT_CHARACTERS: usize = 1 << 20;
-const NAME_LIMIT_CHARACTERS: usize = 256;
 
 /// Where a delivery comes from, as far as admission cares.
 pub(super) enum Source {
@@ -22,43 +17,6 @@ pub(super) enum Source {
     Ticket,
     /// Acknowledged already, so its pin is never withdrawn.
     Hold,
-}
-
-impl Input {
-    /// Whether it may be admitted at all.
-    pub(super) fn check(&self, config: &Config) -> Result<()> {
-        let fits = |text: &str, limit| !text.trim().is_empty() && text.chars().nth(limit).is_none();
-        let name =
-            |text: &str| fits(text, NAME_LIMIT_CHARACTERS) && !text.contains(char::is_control);
-        if !self.is_permitted(config) {
-            return Refusal::PermissionDenied.err("the sender is not allowed to write here");
-        }
-        let limit = match &self.origin {
-            Origin::Api { author: None, .. } => AUTHORLESS_LIMIT_CHARACTERS,
-            Origin::Api {
-                author: Some(author),
-                ..
-            } if !name(&author.id) || !name(&author.name) => {
-                return Refusal::InvalidParams.err("an author needs a plain id and name");
-            }
-            _ => AUTHORED_LIMIT_CHARACTERS,
-        };
-        if !fits(&self.text, limit) {
-            return Refusal::InvalidParams
-                .err(format!("the text is blank, or over {limit} characters"));
-        }
-        if !name(&self.category) {
-            return Refusal::InvalidParams.err("the category is not a plain name");
-        }
-        Ok(())
-    }
-
-    pub(super) fn is_permitted(&self, config: &Config) -> bool {
-        match &self.origin {
-            Origin::Telegram { chat, user, .. } => config.allows(*user, *chat),
-            Origin::Api { principal, .. } => config.producers.contains_key(principal),
-        }
-    }
 }
 
 fn reason_for(refused: &Refused) -> Reason {

@@ -1,9 +1,9 @@
 //! The hold: custody of API deliveries while a session is sealed.
 
-use super::admissions;
 use super::admit::Source;
 use super::desk::Desk;
-use super::receipt::{Mail, Receipt};
+use super::receipt::Receipt;
+use super::{Mail, admissions};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{DeliveryId, SessionId};
 use crate::protocol::{Answer, DeliveryState, Refusal};

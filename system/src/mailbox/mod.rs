@@ -10,6 +10,8 @@ mod desk;
 mod gate;
 mod hold;
 mod keeper;
+mod mail;
+mod operator;
 mod outbox;
 mod post;
 pub(crate) mod producers;
@@ -28,8 +30,8 @@ use std::rc::Rc;
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::desk::Fence;
+pub(crate) use self::mail::Mail;
 pub(crate) use self::post::{Custody, FollowRoute, Parcel, Post};
-pub(crate) use self::receipt::Mail;
 use crate::env::{Env, Moment};
 use crate::ids::SessionId;
 use crate::node::Node;

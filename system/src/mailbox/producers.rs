@@ -4,26 +4,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::desk::Fence;
+use super::mail::DEFAULT_CATEGORY;
 use super::{Custody, Mail, Owner, Parcel, Post, hold};
 use crate::agent::{Input, Origin};
-use crate::config::Config;
 use crate::ids::{DeliveryId, Principal};
 use crate::node::Node;
 use crate::protocol::{Answer, Caller, Delivery, DeliveryState, Location, Refusal};
 use crate::registry::ownership;
 use crate::runtime::Result;
-
-impl Mail {
-    pub(super) fn check_from_api(&self, config: &Config) -> Result<()> {
-        if !self.id.is_valid() || self.id.is_from_bus() {
-            let prefix = DeliveryId::BUS_PREFIX;
-            return Refusal::InvalidParams.err(format!(
-                "an id is 32 to 64 lowercase hex digits, and does not start with {prefix}"
-            ));
-        }
-        self.input.check(config)
-    }
-}
 
 pub(crate) async fn deliver(
     node: &Rc<Node>,
@@ -72,7 +60,7 @@ async fn submit(
     let input = Input {
         origin,
         text,
-        category: category.unwrap_or_else(|| "result".into()),
+        category: category.unwrap_or_else(|| DEFAULT_CATEGORY.into()),
     };
     let mail = Mail::from_api(id, input);
     mail.check_from_api(&node.config)?;

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Mail;
 use super::admissions::{Admission, Ending, Progress};
-use crate::agent::{Input, Origin, SILENCE};
+use crate::agent::{Input, SILENCE};
 use crate::ids::{AdmissionKey, DeliveryId, Digest, Generation, SessionId};
 use crate::protocol::{Answer, DeliveryState, Reason};
 
@@ -11,7 +12,7 @@ pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// One permanent JSON file per session and delivery id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Receipt {
+pub(super) struct Receipt {
     pub version: u32,
     pub id: DeliveryId,
     /// The target, which is also the reply address: a reply goes to the session's topic.
@@ -34,52 +35,16 @@ pub(crate) struct Receipt {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Retry {
+pub(super) enum Retry {
     Marked,
     Declined,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ticket {
+pub(super) struct Ticket {
     pub sequence: Option<u64>,
     /// A legacy consumer took it.
     pub claimed: bool,
-}
-
-/// A message on its way in.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Mail {
-    pub id: DeliveryId,
-    pub digest: Digest,
-    pub input: Input,
-}
-
-impl Mail {
-    /// Stands in for a message of which only the id is left. It matches any identity.
-    pub(super) fn forgotten(id: &DeliveryId) -> Self {
-        let origin = Origin::Api {
-            principal: "".into(),
-            author: None,
-        };
-        let input = Input {
-            origin,
-            text: String::new(),
-            category: String::new(),
-        };
-        Self {
-            id: id.clone(),
-            digest: "".into(),
-            input,
-        }
-    }
-
-    pub fn from_api(id: DeliveryId, input: Input) -> Self {
-        Self {
-            id,
-            digest: Digest::of(&input),
-            input,
-        }
-    }
 }
 
 impl Receipt {
@@ -124,7 +89,7 @@ impl Receipt {
     }
 
     /// Links `admissions`, and takes the state of the last.
-    pub(super) fn following(&self, admissions: &[Admission]) -> Self {
+    pub fn following(&self, admissions: &[Admission]) -> Self {
         let keys = admissions.iter().map(|admission| admission.key.clone());
         let linked = Self {
             admissions: keys.collect(),

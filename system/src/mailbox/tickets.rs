@@ -2,7 +2,8 @@
 
 use super::admit::Source;
 use super::desk::Desk;
-use super::receipt::{Mail, Receipt, Ticket};
+use super::mail::{DEFAULT_CATEGORY, Mail};
+use super::receipt::{Receipt, Ticket};
 use crate::agent::{Input, Origin};
 use crate::protocol::{DeliveryState, LegacyMessage, Reason, Refusal};
 use crate::runtime::Result;
@@ -29,7 +30,7 @@ impl Desk<'_> {
                 Input {
                     origin,
                     text,
-                    category: "result".into(),
+                    category: DEFAULT_CATEGORY.into(),
                 },
             );
             mail.check_from_api(&self.owner.node.config)?;

@@ -4,13 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::rc::Rc;
 
-use rusqlite::ErrorCode;
-
+use super::migration::migrate;
 use super::{Node, heartbeat, server};
 use crate::authority::nodes::{self, NodeRecord};
 use crate::config::Config;
-use crate::env::{Database, Env, Listener, Op, StoreError};
-use crate::protocol::{NodeState, Refusal};
+use crate::env::{Env, Listener, Op};
+use crate::protocol::NodeState;
 use crate::runtime::until;
 use crate::{authority, bus, mailbox};
 
@@ -104,27 +103,6 @@ async fn start(env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>)
         relocation: Default::default(),
     };
     Ok((Rc::new(node), listener))
-}
-
-/// Waits out an unavailable store, so that a node can start during an outage.
-async fn migrate(
-    env: &Env,
-    store: &dyn Database,
-    scripts: &'static [&str],
-    name: &str,
-) -> Result<(), String> {
-    let attempt = async || match authority::migrate(store, scripts).await {
-        Err(StoreError::NewerSchema) => Refusal::Incompatible.err(format!(
-            "{name} was written by a newer version of the gateway; upgrade this node"
-        )),
-        Err(StoreError::Sql(error))
-            if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) =>
-        {
-            Refusal::Incompatible.err(format!("{name} is not a SQLite database"))
-        }
-        other => Ok(other.inspect_err(|error| tracing::warn!(%error, "cannot open {name}"))?),
-    };
-    env.insist(attempt).await.map_err(|refused| refused.detail)
 }
 
 /// Every wait is bounded, so a node stops even when its stores do not answer.

@@ -2,6 +2,7 @@
 
 mod heartbeat;
 mod lifecycle;
+mod migration;
 pub(crate) mod peers;
 mod requests;
 mod server;

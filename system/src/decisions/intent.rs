@@ -1,0 +1,57 @@
+//! Sending what a decision has committed to send, through the call ledger.
+
+use super::Decision;
+use crate::bus::Leader;
+use crate::bus::ledger::{Basis, Call, CallOutcome, Content, Place};
+use crate::ids::{MessageId, RequestId};
+use crate::protocol::Refusal;
+use crate::runtime::Result;
+use crate::sql::words;
+
+words! {
+    /// Of a part, a prompt or a notice.
+    pub(super) enum SendState { Intent, Sent, Refused, Unknown, Dropped }
+}
+
+/// What the ledger said of an intent.
+pub(super) struct Sent {
+    pub state: SendState,
+    pub message: Option<MessageId>,
+    pub problem: Option<String>,
+}
+
+/// Asks the ledger. For a decision that has ended, that only reads.
+pub(super) async fn send(
+    leader: &Leader,
+    decision: &Decision,
+    place: Place,
+    (key, resend): (String, u32),
+    content: Content,
+) -> Result<Sent> {
+    let session = decision.request().session.clone();
+    let request = RequestId::derive(&session, key, resend);
+    let call = Call {
+        request,
+        session,
+        basis: Basis::Decision(decision.id.clone(), place),
+        content,
+    };
+    let (state, message, problem) = match leader.ask_ledger(call).await {
+        Ok(CallOutcome::Succeeded(message)) => (SendState::Sent, Some(MessageId(message)), None),
+        Ok(CallOutcome::Refused(error)) => (SendState::Refused, None, Some(error.description)),
+        Ok(CallOutcome::Unknown) => (SendState::Unknown, None, None),
+        Ok(CallOutcome::RetryWait(_)) => return Refusal::Unavailable.err("it must be asked again"),
+        Err(refused) if refused.refusal == Refusal::AlreadyDecided => {
+            (SendState::Dropped, None, None)
+        }
+        Err(refused) if refused.refusal.is_final() => {
+            (SendState::Refused, None, Some(refused.detail))
+        }
+        Err(refused) => return Err(refused),
+    };
+    Ok(Sent {
+        state,
+        message,
+        problem,
+    })
+}
