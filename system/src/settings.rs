@@ -18,6 +18,7 @@ use crate::config::{Channel, Config, Producer, Tuning};
 use crate::env::Agent;
 use crate::env::real::{AgentCommand, BotApi, Echo, Endpoint, Host};
 use crate::ids::{Address, ChatId, NodeId, Principal, SessionName, UserId};
+use crate::telegram::secret_half;
 
 pub const FORMAT_VERSION: u32 = 1;
 pub const TELEGRAM_URL: &str = "https://api.telegram.org";
@@ -230,9 +231,7 @@ impl Document {
         let Some((program, arguments)) = command.get_ref().split_first() else {
             return Err(Problem::with(command, "`command` names no program"));
         };
-        // The half after the bot's id is what is secret, and is found even if the colon is escaped.
-        let token = config.token.expose_secret();
-        let token = token.split_once(':').map_or(token, |(_, secret)| secret);
+        let token = secret_half(config.token.expose_secret());
         let mut secrets = vec![token.into(), config.cluster_key.clone()];
         secrets.extend(config.producers.values().map(|one| one.key.clone()));
         Ok(Rc::new(AgentCommand {

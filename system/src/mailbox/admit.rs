@@ -57,9 +57,7 @@ impl Desk<'_> {
             }
             pin = Some(receipt);
         }
-        if self.row.closed {
-            return Refusal::SessionClosed.err(format!("{} is closed", self.session()));
-        }
+        self.check_not_closed()?;
         if let Err(refused) = mail.input.check(&self.owner.node.config) {
             // Only updates come this far unchecked. The receipt keeps them from blocking the journal.
             return self.refuse(pin.as_ref(), mail, &refused).await;

@@ -164,6 +164,13 @@ impl<'a> Desk<'a> {
         Refusal::Unavailable.err(format!("{} is still recovering", self.session()))
     }
 
+    pub(super) fn check_not_closed(&self) -> Result<()> {
+        if self.row.closed {
+            return Refusal::SessionClosed.err(format!("{} is closed", self.session()));
+        }
+        Ok(())
+    }
+
     /// A write to the session's rows, if the fence allows it.
     pub(super) async fn write<T: Send + 'static>(
         &self,

@@ -153,11 +153,11 @@ impl Owner {
                 rebind,
             } => {
                 match &rebind {
-                    Some(operation) => desk.close_gate(operation).await?,
+                    Some(operation) => {
+                        desk.close_gate(operation).await?;
+                        self.node.heartbeat.hurry();
+                    }
                     None => desk.learn(false, Some(binding)).await?,
-                }
-                if rebind.is_some() {
-                    self.node.heartbeat.hurry();
                 }
                 Some(desk.deliver(mail, rebind).await?)
             }

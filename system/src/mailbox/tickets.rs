@@ -47,9 +47,7 @@ impl Desk<'_> {
             if self.earlier(&mail).await?.is_some() {
                 continue;
             }
-            if self.row.closed {
-                return Refusal::SessionClosed.err(format!("{} is closed", self.session()));
-            }
+            self.check_not_closed()?;
             let pin = Receipt::pin(self.session(), mail);
             self.put(
                 None,

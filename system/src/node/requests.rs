@@ -58,12 +58,9 @@ pub(super) async fn answer(node: &Rc<Node>, caller: &Caller, request: Request) -
                 .query(move |tx| ownership::newest(tx, &session))
                 .await?;
             node.owner(&id)?.outbox_drained().await?;
-            let me = node.id().clone();
-            close(node, id, Reason::SessionClosed, Initiator::Owner, Some(me)).await
+            close(node, id, Reason::SessionClosed, Initiator::Owner).await
         }
-        (Request::Detach { session }, _) => {
-            change(node, Op::ChangeSession, session, attachment::detach).await
-        }
+        (Request::Detach { session }, _) => change(node, session, attachment::detach).await,
         (
             Request::Attach {
                 session,
@@ -89,7 +86,7 @@ pub(super) async fn answer(node: &Rc<Node>, caller: &Caller, request: Request) -
             _,
         ) => {
             let retitle = move |tx: &Tx, id: &SessionId| title::want(tx, id, &identity, &title);
-            change(node, Op::ChangeSession, session, retitle).await
+            change(node, session, retitle).await
         }
         (Request::Operator(command), Caller::Operator) => operate(node, command).await,
         _ => Refusal::PermissionDenied.err("this kind of caller may not ask that"),
@@ -120,14 +117,7 @@ async fn operate(node: &Rc<Node>, command: Command) -> Result<Response> {
             .map(|()| Response::Done),
         Command::Close { session } => {
             let session = newest(session).await?;
-            close(
-                node,
-                session,
-                Reason::SessionClosed,
-                Initiator::Operator,
-                None,
-            )
-            .await
+            close(node, session, Reason::SessionClosed, Initiator::Operator).await
         }
         Command::Unsubscribe { session } => {
             let session = newest(session).await?;
@@ -136,13 +126,10 @@ async fn operate(node: &Rc<Node>, command: Command) -> Result<Response> {
                 session,
                 Reason::SubscriptionRemoved,
                 Initiator::Operator,
-                None,
             )
             .await
         }
-        Command::Subscribe { session } => {
-            change(node, Op::ChangeSession, session, archive::subscribe).await
-        }
+        Command::Subscribe { session } => change(node, session, archive::subscribe).await,
         Command::Rebind {
             session,
             topic,
@@ -171,11 +158,7 @@ async fn operate(node: &Rc<Node>, command: Command) -> Result<Response> {
         Command::LiftQuarantine { session, topic } => {
             let lifted =
                 repair(node, session, move |tx, id| quarantine::lift(tx, id, topic)).await?;
-            Ok(if lifted {
-                Response::Done
-            } else {
-                Response::Deferred
-            })
+            Ok(done_or_deferred(lifted))
         }
         Command::AnswerDecision { decision, pick } => {
             resolution::by_operator(node, decision, Some(pick))
@@ -201,7 +184,6 @@ async fn operate(node: &Rc<Node>, command: Command) -> Result<Response> {
 /// Changes the newest session of a name, and has the leader look at its topic.
 async fn change(
     node: &Rc<Node>,
-    op: Op,
     name: SessionName,
     body: impl FnOnce(&Tx, &SessionId) -> TxResult<()> + Send + 'static,
 ) -> Result<Response> {
@@ -209,7 +191,8 @@ async fn change(
         let session = ownership::newest(tx, &name)?;
         body(tx, &session).map(|()| session)
     };
-    node.nudge(Job::Topic(node.env.authority.commit(op, write).await?));
+    let session = node.env.authority.commit(Op::ChangeSession, write).await?;
+    node.nudge(Job::Topic(session));
     Ok(Response::Done)
 }
 
@@ -234,21 +217,24 @@ async fn close(
     session: SessionId,
     reason: Reason,
     initiator: Initiator,
-    owner: Option<crate::ids::NodeId>,
 ) -> Result<Response> {
-    let guards = node.env.guards();
+    let (me, guards) = (node.id().clone(), node.env.guards());
     let write = move |tx: &Tx| {
         let entry = crate::registry::Entry::load(tx, &session)?;
-        if owner.is_some_and(|owner| owner != entry.session.owner) {
+        if initiator == Initiator::Owner && entry.session.owner != me {
             return Refusal::StaleRoute.err(format!("{session} is on {}", entry.session.owner));
         }
         archive::request(tx, entry, reason, initiator, guards)
     };
     let archived = node.env.authority.commit(Op::Archive, write).await?;
     node.heartbeat.hurry();
-    Ok(if archived {
+    Ok(done_or_deferred(archived))
+}
+
+fn done_or_deferred(done: bool) -> Response {
+    if done {
         Response::Done
     } else {
         Response::Deferred
-    })
+    }
 }

@@ -76,10 +76,7 @@ pub(super) fn leave_topic(
 ) -> TxResult<()> {
     // A job made from a damaged record could close somebody else's topic.
     if quarantine::is_in_doubt(tx, entry)? {
-        entry
-            .record
-            .iter_mut()
-            .for_each(|record| record.lifecycle = Lifecycle::Quarantined);
+        entry.quarantine();
     }
     let was_live = entry.live().is_some();
     entry.session.advance_fence();
@@ -172,12 +169,7 @@ pub(super) fn set_lifecycle(tx: &Tx, id: &RecordId, lifecycle: Lifecycle) -> TxR
     if record.lifecycle != Lifecycle::Quarantined {
         record.lifecycle = lifecycle;
     }
-    let session = super::ownership::Session::load(tx, &record.session)?;
-    Entry {
-        session,
-        record: Some(record),
-    }
-    .store(tx)
+    Entry::of(tx, record)?.store(tx)
 }
 
 pub(crate) fn no_longer_deferred(tx: &Tx) -> TxResult<Vec<SessionId>> {

@@ -37,6 +37,14 @@ impl Entry {
         })
     }
 
+    /// With a given record, which may be history.
+    fn of(tx: &Tx, record: Record) -> TxResult<Self> {
+        Ok(Self {
+            session: Session::load(tx, &record.session)?,
+            record: Some(record),
+        })
+    }
+
     /// Writes both records, and raises the revision.
     pub fn store(&mut self, tx: &Tx) -> TxResult<()> {
         self.session.revision += 1;

@@ -30,15 +30,20 @@ pub(super) fn is_in_doubt(tx: &Tx, entry: &Entry) -> TxResult<bool> {
     Ok(suspect || record.lifecycle == Lifecycle::Quarantined)
 }
 
+impl Entry {
+    pub(super) fn quarantine(&mut self) {
+        if let Some(record) = &mut self.record {
+            record.lifecycle = Lifecycle::Quarantined;
+        }
+    }
+}
+
 pub(crate) async fn step(leader: &Leader) -> Result<Next> {
     let guards = leader.env().guards();
     let write = move |tx: &Tx| {
         for session in suspects(tx, guards)? {
             let mut entry = Entry::load(tx, &session)?;
-            entry
-                .record
-                .iter_mut()
-                .for_each(|record| record.lifecycle = Lifecycle::Quarantined);
+            entry.quarantine();
             entry.store(tx)?;
             entry.audit(tx, Action::Quarantine, Actor::Leader)?;
         }

@@ -30,12 +30,7 @@ pub(super) fn entry_at(
     else {
         return Ok(None);
     };
-    let session = super::ownership::Session::load(tx, &record.session)?;
-    Ok(Some(Entry {
-        session,
-        record: Some(record),
-    })
-    .filter(|entry| entry.live().is_some()))
+    Ok(Some(Entry::of(tx, record)?).filter(|entry| entry.live().is_some()))
 }
 
 pub(super) fn is_contested(tx: &Tx, record: &Record) -> TxResult<bool> {

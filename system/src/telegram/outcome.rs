@@ -73,6 +73,11 @@ struct Parameters {
     retry_after: Option<u32>,
 }
 
+/// What follows the bot's id in a token. It is found even in a copy whose colon was escaped.
+pub(crate) fn secret_half(token: &str) -> &str {
+    token.split_once(':').map_or(token, |(_, secret)| secret)
+}
+
 impl<T: DeserializeOwned> Outcome<T> {
     /// Judges a complete response. `token` is kept out of any description that echoes it.
     pub(super) fn classify(body: &[u8], token: &str) -> Self {
@@ -86,10 +91,8 @@ impl<T: DeserializeOwned> Outcome<T> {
                 Self::Flood(Duration::from_secs(seconds.unwrap_or(1).into()))
             }
             (false, _, Some(code @ (400 | 401 | 403 | 404 | 409))) => {
-                // An echo may have escaped the colon, and the half after it is the secret.
-                let secret = token.split_once(':').map_or(token, |(_, secret)| secret);
                 let description = envelope.description.replace(token, "<token>");
-                let description = description.replace(secret, "<token>");
+                let description = description.replace(secret_half(token), "<token>");
                 let description = truncated(&description, DIAGNOSTIC_LIMIT_CHARACTERS);
                 let error = ApiError { code, description };
                 if error.says(&["message is not modified", "TOPIC_NOT_MODIFIED"]) {
