@@ -129,7 +129,7 @@ impl Generation {
 
 impl SessionName {
     /// Names become directory names, so they are kept plain.
-    pub fn is_valid(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         (1..=64).contains(&self.0.len()) && self.0.bytes().all(plain)
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::env::Tx;
+use crate::ids::json;
 
 impl Tx<'_> {
     /// Returns the number of rows changed.
@@ -112,7 +113,7 @@ pub(crate) struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
-        Ok(crate::ids::json(&self.0).into())
+        Ok(json(&self.0).into())
     }
 }
 

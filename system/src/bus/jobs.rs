@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use super::journal::Lane;
 use super::{Leader, forward, router};
 use crate::decisions::{delivery, handoff, resolution};
+use crate::env::LocalBoxFuture;
 use crate::ids::{ChatId, DecisionId, MoveId, RecordId, SessionId};
 use crate::registry::{archive, closing, quarantine, upkeep};
 use crate::relocation::moves;
@@ -122,11 +123,7 @@ impl Leader {
     }
 
     /// Boxed, so that each job's task is only as large as its own step.
-    fn step<'a>(
-        &'a self,
-        job: &'a Job,
-        age: Duration,
-    ) -> crate::env::LocalBoxFuture<'a, Result<Next>> {
+    fn step<'a>(&'a self, job: &'a Job, age: Duration) -> LocalBoxFuture<'a, Result<Next>> {
         match job {
             Job::Route => Box::pin(router::step(self)),
             Job::Forward(session, lane) => Box::pin(forward::step(self, session, *lane)),

@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::Standing;
-use super::follower::{self, Link};
 use super::lease::{self, LeaderSecret, Lease};
 use super::recovery::{Counter, Effect, Event};
 use super::tenure::{Leader, inherited_waits};
+use super::{Standing, follower};
 use crate::env::{Op, Recovery, Tx, Window};
 use crate::ids::Epoch;
 use crate::node::Node;
@@ -149,7 +148,7 @@ async fn follow(node: &Rc<Node>, counter: Counter, lease: &Lease) -> Result<()> 
             }
         }
     };
-    let link: Rc<Link> = until(superseded, follower::register(node, counter, lease))
+    let link = until(superseded, follower::register(node, counter, lease))
         .await
         .unwrap_or_else(|| Refusal::StaleEpoch.err("the lease expired or changed"))?;
     check_current(node, counter)?;

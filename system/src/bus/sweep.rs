@@ -1,8 +1,9 @@
 //! The leader's sweep: finds unfinished work in the authority, whoever left it there.
 
 use super::{Job, Leader, journal};
+use crate::decisions;
 use crate::env::{Guard, Guards, Tx};
-use crate::ids::{MoveId, SessionId};
+use crate::ids::{ChatId, MoveId, SessionId};
 use crate::registry::{archive, attachment, closing, quarantine, upkeep};
 use crate::relocation::moves;
 use crate::runtime::{Sightings, TxResult};
@@ -40,7 +41,7 @@ pub(super) async fn keep_sweeping(leader: Leader) {
     }
 }
 
-fn find(tx: &Tx, chat: crate::ids::ChatId, guards: Guards) -> TxResult<Found> {
+fn find(tx: &Tx, chat: ChatId, guards: Guards) -> TxResult<Found> {
     let mut due = journal::due(tx)?;
     due.extend(upkeep::due(tx, guards)?.into_iter().map(Job::Topic));
     due.extend(
@@ -53,7 +54,7 @@ fn find(tx: &Tx, chat: crate::ids::ChatId, guards: Guards) -> TxResult<Found> {
         due.push(Job::Quarantine);
     }
     if guards.on(Guard::DecisionTakeoverSweep) {
-        due.extend(crate::decisions::due(tx)?);
+        due.extend(decisions::due(tx)?);
     }
     Ok(Found {
         due,

@@ -10,7 +10,8 @@ use crate::ids::{ChoiceId, DecisionId, Digest, Sequence, UserId};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 use crate::telegram::Method;
-use crate::telegram::update::{Message, Press, Update};
+use crate::telegram::update::{Act, Message, Press, Update};
+use crate::text::truncated;
 
 #[derive(Clone)]
 enum Answer {
@@ -36,7 +37,7 @@ pub(crate) async fn consume(
     let Some(answer) = recognise(leader, update).await? else {
         return Ok(None);
     };
-    let authorised = |act: &crate::telegram::update::Act| {
+    let authorised = |act: &Act| {
         leader.node.config.allows(act.user, act.chat) || !guards.on(Guard::DecisionAuthoriseAnswer)
     };
     let Some(act) = update.act().filter(authorised) else {
@@ -109,7 +110,7 @@ fn acknowledge(leader: &Leader, press: Press, decision: &Decision) {
                 .request()
                 .choice(&pick.choice)
                 .map_or("", |choice| &choice.label);
-            format!("Decided: {}", crate::text::truncated(label, 90))
+            format!("Decided: {}", truncated(label, 90))
         }
         Some(Outcome::Cancelled) => "This question was cancelled.".into(),
         None if decision.is_open(leader.env().clock.wall()) => "Reply to the prompt.".into(),

@@ -1,7 +1,7 @@
 //! Prompts for typed answers, and notices about unusable ones.
 
-use super::Decision;
 use super::intent::{self, SendState};
+use super::{Decision, render};
 use crate::agent::TextInput;
 use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
@@ -36,7 +36,7 @@ impl Note {
         input: &TextInput,
     ) -> TxResult<()> {
         let marker = format!("ref:{:.12}", Digest::of(&(&decision.id, press)).as_str());
-        let text = format!("{}\n\n{marker}", super::render::normalised(&input.prompt));
+        let text = format!("{}\n\n{marker}", render::normalised(&input.prompt));
         insert(
             tx,
             decision,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::render;
 use crate::agent::{Block, Choice, Pick, Question};
-use crate::ids::{DecisionId, Digest, SessionId, WallTime, millis};
+use crate::ids::{ChoiceId, DecisionId, Digest, SessionId, WallTime, millis};
 use crate::text::units;
 
 const PRESENTATION_LIMIT_UNITS: usize = 64_000;
@@ -144,7 +144,7 @@ impl Request {
         }
     }
 
-    pub(super) fn choice(&self, id: &crate::ids::ChoiceId) -> Option<&Choice> {
+    pub(super) fn choice(&self, id: &ChoiceId) -> Option<&Choice> {
         self.question.choices.iter().find(|choice| choice.id == *id)
     }
 

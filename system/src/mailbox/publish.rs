@@ -3,9 +3,10 @@
 use super::admissions::{self, Admission, Ending};
 use super::admit::Source;
 use super::desk::Desk;
-use super::outbox;
 use super::receipt::{Receipt, Retry};
-use crate::env::{Guard, Op, Recovery, Window};
+use super::receipt_files::file_name;
+use super::{Mail, hold, outbox};
+use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{AdmissionKey, DeliveryId};
 use crate::protocol::{DeliveryState, Reason, Refusal};
 use crate::runtime::Result;
@@ -140,15 +141,15 @@ impl Desk<'_> {
 
     /// An operator replaces a damaged receipt with what the database can vouch for.
     pub(super) async fn rebuild(&mut self, id: &DeliveryId) -> Result<()> {
-        let name = super::receipt_files::file_name(id);
+        let name = file_name(id);
         if self.receipt(id).await.is_ok() || !self.state.damaged.contains_key(&name) {
             return Refusal::NotFound.err(format!("receipt {id} is not known to be damaged"));
         }
         let wanted = id.clone();
-        let read = move |tx: &crate::env::Tx, session: &_| {
+        let read = move |tx: &Tx, session: &_| {
             Ok((
                 admissions::of_delivery(tx, session, &wanted)?,
-                super::hold::find(tx, session, &wanted)?,
+                hold::find(tx, session, &wanted)?,
             ))
         };
         let (attempts, held) = self.owner.read(read).await?;
@@ -159,11 +160,10 @@ impl Desk<'_> {
                 ..pin(original.mail()).following(&attempts)
             },
             (None, Some(mail)) => pin(mail),
-            (None, None) if self.row.deleted => pin(super::Mail::forgotten(id))
-                .ended(DeliveryState::Ambiguous, Reason::SessionDeleted),
-            (None, None) => {
-                pin(super::Mail::forgotten(id)).ended(DeliveryState::Refused, Reason::NotSent)
+            (None, None) if self.row.deleted => {
+                pin(Mail::forgotten(id)).ended(DeliveryState::Ambiguous, Reason::SessionDeleted)
             }
+            (None, None) => pin(Mail::forgotten(id)).ended(DeliveryState::Refused, Reason::NotSent),
         };
         self.put(None, rebuilt).await?;
         self.state.damaged.remove(&name);

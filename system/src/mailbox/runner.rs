@@ -8,7 +8,7 @@ use super::{Owner, control};
 use crate::agent::{Continuation, Invocation, Outcome, TurnEnd};
 use crate::decisions::{self, Request};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
-use crate::ids::{DecisionId, DeliveryId, Generation, SessionId, json};
+use crate::ids::{AdmissionKey, DecisionId, DeliveryId, Generation, SessionId, json};
 use crate::protocol::Refusal;
 use crate::runtime::{Backoff, Result, TxResult};
 use crate::sql::Json;
@@ -128,12 +128,7 @@ impl Owner {
         }
     }
 
-    async fn finish(
-        &self,
-        key: &crate::ids::AdmissionKey,
-        delivery: &DeliveryId,
-        end: TurnEnd,
-    ) -> Result<()> {
+    async fn finish(&self, key: &AdmissionKey, delivery: &DeliveryId, end: TurnEnd) -> Result<()> {
         let mut desk = self.lock().await?;
         let (key, parks) = (key.clone(), matches!(end, TurnEnd::Ask { .. }));
         let write = move |tx: &Tx, session: &SessionId| match admissions::by_key(tx, session, &key)?

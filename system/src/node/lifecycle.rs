@@ -8,7 +8,7 @@ use super::migration::migrate;
 use super::{Node, heartbeat, server};
 use crate::authority::nodes::{self, NodeRecord};
 use crate::config::Config;
-use crate::env::{Env, Listener, Op};
+use crate::env::{Env, Listener, Op, Tx};
 use crate::protocol::NodeState;
 use crate::runtime::until;
 use crate::{authority, bus, mailbox};
@@ -78,7 +78,7 @@ async fn start(env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>)
     };
     let enrol = async || {
         let (record, fresh) = (record.clone(), env.random_hex::<16>());
-        let body = move |tx: &crate::env::Tx| {
+        let body = move |tx: &Tx| {
             Ok((
                 authority::identify(tx, &fresh, bot)?,
                 nodes::enrol(tx, &record)?,

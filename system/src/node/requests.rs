@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use super::{Node, status};
 use crate::bus::{self, Job, rebind};
-use crate::decisions::resolution;
+use crate::decisions::{delivery, resolution};
 use crate::env::{Op, Tx};
 use crate::ids::{SessionId, SessionName};
 use crate::mailbox::producers;
 use crate::protocol::{Caller, Command, Refusal, Request, Response};
 use crate::registry::archive::{self, Initiator, Reason};
-use crate::registry::{attachment, claims, ownership, quarantine, title};
+use crate::registry::{Entry, attachment, claims, ownership, quarantine, title};
 use crate::relocation;
 use crate::runtime::{Result, TxResult};
 
@@ -168,7 +168,7 @@ async fn operate(node: &Rc<Node>, command: Command) -> Result<Response> {
         Command::CancelDecision { decision } => resolution::by_operator(node, decision, None)
             .await
             .map(|()| Response::Done),
-        Command::ResendDecision { decision } => crate::decisions::delivery::resend(node, decision)
+        Command::ResendDecision { decision } => delivery::resend(node, decision)
             .await
             .map(|()| Response::Done),
         Command::Relocate { session, to } => {
@@ -220,7 +220,7 @@ async fn close(
 ) -> Result<Response> {
     let (me, guards) = (node.id().clone(), node.env.guards());
     let write = move |tx: &Tx| {
-        let entry = crate::registry::Entry::load(tx, &session)?;
+        let entry = Entry::load(tx, &session)?;
         if initiator == Initiator::Owner && entry.session.owner != me {
             return Refusal::StaleRoute.err(format!("{session} is on {}", entry.session.owner));
         }

@@ -23,7 +23,7 @@ const CONNECTION_LIMIT: usize = 4096;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// An answer of whichever type its request expects.
-pub(crate) type Reply = Box<RawValue>;
+type Reply = Box<RawValue>;
 
 pub(super) async fn serve(node: Rc<Node>, mut listener: Box<dyn Listener>) {
     let connections = Rc::new(());

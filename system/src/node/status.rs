@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::Node;
 use crate::bus::lease;
 use crate::env::Tx;
+use crate::ids::millis;
 use crate::protocol::{Issue, IssueKind, NodeState, SessionStatus, Status};
 use crate::runtime::{Result, TxResult};
 
@@ -74,7 +75,7 @@ const CLUSTER_ISSUES: &[(IssueKind, &str)] = &[
 ];
 
 pub(super) async fn gather(node: &Rc<Node>) -> Result<Status> {
-    let overdue = crate::ids::millis(node.tuning().claim_overdue);
+    let overdue = millis(node.tuning().claim_overdue);
     let read = move |tx: &Tx| {
         Ok((
             lease::read(tx)?,

@@ -15,8 +15,8 @@ pub use self::refusal::{Refusal, Refused};
 pub use self::status::{Issue, IssueKind, NodeState, Role, SessionStatus, Status};
 use crate::agent::{Author, Failure, Pick};
 use crate::ids::{
-    Address, ChatId, ClientId, DecisionId, DeliveryId, MoveId, NodeId, RebindId, SessionId,
-    SessionName, TopicId,
+    Address, ChatId, ClientId, DecisionId, DeliveryId, MoveId, NodeId, Principal, RebindId,
+    SessionId, SessionName, TopicId,
 };
 use crate::sql::words;
 
@@ -184,7 +184,7 @@ pub enum MailboxCommand {
 pub struct LegacyMessage {
     pub id: DeliveryId,
     pub sequence: u64,
-    pub principal: crate::ids::Principal,
+    pub principal: Principal,
     pub text: String,
     /// The legacy consumer took it, so it may have run.
     pub claimed: bool,

@@ -2,7 +2,7 @@
 
 use super::claims::{self, Claim, ClaimState, Found};
 use super::record::Lifecycle;
-use super::{Entry, quarantine};
+use super::{Entry, quarantine, title};
 use crate::bus::ledger::{Basis, Call, CallOutcome, Content};
 use crate::bus::{Job, Leader, Next};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
@@ -44,7 +44,7 @@ pub(super) async fn claim(leader: &Leader, session: &SessionId) -> Result<Next> 
             inactive.retired = true;
         }
         entry.store(tx)?;
-        let title = super::title::provisional(&entry.session.title, &nonce);
+        let title = title::provisional(&entry.session.title, &nonce);
         let claim = Claim {
             nonce,
             session,

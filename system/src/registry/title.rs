@@ -2,7 +2,7 @@
 
 use super::Entry;
 use super::ownership::Session;
-use super::record::{Party, Record};
+use super::record::{Header, Party, Record};
 use super::upkeep::{revise, setback};
 use crate::bus::{Leader, Next};
 use crate::env::{Op, Recovery, Tx, Window};
@@ -78,9 +78,7 @@ pub(super) async fn apply(leader: &Leader, entry: &Entry, record: &Record) -> Re
     let applied = move |record: &mut Record| {
         // Only as far as was seen before the edit: a later rename keeps the flag set.
         record.reasserted = flagged;
-        record
-            .problem
-            .take_if(|_| record.header == super::record::Header::Pinned);
+        record.problem.take_if(|_| record.header == Header::Pinned);
         if record.title_owner == Party::Gateway {
             record.title = Some(name);
         }

@@ -7,12 +7,12 @@ use super::moves::{self, Move, Phase};
 use super::reconcile;
 use super::targets::{self, Wanted};
 use super::transfer::{Part, Sender, Step};
-use crate::authority::nodes::NodeRecord;
+use crate::authority::nodes::{self, NodeRecord};
 use crate::env::{Guard, Moment, Op, Recovery, Tx, Window};
 use crate::ids::{NodeId, SessionId, millis};
 use crate::mailbox::{Fence, Owner};
 use crate::node::Node;
-use crate::protocol::{Blocked, MoveEnding, MoveReport, Refusal, Refused};
+use crate::protocol::{Blocked, MoveEnding, MoveReport, Refusal};
 use crate::runtime::{Backoff, Result, TxResult};
 
 pub(crate) async fn relocate(
@@ -245,7 +245,7 @@ impl Attempt<'_> {
                 id: &self.record.id,
                 to: &address,
             };
-            let refused: Refused = match env
+            let refused = match env
                 .clock
                 .timeout(deadline.since(env.now()), send(&sender))
                 .await
@@ -262,7 +262,7 @@ impl Attempt<'_> {
             let reread = move |tx: &Tx| {
                 Ok((
                     moves::load(tx, &record.id)?.phase,
-                    crate::authority::nodes::find(tx, &record.target)?,
+                    nodes::find(tx, &record.target)?,
                 ))
             };
             match env.authority.query(reread).await {

@@ -6,13 +6,13 @@ use super::moves::{self, Move, Phase};
 use super::staging;
 use super::transfer::{Part, Step, Transfer};
 use crate::bus::Job;
-use crate::env::{Guard, Op, Tx, Window};
+use crate::env::{Guard, Moment, Op, Tx, Window};
 use crate::ids::MoveId;
-use crate::mailbox::Mail;
 use crate::mailbox::snapshot::Snapshot;
+use crate::mailbox::{Fence, Mail};
 use crate::node::Node;
 use crate::protocol::{NodeState, Refusal};
-use crate::runtime::Result;
+use crate::runtime::{Result, TxResult};
 
 /// Answers with the move's phase, as far as this step learnt it.
 pub(crate) async fn receive(node: &Rc<Node>, Transfer { id, step }: Transfer) -> Result<Phase> {
@@ -63,7 +63,7 @@ async fn incoming(node: &Node, id: &MoveId) -> Result<Move> {
     Ok(record)
 }
 
-fn verify(tx: &Tx, id: &MoveId, part: Part) -> crate::runtime::TxResult<()> {
+fn verify(tx: &Tx, id: &MoveId, part: Part) -> TxResult<()> {
     match part {
         Part::Hold => drop(staging::read::<Vec<Mail>>(tx, id, part)?),
         Part::Snapshot if staging::read::<Snapshot>(tx, id, part)?.is_safe() => {}
@@ -127,7 +127,7 @@ pub(super) async fn arrive(node: &Rc<Node>, record: &Move) -> Result<()> {
         desk.install(&record.id, generation, snapshot, held).await?;
         env.window(Window::RelocationInstalledNotActivated).await;
     }
-    if (desk.row.fence, desk.row.generation) == (crate::mailbox::Fence::Open, generation) {
+    if (desk.row.fence, desk.row.generation) == (Fence::Open, generation) {
         desk.recover().await?;
     }
     drop(desk);
@@ -143,7 +143,7 @@ pub(super) async fn arrive(node: &Rc<Node>, record: &Move) -> Result<()> {
 
 impl super::Relocation {
     /// The target times the deadline from here, which is no earlier than the source does.
-    fn first_sight(&self, id: &MoveId, now: crate::env::Moment) -> crate::env::Moment {
+    fn first_sight(&self, id: &MoveId, now: Moment) -> Moment {
         *self
             .incoming_since
             .borrow_mut()

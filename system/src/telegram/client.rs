@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::{Fuse, FutureExt, select};
+use futures_util::future::{Either, Fuse, FutureExt, select};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1;
 use hyper::header::{CONTENT_TYPE, HOST};
@@ -95,9 +95,9 @@ impl Connection {
             Some(whole.ok()?.to_bytes())
         });
         match select(&mut response, driver).await {
-            futures_util::future::Either::Left((body, _)) => body,
+            Either::Left((body, _)) => body,
             // A server may close as it answers, and the whole answer is then still buffered.
-            futures_util::future::Either::Right(_) => response.await,
+            Either::Right(_) => response.await,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The Bot API methods that the gateway calls, and their parameters.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::env::Op;
 use crate::ids::{ChatId, MessageId, TopicId, UpdateId};
@@ -100,14 +100,14 @@ impl Method<'_> {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Markup {
     InlineKeyboard(Vec<[Button; 1]>),
     ForceReply(bool),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Button {
     text: String,
     callback_data: String,

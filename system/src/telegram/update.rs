@@ -5,19 +5,19 @@ use serde::de::IgnoredAny;
 
 use crate::ids::{ChatId, MessageId, TopicId, UserId};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 pub(crate) struct Update {
     pub message: Option<Message>,
     pub edited_message: Option<Message>,
     pub callback_query: Option<Press>,
-    pub message_reaction: Option<Reaction>,
+    message_reaction: Option<Reaction>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Message {
     pub message_id: MessageId,
     pub chat: Chat,
-    pub from: Option<User>,
+    from: Option<User>,
     text: Option<String>,
     caption: Option<String>,
     message_thread_id: Option<TopicId>,
@@ -49,21 +49,21 @@ pub(crate) struct TopicName {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Press {
     pub id: String,
-    pub from: User,
+    from: User,
     pub message: Option<Message>,
     #[serde(default)]
     pub data: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Reaction {
+#[derive(Debug, Deserialize)]
+struct Reaction {
     chat: Chat,
     message_id: MessageId,
     user: Option<User>,
     new_reaction: Vec<Emoji>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 struct Emoji {
     emoji: Option<String>,
 }

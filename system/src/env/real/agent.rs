@@ -30,7 +30,7 @@ impl Agent for Echo {
 }
 
 /// Starts one process for each invocation, writes it one JSON line and reads one back.
-pub struct AgentCommand {
+pub(crate) struct AgentCommand {
     pub program: String,
     pub arguments: Vec<String>,
     pub timeout: Duration,

@@ -22,7 +22,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
 
-pub use self::agent::{AgentCommand, Echo};
+pub(crate) use self::agent::AgentCommand;
+pub use self::agent::Echo;
 pub use self::files::{create_private_dir, private_file};
 pub use self::network::{BotApi, Endpoint, connect, running_node};
 pub use self::serve::{serve, start_logging};
@@ -30,7 +31,7 @@ use super::{
     Agent, Clock, Edge, Env, Guards, LocalBoxFuture, Moment, Op, Probe, Random, Recovery, Tasks,
     Window,
 };
-use crate::ids::WallTime;
+use crate::ids::{WallTime, millis};
 
 /// Where a node's stores and peers are.
 pub struct Host {
@@ -92,7 +93,7 @@ pub fn fill_random(bytes: &mut [u8]) {
 
 fn wall_clock() -> WallTime {
     let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    WallTime(crate::ids::millis(since_epoch))
+    WallTime(millis(since_epoch))
 }
 
 /// The parts of the seam that need no set-up.
