@@ -150,19 +150,13 @@ fn recorded(
 ) {
     let request = Short(&call.request);
     let send = facts.sends.get(&call.request);
-    let flight = send.and_then(|send| send.flights.last());
-    let arrived = flight.and_then(|flight| facts.chat.calls.get(&flight.call?));
+    let arrived = facts.last_arrival(&call.request);
     let status = match arrived.and_then(|arrived| arrived.answer.as_ref()) {
         Some((Answer::Error { status, .. }, _)) => Some(*status),
         _ => None,
     };
     let (was, before) = (old.map(|old| old.state), old.map(|old| old.at));
-    let seen = arrived.map(|arrived| {
-        arrived
-            .answer
-            .as_ref()
-            .map_or(arrived.at, |(_, when)| when.at)
-    });
+    let seen = arrived.map(Arrived::latest_event);
     require!(
         out,
         NoDuplicateSend,

@@ -28,11 +28,7 @@ impl Checker for Waits {
             });
         }
         for call in became(&tx.calls, |call| call.state == CallState::RetryWait) {
-            let flight = facts
-                .sends
-                .get(&call.request)
-                .and_then(|send| send.flights.last());
-            let arrived = flight.and_then(|flight| facts.chat.calls.get(&flight.call?));
+            let arrived = facts.last_arrival(&call.request);
             if let Some((
                 Answer::Error {
                     retry_after: Some(asked),

@@ -45,6 +45,13 @@ pub(in crate::check) struct Arrived {
     pub answer: Option<(Answer, Moment)>,
 }
 
+impl Arrived {
+    /// Its answer, or until there is one, its arrival.
+    pub fn latest_event(&self) -> Index {
+        self.answer.as_ref().map_or(self.at, |(_, when)| when.at)
+    }
+}
+
 #[derive(Default)]
 pub(in crate::check) struct Chat {
     pub updates: BTreeMap<Serial, Queued>,

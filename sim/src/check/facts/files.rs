@@ -28,6 +28,12 @@ impl File {
         self.durable.as_ref()?.receipt.as_deref()
     }
 
+    /// Whether what is visible is a bare pin.
+    pub fn is_pin(&self) -> bool {
+        self.receipt()
+            .is_some_and(|receipt| receipt.state == DeliveryState::Pinned)
+    }
+
     pub fn is_unreadable(&self) -> bool {
         self.visible.is_some() && self.receipt().is_none()
     }

@@ -72,13 +72,13 @@ impl Facts {
         self.local(node).mailboxes.get(session)
     }
 
-    /// Whether `mailbox`, on `node`, is the session's true copy rather than one left by a move.
-    pub fn is_current(&self, node: Node, mailbox: &Mailbox) -> bool {
-        self.session(&mailbox.session).is_some_and(|session| {
-            session.owner == *self.name(node)
-                && session.generation == mailbox.generation
-                && mailbox.fence != Fence::Gone
-        })
+    /// The session's mailbox on `node`, if that is its true copy rather than one left by a move.
+    pub fn current_mailbox(&self, node: Node, session: &SessionId) -> Option<&Stored<Mailbox>> {
+        let (record, mailbox) = (self.session(session)?, self.mailbox(node, session)?);
+        let current = record.owner == *self.name(node)
+            && record.generation == mailbox.generation
+            && mailbox.fence != Fence::Gone;
+        current.then_some(mailbox)
     }
 
     /// Every session with its owner.
@@ -104,6 +104,11 @@ impl Facts {
             .session(&record.session)
             .is_some_and(|s| s.fence == record.epoch);
         record.is_active() && record.version.is_some() && record.topic.0 > 0 && level
+    }
+
+    pub fn live_records(&self) -> impl Iterator<Item = &Stored<Topic>> {
+        let records = self.authority.topics.values();
+        records.filter(|record| self.is_live(record))
     }
 
     pub fn live_record(&self, session: &SessionId) -> Option<&Stored<Topic>> {
@@ -212,13 +217,19 @@ impl Facts {
         !self.authority.resolutions.contains_key(decision)
     }
 
+    /// A request's last transmission, if that reached Telegram.
+    pub fn last_arrival(&self, request: &str) -> Option<&Arrived> {
+        let flight = self.sends.get(request)?.flights.last()?;
+        self.chat.calls.get(&flight.call?)
+    }
+
     /// The fault that explains why nobody knows how a request's last transmission ended.
     ///
     /// It must have hit that very call, or its boot between `issued` and the moment by which a
     /// healthy leader would have recorded the answer.
     pub fn doubt_about(&self, request: &str) -> Option<Index> {
         let flight = self.sends.get(request)?.flights.last()?;
-        let arrived = flight.call.map(|call| &self.chat.calls[&call]);
+        let arrived = self.last_arrival(request);
         if let Some(arrived) = arrived
             && arrived.call.fault.is_some_and(hides_the_outcome)
         {

@@ -60,6 +60,13 @@ impl Tx {
         })
     }
 
+    pub fn commits_rebind_of(&self, session: &SessionId) -> bool {
+        became(&self.rebinds, |rebind| {
+            rebind.state == RebindState::Committed
+        })
+        .any(|rebind| rebind.session == *session)
+    }
+
     /// The admissions that it made, as opposed to copied.
     pub fn admitted(&self) -> impl Iterator<Item = &Admission> {
         inserted(&self.admissions).filter(|row| !self.installs(&row.session))

@@ -76,22 +76,16 @@ impl Checker for Custody {
 
     fn file(&mut self, facts: &Facts, out: &mut Findings, file: &FileDelta) {
         let ((session, id), node) = (&file.key, file.node);
-        let mailbox = facts.mailbox(node, session);
-        let Some(mailbox) =
-            mailbox.filter(|m| facts.is_current(node, m) && m.fence != Fence::Installing)
-        else {
+        let mailbox = facts.current_mailbox(node, session);
+        let Some(mailbox) = mailbox.filter(|m| m.fence != Fence::Installing) else {
             return;
         };
         match (&file.change, file.new.receipt()) {
             (FileChange::Removed, _) => {
-                let pin = file
-                    .old
-                    .receipt()
-                    .is_some_and(|old| old.state == DeliveryState::Pinned);
                 require!(
                     out,
                     CustodyKept,
-                    pin || file.old.visible.is_none(),
+                    file.old.is_pin() || file.old.visible.is_none(),
                     [file.old.at()],
                     "{} removed {session}'s receipt {}, which is permanent",
                     facts.name(node),
@@ -269,7 +263,9 @@ impl Custody {
         let (node, name) = (tx.by.node, facts.name(tx.by.node));
         for entry in inserted(&tx.hold) {
             let mailbox = facts.mailbox(node, &entry.session);
-            let travels = mailbox.is_some_and(|m| facts.is_current(node, m) && !m.cutover);
+            let travels = facts
+                .current_mailbox(node, &entry.session)
+                .is_some_and(|m| !m.cutover);
             require!(
                 out,
                 CustodyKept,
@@ -282,9 +278,7 @@ impl Custody {
         }
         for entry in deleted(&tx.hold).filter(|entry| !tx.installs(&entry.session)) {
             let history = facts.clients.history(&entry.session, &entry.delivery);
-            let at_owner = facts
-                .mailbox(node, &entry.session)
-                .is_some_and(|m| facts.is_current(node, m));
+            let at_owner = facts.current_mailbox(node, &entry.session).is_some();
             require!(
                 out,
                 CustodyKept,

@@ -114,7 +114,7 @@ impl Checker for Ownership {
 fn entitled(facts: &Facts, out: &mut Findings, node: Node, session: &SessionId, what: &str) {
     let (name, record) = (facts.name(node), facts.session(session));
     let mailbox = facts.mailbox(node, session);
-    let current = mailbox.is_some_and(|mailbox| facts.is_current(node, mailbox));
+    let current = facts.current_mailbox(node, session).is_some();
     require!(
         out,
         SingleOwner,

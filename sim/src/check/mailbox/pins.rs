@@ -58,9 +58,7 @@ impl Checker for Pins {
     fn file(&mut self, facts: &Facts, out: &mut Findings, file: &FileDelta) {
         let ((session, id), node) = (&file.key, file.node);
         let (name, history) = (facts.name(node), facts.clients.history(session, id));
-        let mailbox = facts
-            .mailbox(node, session)
-            .filter(|mailbox| facts.is_current(node, mailbox));
+        let mailbox = facts.current_mailbox(node, session);
         let serving = mailbox.is_some_and(|mailbox| mailbox.fence != Fence::Installing);
         match &file.change {
             FileChange::Written(_) | FileChange::Reverted(Some(_)) => {
@@ -140,10 +138,7 @@ impl Checker for Pins {
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
         for (session, owner) in facts.homes() {
             for (id, file) in facts.files(owner, &session.session) {
-                if file
-                    .receipt()
-                    .is_some_and(|receipt| receipt.state == DeliveryState::Pinned)
-                {
+                if file.is_pin() {
                     owe!(
                         owed,
                         NoLostPins,

@@ -235,9 +235,5 @@ fn last_close(facts: &Facts, record: &Topic) -> Option<Index> {
     let last = calls.rfind(|a| {
         a.call.method == Method::CloseForumTopic && a.call.topic == Some(record.topic)
     })?;
-    Some(
-        last.answer
-            .as_ref()
-            .map_or(last.at, |(_, answered)| answered.at),
-    )
+    Some(last.latest_event())
 }

@@ -160,8 +160,7 @@ impl Binding {
             );
         }
         if new.binding != old.binding {
-            let rebound = became(&tx.rebinds, |r| r.state == RebindState::Committed)
-                .any(|r| r.session == *session);
+            let rebound = tx.commits_rebind_of(session);
             require!(
                 out,
                 StableBinding,
@@ -211,8 +210,7 @@ impl Binding {
             old.topic
         );
         if old.is_active() && !new.is_active() {
-            let rebound = became(&tx.rebinds, |r| r.state == RebindState::Committed)
-                .any(|r| r.session == *session);
+            let rebound = tx.commits_rebind_of(session);
             let cause = match new.lifecycle {
                 Lifecycle::Quarantined => damaged,
                 _ => {

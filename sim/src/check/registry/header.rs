@@ -128,12 +128,7 @@ impl Checker for Headers {
     }
 
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
-        for record in facts
-            .authority
-            .topics
-            .values()
-            .filter(|record| facts.is_live(record))
-        {
+        for record in facts.live_records() {
             if facts.chat.usable(record.place()).is_none() {
                 continue;
             }

@@ -78,12 +78,7 @@ impl Checker for Titles {
     }
 
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
-        for record in facts
-            .authority
-            .topics
-            .values()
-            .filter(|record| facts.is_live(record))
-        {
+        for record in facts.live_records() {
             let (Some(topic), Some(session)) = (
                 facts.chat.usable(record.place()),
                 facts.session(&record.session),

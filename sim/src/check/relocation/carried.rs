@@ -71,10 +71,7 @@ impl Checker for Carried {
 
     fn file(&mut self, facts: &Facts, out: &mut Findings, file: &FileDelta) {
         let ((session, id), node) = (&file.key, file.node);
-        let Some(mailbox) = facts
-            .mailbox(node, session)
-            .filter(|mailbox| facts.is_current(node, mailbox))
-        else {
+        let Some(mailbox) = facts.current_mailbox(node, session) else {
             return;
         };
         if mailbox.fence == Fence::Installing {
@@ -86,14 +83,10 @@ impl Checker for Carried {
                 sealed.arrived.insert(id.clone());
             }
         } else if file.change == FileChange::Removed && mailbox.generation > 1 {
-            let pin = file
-                .old
-                .receipt()
-                .is_some_and(|old| old.state == DeliveryState::Pinned);
             require!(
                 out,
                 StateCarried,
-                pin || file.old.visible.is_none(),
+                file.old.is_pin() || file.old.visible.is_none(),
                 [file.old.at()],
                 "{} owns {session}, and removed its receipt {}",
                 facts.name(node),

@@ -421,9 +421,7 @@ impl Crash<'_> {
                 .map(|mailbox| &**mailbox),
             snapshot_staged: staged(false),
             hold_staged: staged(true),
-            has_rows: facts
-                .mailbox(target, &step.session)
-                .is_some_and(|mailbox| facts.is_current(target, mailbox)),
+            has_rows: facts.current_mailbox(target, &step.session).is_some(),
             has_receipts: facts.files(source, &step.session).all(|(id, _)| copied(id)),
             activated: step.activated,
         };
