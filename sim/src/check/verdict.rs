@@ -72,7 +72,7 @@ pub struct Judgement {
     pub violations: Vec<Violation>,
     /// How often each invariant had something to judge.
     pub judged: BTreeMap<Invariant, u64>,
-    /// How often notable things happened, such as `decisions-answered` or `unknown-sends`.
+    /// How often notable things happened, such as `decisions-answered` or `unknown-turns`.
     pub seen: BTreeMap<&'static str, u64>,
 }
 

@@ -1,4 +1,4 @@
-//! `eventual-drain`, first half: in the end one node polls, and keeps its lead.
+//! `eventual-drain`, for polling: in the end one node polls, and keeps its lead.
 
 use crate::check::prelude::*;
 use crate::telegram::{Answer, Event as Said};

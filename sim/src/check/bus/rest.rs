@@ -1,4 +1,4 @@
-//! `eventual-drain`, last part: once there is nothing to do, the gateway does nothing.
+//! `eventual-drain`, for repeated work: once there is nothing to do, the gateway does nothing.
 //!
 //! Work that is done over and over breaks no other promise, so nothing else would notice it.
 

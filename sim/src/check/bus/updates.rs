@@ -1,4 +1,4 @@
-//! `no-lost-update`, and the second half of `eventual-drain`: from Telegram's queue to a settled
+//! `no-lost-update`, and `eventual-drain` for updates: from Telegram's queue to a settled
 //! journal row.
 
 use crate::check::prelude::*;

@@ -71,7 +71,7 @@ impl Checker for Custody {
             );
             self.settled.push(((session.clone(), id), facts.index));
         }
-        self.hold(facts, out, tx);
+        holds_are_kept(facts, out, tx);
     }
 
     fn file(&mut self, facts: &Facts, out: &mut Findings, file: &FileDelta) {
@@ -257,66 +257,64 @@ impl Checker for Custody {
     }
 }
 
-impl Custody {
-    /// A hold entry is custody: it goes wherever the session goes, until it is admitted.
-    fn hold(&self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        let (node, name) = (tx.by.node, facts.name(tx.by.node));
-        for entry in inserted(&tx.hold) {
-            let mailbox = facts.mailbox(node, &entry.session);
-            let travels = facts
-                .current_mailbox(node, &entry.session)
-                .is_some_and(|m| !m.cutover);
+/// A hold entry is custody: it goes wherever the session goes, until it is admitted.
+fn holds_are_kept(facts: &Facts, out: &mut Findings, tx: &Tx) {
+    let (node, name) = (tx.by.node, facts.name(tx.by.node));
+    for entry in inserted(&tx.hold) {
+        let mailbox = facts.mailbox(node, &entry.session);
+        let travels = facts
+            .current_mailbox(node, &entry.session)
+            .is_some_and(|m| !m.cutover);
+        require!(
+            out,
+            CustodyKept,
+            travels,
+            [mailbox.map(|mailbox| mailbox.at)],
+            "{name} took delivery {} into {}'s hold after the cutover",
+            Short(&entry.delivery.0),
+            entry.session
+        );
+    }
+    for entry in deleted(&tx.hold).filter(|entry| !tx.installs(&entry.session)) {
+        let history = facts.clients.history(&entry.session, &entry.delivery);
+        let at_owner = facts.current_mailbox(node, &entry.session).is_some();
+        require!(
+            out,
+            CustodyKept,
+            !at_owner || history.admitted.or(history.receipt).is_some(),
+            [entry.at],
+            "{name} dropped delivery {} from {}'s hold without admitting it",
+            Short(&entry.delivery.0),
+            entry.session
+        );
+    }
+    for step in became(&tx.moves, |step| step.phase == Phase::Committed)
+        .chain(became(&tx.moves, |step| step.activated))
+    {
+        let (Some(source), Some(target)) = (facts.node(&step.source), facts.node(&step.target))
+        else {
+            continue;
+        };
+        let staged = facts
+            .local(target)
+            .staging
+            .get(&(step.id.clone(), true))
+            .is_some_and(|hold| hold.verified);
+        for entry in of_session(&facts.local(source).hold, &step.session) {
+            let history = facts.clients.history(&step.session, &entry.delivery);
+            let arrived = history.admitted.or(history.receipt).is_some()
+                || of_session(&facts.local(target).hold, &step.session)
+                    .any(|copy| copy.delivery == entry.delivery);
             require!(
                 out,
                 CustodyKept,
-                travels,
-                [mailbox.map(|mailbox| mailbox.at)],
-                "{name} took delivery {} into {}'s hold after the cutover",
-                Short(&entry.delivery.0),
-                entry.session
+                arrived || staged && !step.activated,
+                [entry.at, history.acknowledged],
+                "{} moved to {}, which lacks the held delivery {}",
+                step.session,
+                step.target,
+                Short(&entry.delivery.0)
             );
-        }
-        for entry in deleted(&tx.hold).filter(|entry| !tx.installs(&entry.session)) {
-            let history = facts.clients.history(&entry.session, &entry.delivery);
-            let at_owner = facts.current_mailbox(node, &entry.session).is_some();
-            require!(
-                out,
-                CustodyKept,
-                !at_owner || history.admitted.or(history.receipt).is_some(),
-                [entry.at],
-                "{name} dropped delivery {} from {}'s hold without admitting it",
-                Short(&entry.delivery.0),
-                entry.session
-            );
-        }
-        for step in became(&tx.moves, |step| step.phase == Phase::Committed)
-            .chain(became(&tx.moves, |step| step.activated))
-        {
-            let (Some(source), Some(target)) = (facts.node(&step.source), facts.node(&step.target))
-            else {
-                continue;
-            };
-            let staged = facts
-                .local(target)
-                .staging
-                .get(&(step.id.clone(), true))
-                .is_some_and(|hold| hold.verified);
-            for entry in of_session(&facts.local(source).hold, &step.session) {
-                let history = facts.clients.history(&step.session, &entry.delivery);
-                let arrived = history.admitted.or(history.receipt).is_some()
-                    || of_session(&facts.local(target).hold, &step.session)
-                        .any(|copy| copy.delivery == entry.delivery);
-                require!(
-                    out,
-                    CustodyKept,
-                    arrived || staged && !step.activated,
-                    [entry.at, history.acknowledged],
-                    "{} moved to {}, which lacks the held delivery {}",
-                    step.session,
-                    step.target,
-                    Short(&entry.delivery.0)
-                );
-            }
         }
     }
 }

@@ -71,7 +71,7 @@ pub(super) fn is_routine(request: &Request) -> bool {
 }
 
 /// Completes "asks a node to …".
-pub(crate) fn request(request: &Request) -> String {
+pub(super) fn request(request: &Request) -> String {
     match request {
         Request::Locate { session } => format!("locate {session}"),
         Request::Deliver(mail) => {
