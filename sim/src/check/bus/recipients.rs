@@ -204,6 +204,7 @@ fn from_producer(facts: &Facts, out: &mut Findings, admission: &Admission) {
         .clients
         .requests
         .values()
+        .rev()
         .any(|asked| match &*asked.request {
             Request::Deliver(mail) => {
                 mail.id == admission.delivery

@@ -11,7 +11,7 @@ const ANSWER_BOUND: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub(super) struct Answers {
     /// The journal rows of all presses and replies to prompts.
-    journaled: Vec<(i64, Moment)>,
+    journaled: BTreeMap<i64, Moment>,
 }
 
 impl Checker for Answers {
@@ -22,7 +22,7 @@ impl Checker for Answers {
                 .journaled(entry.sequence)
                 .is_some_and(|queued| facts.chat.is_answer(&queued.update))
             {
-                self.journaled.push((entry.sequence, facts.moment()));
+                self.journaled.insert(entry.sequence, facts.moment());
             }
         }
         for (_, resolution) in written(&tx.resolutions) {
@@ -31,11 +31,7 @@ impl Checker for Answers {
             }
         }
         for entry in became(&tx.journal, |entry| entry.state == JournalState::Settled) {
-            if let Some((_, journaled)) = self
-                .journaled
-                .iter()
-                .find(|(sequence, _)| *sequence == entry.sequence)
-            {
+            if let Some(journaled) = self.journaled.get(&entry.sequence) {
                 settled(facts, out, tx, entry, *journaled);
             }
         }
@@ -57,8 +53,8 @@ impl Checker for Answers {
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
         for entry in self
             .journaled
-            .iter()
-            .filter_map(|(sequence, _)| facts.authority.journal.get(sequence))
+            .keys()
+            .filter_map(|sequence| facts.authority.journal.get(sequence))
         {
             if entry.state != JournalState::Settled {
                 owe!(
@@ -133,9 +129,9 @@ impl Answers {
 
         let earlier = self
             .journaled
-            .iter()
-            .filter(|(sequence, _)| Some(*sequence) < resolution.sequence);
-        let mut earlier = earlier.filter_map(|(sequence, _)| facts.chat.journaled(*sequence));
+            .keys()
+            .take_while(|sequence| Some(**sequence) < resolution.sequence);
+        let mut earlier = earlier.filter_map(|sequence| facts.chat.journaled(*sequence));
         let beaten = earlier.find(|queued| {
             eligible(facts, &queued.update).is_some_and(|(of, _)| of.decision == *id)
         });

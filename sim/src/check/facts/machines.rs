@@ -43,6 +43,8 @@ pub(in crate::check) struct Machines {
     /// The latest death, refused connection, or start or end of a fault.
     last_trouble: Option<Duration>,
     faults: BTreeMap<FaultId, Disturbance>,
+    /// The slowest and the fastest that each disturbed clock has ever run, in millionths.
+    rates: BTreeMap<Node, (u32, u32)>,
 }
 
 impl Machines {
@@ -72,6 +74,11 @@ impl Machines {
                 self.change(*boot, now, |life| life.store_failures.push((*store, now)));
             }
             Event::FaultBegan { id, fault } => {
+                if let Fault::Clock { node, rate_ppm, .. } = *fault {
+                    let (slowest, fastest) = self.rates(node);
+                    self.rates
+                        .insert(node, (slowest.min(rate_ppm), fastest.max(rate_ppm)));
+                }
                 let instant = matches!(fault, Fault::Reset(_) | Fault::TopicRecordDamaged { .. });
                 let disturbance = Disturbance {
                     fault: fault.clone(),
@@ -159,22 +166,19 @@ impl Machines {
 
     /// The least true time in which the node's clock can have measured `span`, ending now.
     pub fn at_least(&self, node: Node, span: Duration) -> Duration {
-        let fastest = self.rates(node).max().unwrap_or(TRUE_RATE_PPM);
+        let (_, fastest) = self.rates(node);
         span.div_f64(f64::from(fastest) / 1e6 + HEALTHY_DRIFT)
     }
 
     /// The most true time that the node's clock can have taken to measure `span`.
     pub fn at_most(&self, node: Node, span: Duration) -> Duration {
-        let slowest = self.rates(node).min().unwrap_or(TRUE_RATE_PPM);
+        let (slowest, _) = self.rates(node);
         span.mul_f64(1e6 / f64::from(slowest.max(1)) + HEALTHY_DRIFT)
     }
 
-    fn rates(&self, of: Node) -> impl Iterator<Item = u32> {
-        let faulty = self.faults.values().filter_map(move |d| match d.fault {
-            Fault::Clock { node, rate_ppm, .. } if node == of => Some(rate_ppm),
-            _ => None,
-        });
-        faulty.chain([TRUE_RATE_PPM])
+    fn rates(&self, node: Node) -> (u32, u32) {
+        let rates = self.rates.get(&node).copied();
+        rates.unwrap_or((TRUE_RATE_PPM, TRUE_RATE_PPM))
     }
 }
 

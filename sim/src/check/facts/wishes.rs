@@ -37,7 +37,7 @@ impl Clients {
     }
 
     pub fn asked(&self, wish: Wish) -> bool {
-        self.requests.values().any(|asked| asked.is_for(wish))
+        self.requests.values().rev().any(|asked| asked.is_for(wish))
     }
 }
 

@@ -65,7 +65,8 @@ pub(super) fn has_cause(facts: &Facts, node: Node, mailbox: &Mailbox, receipt: &
     if let Some(last) = facts.admissions(node, session, &receipt.id).next_back() {
         let owed_a_retry = !last.is_retry() && failed_transiently(last);
         let mut later = of_session(&facts.local(node).admissions, session)
-            .filter(|a| a.sequence > last.sequence);
+            .rev()
+            .take_while(|a| a.sequence > last.sequence);
         let overtaken = later.any(|later| later.state != Progress::Queued);
         let rebound = facts
             .session(session)
