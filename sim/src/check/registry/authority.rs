@@ -62,6 +62,7 @@ impl Checker for Authority {
         for (old, new) in written(&tx.topics) {
             self.record(facts, out, tx, old, new);
         }
+        revisions_rise(facts, out, tx);
         for entry in became(&tx.journal, |entry| entry.route == Some(Route::Topic)) {
             let queued = facts.chat.journaled(entry.sequence);
             let (Some(session), Some(place)) =
@@ -113,6 +114,25 @@ impl Checker for Authority {
                 items.push(Excused::Quarantined { session });
             }
         }
+    }
+}
+
+/// A write that keeps the revision is invisible to whoever compares it with an earlier reading.
+fn revisions_rise(facts: &Facts, out: &mut Findings, tx: &Tx) {
+    let owners = updated(&tx.sessions).map(|(_, new)| &new.session);
+    let topics = written(&tx.topics).map(|(_, new)| &new.session);
+    for session in owners.chain(topics) {
+        let write = written(&tx.sessions).find(|(_, new)| new.session == *session);
+        let rose =
+            write.is_some_and(|(old, new)| old.is_none_or(|old| new.revision > old.revision));
+        let before = write.map_or(facts.session(session), |(old, _)| old);
+        require!(
+            out,
+            NoStaleAuthority,
+            rose,
+            [before.map(|before| before.at)],
+            "{session}'s records were written without raising its revision"
+        );
     }
 }
 

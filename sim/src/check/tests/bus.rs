@@ -170,7 +170,7 @@ fn no_duplicate_send_a_success_that_never_happened() {
 #[test]
 fn stable_binding_grace_without_a_detach() {
     let mut s = before("say");
-    s.authority(A, "UPDATE topics SET lifecycle = 'grace'");
+    s.revise(A, "UPDATE topics SET lifecycle = 'grace'");
     assert_breaks(&s, StableBinding, "not detached");
 }
 
@@ -183,13 +183,13 @@ fn stable_binding_grace_is_cut_short() {
             session: "alpha".into(),
         },
     );
-    s.authority(
+    s.revise(
         A,
         "UPDATE sessions SET client = NULL; UPDATE topics SET lifecycle = 'grace'",
     );
     assert_stalls(&s, ArchiveConverges, "grace has not ended");
     s.wait(59);
-    s.authority(A, "UPDATE sessions SET closed = 1");
+    s.revise(A, "UPDATE sessions SET closed = 1");
     assert_breaks(&s, StableBinding, "grace has not run out");
 }
 

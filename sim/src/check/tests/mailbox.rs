@@ -277,7 +277,7 @@ fn single_owner_unsealed_without_an_abort() {
 #[test]
 fn single_owner_changes_without_a_move() {
     let mut s = before("say");
-    s.authority(A, "UPDATE sessions SET owner = 'a'");
+    s.revise(A, "UPDATE sessions SET owner = 'a'");
     assert_breaks(&s, SingleOwner, "without a committed move");
 }
 

@@ -82,28 +82,44 @@ fn header_pinned_work_is_abandoned() {
 #[test]
 fn header_pinned_resent_without_cause() {
     let mut s = before("pin header");
-    s.authority(A, "UPDATE topics SET header = 'owed', header_resend = 1");
+    s.revise(A, "UPDATE topics SET header = 'owed', header_resend = 1");
     assert_breaks(&s, HeaderPinned, "sent again");
 }
 
 #[test]
 fn no_stale_authority_a_fence_falls() {
     let mut s = before("archive");
-    s.authority(A, "UPDATE sessions SET fence = 1");
+    s.revise(A, "UPDATE sessions SET fence = 1");
     assert_breaks(&s, NoStaleAuthority, "fence fell from 2 to 1");
+}
+
+#[test]
+fn no_stale_authority_a_write_keeps_the_revision() {
+    for sql in [
+        "UPDATE sessions SET identity = 'main'",
+        "UPDATE topics SET cursor_sequence = 1",
+    ] {
+        let mut s = before("say");
+        s.revise(A, sql);
+        assert_safe(&s);
+
+        let mut s = before("say");
+        s.authority(A, sql);
+        assert_breaks(&s, NoStaleAuthority, "without raising its revision");
+    }
 }
 
 #[test]
 fn no_stale_authority_an_archived_record_revives() {
     let mut s = before("close topic");
-    s.authority(A, "UPDATE topics SET lifecycle = 'active'");
+    s.revise(A, "UPDATE topics SET lifecycle = 'active'");
     assert_breaks(&s, NoStaleAuthority, "live again");
 }
 
 #[test]
 fn no_stale_authority_a_revoked_claim_yields_a_record() {
     let mut s = before("record topic");
-    s.authority(A, "UPDATE sessions SET fence = 2");
+    s.revise(A, "UPDATE sessions SET fence = 2");
     play(&mut s, "record topic");
     assert_breaks(&s, NoStaleAuthority, "revoked claim");
 }

@@ -49,7 +49,7 @@ fn one_settlement_a_commit_overrides_an_abort() {
 #[test]
 fn one_settlement_an_abort_raises_the_generation() {
     let mut s = before("commit move");
-    s.authority(
+    s.revise(
         B,
         "UPDATE moves SET phase = 'aborted'; UPDATE sessions SET generation = 2",
     );

@@ -116,6 +116,14 @@ impl Stage {
         self.commit(Some(by), Store::Authority, sql);
     }
 
+    /// Writes the session's ownership or topic record, and raises its revision.
+    pub fn revise(&mut self, by: Boot, sql: &str) {
+        self.authority(
+            by,
+            &format!("{sql}; UPDATE sessions SET revision = revision + 1"),
+        );
+    }
+
     pub fn local(&mut self, by: Boot, sql: &str) {
         self.commit(Some(by), Store::Local(by.node), sql);
     }

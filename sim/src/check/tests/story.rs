@@ -212,14 +212,14 @@ const BEATS: &[Beat] = &[
     }),
     ("record topic", |s| {
         s.record("claim:n1/0", "state = 'succeeded', result = 100");
-        s.authority(A, "UPDATE claims SET state = 'done';
+        s.revise(A, "UPDATE claims SET state = 'done';
             INSERT INTO topics (record, session, version, chat, topic, binding, origin, nonce, created_at,
                 epoch, lifecycle, retired, title_owner)
             VALUES ('r1', $session, 1, $chat, 100, 1, 'gateway', 'n1', 0, 1, 'active', 0, 'gateway')");
     }),
     ("send header", |s| {
         s.send("header:r1/0", message(101, "Session alpha.1"));
-        s.authority(A, "UPDATE topics SET header = 'sent', header_message = 101");
+        s.revise(A, "UPDATE topics SET header = 'sent', header_message = 101");
     }),
     ("pin header", |s| {
         let call = s.call(A, Method::PinChatMessage, |call| {
@@ -232,7 +232,7 @@ const BEATS: &[Beat] = &[
         });
     }),
     ("mark header", |s| {
-        s.authority(A, "UPDATE topics SET header = 'pinned'")
+        s.revise(A, "UPDATE topics SET header = 'pinned'")
     }),
     ("say", |s| s.update(USER, words("deploy", None))),
     ("journal", |s| s.journal(A, 1)),
@@ -325,7 +325,7 @@ const BEATS: &[Beat] = &[
         rename(s, Actor::User(USER), "Releases", 107);
         s.journal(A, 3);
         s.confirm(3);
-        s.authority(
+        s.revise(
             A,
             "UPDATE topics SET title = 'Releases', title_owner = 'user'",
         );
@@ -355,7 +355,7 @@ const BEATS: &[Beat] = &[
         )
     }),
     ("commit move", |s| {
-        s.authority(
+        s.revise(
             A,
             "UPDATE moves SET phase = 'committed'; UPDATE topics SET epoch = 2;
             UPDATE sessions SET owner = 'a', generation = 2, fence = 2",
@@ -423,7 +423,7 @@ const BEATS: &[Beat] = &[
         });
     }),
     ("settle job", |s| {
-        s.authority(
+        s.revise(
             A,
             "UPDATE archive_jobs SET state = 'settled'; UPDATE topics SET lifecycle = 'inactive'",
         );
@@ -455,7 +455,7 @@ pub fn archive(s: &mut Stage) {
             session: "alpha".into(),
         }),
     );
-    s.authority(A, "UPDATE sessions SET closed = 1, fence = fence + 1;
+    s.revise(A, "UPDATE sessions SET closed = 1, fence = fence + 1;
         UPDATE topics SET lifecycle = 'archive-pending';
         INSERT INTO archive_jobs VALUES ('r1', $session, $chat, 100, 'session-closed', 'operator', 3, 'pending', 0, NULL)");
 }
