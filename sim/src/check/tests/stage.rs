@@ -124,6 +124,12 @@ impl Stage {
         );
     }
 
+    /// Works on the question, and audits that.
+    pub fn audited(&mut self, by: Boot, sql: &str) {
+        let audit = "INSERT INTO audit VALUES (NULL, 'd1', 'work', 'leader', 1, 1)";
+        self.authority(by, &format!("{sql}; {audit}"));
+    }
+
     pub fn local(&mut self, by: Boot, sql: &str) {
         self.commit(Some(by), Store::Local(by.node), sql);
     }

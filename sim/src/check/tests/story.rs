@@ -49,7 +49,7 @@ pub fn answer(mail: &Mail, state: &str, reply: Option<&str>) -> crate::ledger::R
 
 pub fn question() -> Value {
     json!({
-        "title": "Ship?", "summary": "Now.", "subject": "release-42",
+        "title": "Ship?", "summary": "Now.", "subject": "release-42", "revision": 1,
         "choices": [{"id": "yes", "label": "Yes"}],
     })
 }
@@ -84,7 +84,8 @@ pub fn resolve(s: &mut Stage, actor: UserId, sequence: u64) {
     s.authority(
         A,
         &format!(
-            "INSERT OR REPLACE INTO resolutions VALUES ('d1', '{YES}', {actor}, {sequence}, 0)"
+            "INSERT OR REPLACE INTO resolutions VALUES ('d1', '{YES}', {actor}, {sequence}, 0);
+            INSERT INTO audit VALUES (NULL, 'd1', 'resolve', '{actor}', 1, 1)"
         ),
     );
 }
@@ -135,9 +136,9 @@ pub fn claim(s: &mut Stage, nonce: &str) {
 
 fn send_part(s: &mut Stage, part: i64, message: Posted) {
     let id = message.id;
-    s.authority(A, &format!("INSERT INTO decision_parts VALUES ('d1', $chat, {part}, 0, 'digest', 'intent', NULL, NULL)"));
+    s.audited(A, &format!("INSERT INTO decision_parts VALUES ('d1', $chat, {part}, 0, 'digest', 'intent', NULL, NULL)"));
     s.send(&format!("part:d1:{CHAT}:{part}/0"), message);
-    s.authority(
+    s.audited(
         A,
         &format!("UPDATE decision_parts SET state = 'sent', message = {id} WHERE part = {part}"),
     );
@@ -256,10 +257,10 @@ const BEATS: &[Beat] = &[
     }),
     ("store question", |s| {
         let request = json!({"question": question()});
-        s.authority(B, &format!("INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}')"));
+        s.audited(B, &format!("INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}')"));
     }),
     ("render", |s| {
-        s.authority(A, r#"UPDATE decisions SET recipients = '[{"chat": $chat, "topic": 100}]', parts = '["Ship?", "Now."]';
+        s.audited(A, r#"UPDATE decisions SET recipients = '[{"chat": $chat, "topic": 100}]', parts = '["Ship?", "Now."]';
             INSERT INTO decision_buttons VALUES ('d:yes', 'd1', 'yes')"#);
     }),
     ("first part", |s| send_part(s, 0, message(103, "Ship?"))),
@@ -296,7 +297,7 @@ const BEATS: &[Beat] = &[
             by: bot(&call),
             message: Arc::new(message(104, "Now.")),
         });
-        s.authority(A, "UPDATE decision_keyboards SET attempts = 1, cleared = 1");
+        s.audited(A, "UPDATE decision_keyboards SET attempts = 1, cleared = 1");
     }),
     ("resume", |s| {
         s.local(B, "UPDATE admissions SET state = 'started'")
