@@ -340,6 +340,9 @@ const BEATS: &[Beat] = &[
             "INSERT INTO moves VALUES ('m1', $session, 'b', 'a', 1, 0, NULL, 'open', 0, 0)",
         );
     }),
+    ("set deadline", |s| {
+        s.authority(B, "UPDATE moves SET deadline = 30000")
+    }),
     ("seal", |s| {
         s.local(B, "UPDATE mailboxes SET fence = 'sealed', move = 'm1'")
     }),
