@@ -132,7 +132,16 @@ impl From<toml::de::Error> for Problem {
     fn from(error: toml::de::Error) -> Self {
         // A key missing from the top level has the empty span at the start.
         let span = error.span().filter(|span| span.end > 0);
-        Self(span.map(|span| span.start), error.message().into())
+        // The message quotes a value of the wrong type, which may be a misplaced token.
+        let is_token = |text: &str| {
+            text.split_once(':')
+                .is_some_and(|(bot, _)| bot.trim().parse::<u64>().is_ok())
+        };
+        let parts = error.message().split('"');
+        let parts: Vec<_> = parts
+            .map(|part| if is_token(part) { "<a token>" } else { part })
+            .collect();
+        Self(span.map(|span| span.start), parts.join("\""))
     }
 }
 

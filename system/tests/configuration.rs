@@ -115,6 +115,7 @@ fn files_saved_on_windows_mean_the_same() {
 #[test]
 fn a_mistake_is_reported_with_its_line_and_cause() {
     let token_key = format!("token = \"{TOKEN}\"");
+    let token_list = format!("[\"{TOKEN}\"]");
     let token_url = format!("8081/bot{TOKEN}");
     let token_user = format!("//{TOKEN}@127");
     for (good, bad, line, cause) in [
@@ -140,6 +141,7 @@ fn a_mistake_is_reported_with_its_line_and_cause() {
         ("/etc/pinfall/a\"", "a\"", ":6:", "absolute path"),
         ("[7, 8]", "[]", ":8:", "`allowed-users` is empty"),
         ("[7, 8]", "[\"@ada\"]", ":8:", "expected i64"),
+        ("[7, 8]", &token_list, ":8:", "<a token>"),
         (
             "[7, 8]",
             "[7]\nallowed-chats = []",

@@ -34,7 +34,8 @@ fn a_delivery_runs_once_however_often_it_is_repeated() {
 
     let deliver = format!("deliver alpha build --create --wait --id {}", id(1));
     let answer = format!("alpha.1 {} settled\nall done\n", id(1));
-    assert_eq!(node.insist(&deliver), answer);
+    node.await_role("leader");
+    assert_eq!(node.cli(&deliver).succeeded(), answer);
     assert_eq!(node.cli(&deliver).succeeded(), answer);
     node.cli(&deliver.replace("build", "other"))
         .failed_with("admission-conflict");

@@ -13,6 +13,9 @@ use super::Error;
 
 /// How long a node may take, beyond the time that the request itself is meant to.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A session that is new, recovering or changing nodes refuses mail for a moment.
+const ARRIVAL_PATIENCE: Duration = Duration::from_secs(10);
+const ARRIVAL_GAP: Duration = Duration::from_millis(100);
 
 pub struct Client {
     pub config: Config,
@@ -71,14 +74,26 @@ impl Client {
         request: Request,
     ) -> Result<Response, Error> {
         let (principal, key) = self.producer(producer)?;
-        let node = match self.locate(name).await? {
-            Err(no) if no.refusal == Refusal::NotFound => self.node.clone(),
-            located => located.map_err(Error::failed)?.address,
+        let creates = matches!(&request, Request::Deliver(delivery) if delivery.create);
+        let is_on_its_way = |no: &protocol::Refused| match no.refusal {
+            Refusal::Unavailable | Refusal::StaleRoute | Refusal::Moving => true,
+            Refusal::NotFound => creates,
+            _ => false,
         };
-        let caller = Caller::Producer(principal.clone());
-        self.call(&node, caller, key, &request)
-            .await?
-            .map_err(Error::failed)
+        let started = std::time::Instant::now();
+        loop {
+            let node = match self.locate(name).await? {
+                Err(no) if no.refusal == Refusal::NotFound => self.node.clone(),
+                located => located.map_err(Error::failed)?.address,
+            };
+            let caller = Caller::Producer(principal.clone());
+            match self.call(&node, caller, key, &request).await? {
+                Err(no) if is_on_its_way(&no) && started.elapsed() < ARRIVAL_PATIENCE => {
+                    tokio::time::sleep(ARRIVAL_GAP).await;
+                }
+                answer => return answer.map_err(Error::failed),
+            }
+        }
     }
 
     fn producer(&self, name: Option<Principal>) -> Result<(&Principal, &SecretString), Error> {

@@ -12,6 +12,9 @@ use super::action::{Action, Message};
 use super::client::Client;
 use super::{Error, random_hex};
 
+const STILL_CONTESTED: &str = "the correction is kept, but another quarantined record holds that \
+    topic: mend that one, then repeat this";
+
 impl Action {
     pub async fn perform(self, client: &Client) -> Result<Response, Error> {
         let id_of = async |session| Ok(client.resolve(&session).await?.0);
@@ -164,10 +167,16 @@ impl Action {
                 session: id_of(session).await?,
                 topic: TopicId(topic),
             },
-            Self::LiftQuarantine { session, topic } => Command::LiftQuarantine {
-                session: id_of(session).await?,
-                topic: topic.map(TopicId),
-            },
+            Self::LiftQuarantine { session, topic } => {
+                let lift = Command::LiftQuarantine {
+                    session: id_of(session).await?,
+                    topic: topic.map(TopicId),
+                };
+                return match client.command(lift).await? {
+                    Response::Deferred => Err(Error::Failed(STILL_CONTESTED.into())),
+                    lifted => Ok(lifted),
+                };
+            }
         };
         client.command(command).await
     }
