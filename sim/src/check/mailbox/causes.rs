@@ -68,10 +68,7 @@ pub(super) fn has_cause(facts: &Facts, node: Node, mailbox: &Mailbox, receipt: &
             .rev()
             .take_while(|a| a.sequence > last.sequence);
         let overtaken = later.any(|later| later.state != Progress::Queued);
-        let rebound = facts
-            .session(session)
-            .is_some_and(|session| session.binding > 1);
-        let declined = receipt.retry == Some(Retry::Declined) && (closed || overtaken || rebound);
+        let declined = receipt.retry == Some(Retry::Declined) && (closed || overtaken);
         return !owed_a_retry || declined;
     }
     match (receipt.state, receipt.reason) {

@@ -10,12 +10,14 @@ pub(super) struct Order {
     backlog: Vec<(DeliveryKey, Index)>,
     /// Sessions that have had a ticket.
     ticketed: BTreeSet<SessionId>,
+    /// The binding number that each committed rebind gave its session.
+    rebound_to: BTreeMap<Text, i64>,
 }
 
 impl Checker for Order {
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
         let batch = inserted(&tx.journal).filter_map(|entry| facts.chat.journaled(entry.sequence));
-        if !tx.journal.is_empty() {
+        if inserted(&tx.journal).next().is_some() {
             require!(
                 out,
                 FifoOrder,
@@ -23,6 +25,11 @@ impl Checker for Order {
                 [],
                 "a batch of updates was journaled out of order"
             );
+        }
+        for rebind in became(&tx.rebinds, |rebind| rebind.state == RebindState::Committed) {
+            let binding = facts.session(&rebind.session).map(|it| it.binding);
+            self.rebound_to
+                .extend(binding.map(|binding| (rebind.operation.clone(), binding)));
         }
         for entry in inserted(&tx.hold) {
             if facts.clients.history(&entry.session, &entry.delivery).held == Some(facts.index) {
@@ -83,9 +90,8 @@ impl Checker for Order {
             let applied = facts
                 .mailbox(boot.node, session)
                 .map(|mailbox| mailbox.binding);
-            let stored = facts.session(session).map(|session| session.binding);
-            let switched =
-                rebind.state == RebindState::Committed && (applied == stored || applied > Some(1));
+            let stored = self.rebound_to.get(&rebind.operation).copied();
+            let switched = stored.is_some() && applied >= stored;
             require!(
                 out,
                 FifoOrder,
