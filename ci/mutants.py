@@ -23,11 +23,6 @@ PARTS = ["bus", "mailbox", "registry", "decisions", "relocation"]
 WORK = Path("target/mutants").resolve()
 TREE = WORK / "tree"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", WORK / "target")).resolve()
-QUICK_BUILD = {
-    "CARGO_TARGET_DIR": str(TARGET),
-    "CARGO_PROFILE_RELEASE_LTO": "off",
-    "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "16",
-}
 LIMIT_CPU_SECONDS = 120
 HUNG = "an endless loop"
 REQUIRED_PERCENT = 80
@@ -119,8 +114,8 @@ def plant_all(mutants: list[Mutant], files: set[str]) -> dict[str, dict[int, lis
 
 
 def cargo(*arguments: str) -> subprocess.CompletedProcess[str]:
-    command = ["cargo", *arguments, "--locked", "--release", "--message-format=json"]
-    environment = os.environ | QUICK_BUILD
+    command = ["cargo", *arguments, "--locked", "--message-format=json"]
+    environment = os.environ | {"CARGO_TARGET_DIR": str(TARGET), "CARGO_INCREMENTAL": "0"}
     return subprocess.run(
         command, cwd=TREE, env=environment, stdout=subprocess.PIPE, text=True, check=False
     )
@@ -158,7 +153,7 @@ def build(seed: int, size: int) -> tuple[list[Mutant], list[Mutant]]:
     sample = those_that_compile(candidates)[:size]
     plant_all(sample + removals, {mutant.file for mutant in candidates + removals})
     cargo("build", "--bin=pinfall").check_returncode()
-    shutil.copy(TARGET / "release/pinfall", WORK)
+    shutil.copy(TARGET / "debug/pinfall", WORK)
     return sample, removals
 
 
