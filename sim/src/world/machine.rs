@@ -7,7 +7,7 @@ use super::clock::Clock;
 use super::disk::{Directory, Sqlite};
 use super::handle::stream;
 use super::process::Process;
-use super::{World, config, env};
+use super::{World, actors, env};
 use crate::ledger::{Boot, Event, Fault, Node, Store};
 use crate::scenario::StepId;
 
@@ -133,7 +133,7 @@ impl World {
     /// What the gateway's `main` does in production.
     async fn main(self, process: Rc<Process>) {
         let (boot, must_refuse) = (process.boot, process.must_refuse.is_some());
-        let config = config::for_node(&self, boot.node, must_refuse);
+        let config = actors::config(&self, boot.node, must_refuse);
         let env = env::for_process(&self, &process);
         let outcome = pinfall_gateway::run(env, config, process.shutdown.notified()).await;
         let error = outcome.err().map(|error| error.to_string().into());

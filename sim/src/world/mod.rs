@@ -6,7 +6,6 @@ mod actors;
 mod agenda;
 mod budget;
 mod clock;
-mod config;
 mod coverage;
 mod director;
 mod disk;

@@ -42,6 +42,10 @@ impl World {
             Action::Clock(clock) => firing.clock(clock),
             Action::Disk(disk) => firing.disk(disk),
             Action::FailWrite(fail) => firing.fail_write(fail.applied),
+            Action::DamageRecord(damage) => {
+                let damage = actors::RecordDamage::prepare(self, damage);
+                firing.on_each(Vec::from_iter(damage), |damage| damage.inflict(self))
+            }
             _ => {
                 firing.announce();
                 actors::perform(self, step, here);

@@ -47,6 +47,7 @@ pub enum Action<D = Duration, S = StepId> {
     Press(Press<S>),
     Topic(Topic),
     RawUpdate(RawUpdate),
+    RawRequest(RawRequest),
     Open(Open),
     Close(OnSession),
     Detach(OnSession),

@@ -131,6 +131,7 @@ impl<D: Copy, S> Action<D, S> {
             A::Import(same) => A::Import(same),
             A::Topic(same) => A::Topic(same),
             A::RawUpdate(same) => A::RawUpdate(same),
+            A::RawRequest(same) => A::RawRequest(same),
             A::Open(same) => A::Open(same),
             A::Close(same) => A::Close(same),
             A::Detach(same) => A::Detach(same),
@@ -165,6 +166,7 @@ impl<D, S> Action<D, S> {
         }
         match self {
             A::Open(Open { node, .. })
+            | A::RawRequest(RawRequest { node, .. })
             | A::Relocate(Relocate { to: node, .. })
             | A::Drain(Drain { node, .. })
             | A::Stop(OnNode { node })
@@ -255,6 +257,7 @@ impl<D> Agent<D> {
                  chars,
                  audience,
                  again,
+                 json,
              }| {
                 let deadline = deadline.map(time);
                 Asks {
@@ -265,6 +268,7 @@ impl<D> Agent<D> {
                     chars,
                     audience,
                     again,
+                    json,
                 }
             },
         );

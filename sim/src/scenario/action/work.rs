@@ -113,6 +113,8 @@ pub struct Asks<D = Duration> {
     /// How many more times the turn asks, once answered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub again: u32,
+    /// A JSON object whose fields replace the question's, as the agent protocol spells them.
+    pub json: Option<String>,
 }
 
 /// A user presses a button, once it shows.
@@ -158,6 +160,16 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RawUpdate {
+    pub json: String,
+}
+
+/// A client makes any request of the gateway's protocol, once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RawRequest {
+    pub node: Node,
+    /// A producer. By default the operator asks.
+    pub from: Option<Person>,
     pub json: String,
 }
 

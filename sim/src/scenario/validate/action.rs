@@ -1,6 +1,10 @@
 //! Checks one step's action, and what it expects.
 
-use pinfall_gateway::protocol::{Blocked, DeliveryState, MoveEnding, RebindState, Refusal};
+use pinfall_gateway::agent::Question;
+use pinfall_gateway::protocol::{
+    Blocked, DeliveryState, MoveEnding, RebindState, Refusal, Request,
+};
+use serde::de::DeserializeOwned;
 use strum::VariantArray;
 
 use super::{Checked, Names, at_most};
@@ -64,13 +68,10 @@ fn fields(step: &WrittenStep, names: &Names, place: Place) -> Checked {
             "change",
             "a `rename` takes a `title`, and no other change does",
         ),
-        Action::RawUpdate(update) => serde_json::from_str::<serde_json::Map<_, _>>(&update.json)
-            .map(drop)
-            .map_err(|cause| {
-                place
-                    .key("json")
-                    .problem(format!("this is not a JSON object: {cause}"))
-            }),
+        Action::RawUpdate(update) => {
+            decodes::<serde_json::Map<_, _>>(&update.json, "a JSON object", place)
+        }
+        Action::RawRequest(request) => decodes::<Request>(&request.json, "a request", place),
         Action::Operator(command) => operator(command, place),
         Action::Check(check) => require(
             *check != Default::default(),
@@ -139,6 +140,15 @@ fn fields(step: &WrittenStep, names: &Names, place: Place) -> Checked {
     }
 }
 
+fn decodes<T: DeserializeOwned>(json: &str, what: &str, place: Place) -> Checked {
+    let problem = |cause| {
+        place
+            .key("json")
+            .problem(format!("this is not {what}: {cause}"))
+    };
+    serde_json::from_str::<T>(json).map(drop).map_err(problem)
+}
+
 fn operator(operator: &Operator, place: Place) -> Checked {
     let command = operator.command;
     let on_node = matches!(
@@ -178,6 +188,10 @@ fn agent(agent: &Agent<Span>, place: Place) -> Checked {
         return Ok(());
     };
     let place = place.key("asks");
+    if let Some(json) = &asks.json {
+        decodes::<serde_json::Map<_, _>>(json, "a JSON object", place)?;
+        decodes::<Question>(json, "part of a question", place)?;
+    }
     at_most(
         asks.chars.unwrap_or(0).into(),
         limits::AGENT_CHARS,
@@ -229,7 +243,7 @@ fn expectation(step: &WrittenStep, names: &Names, place: Place) -> Checked {
         };
     let (starts_turn, has_client) = match &step.action {
         A::Say(_) | A::Edit(_) | A::RawUpdate(_) | A::Import(_) => (true, false),
-        A::Deliver(_) | A::Settle(_) | A::Rebind(_) => (true, true),
+        A::Deliver(_) | A::Settle(_) | A::Rebind(_) | A::RawRequest(_) => (true, true),
         A::Open(_)
         | A::Close(_)
         | A::Detach(_)

@@ -269,14 +269,11 @@ fn question(asks: &Asks, id: InvocationId) -> Question {
         )
     };
     let paragraphs = (0..chars).step_by(PARAGRAPH_CHARS).map(paragraph);
-    Question {
+    let mut question = Question {
         title: format!("Question {}", id.0),
         subject: format!("hidden-subject-{}", id.0),
         summary: "Which will it be?".into(),
-        blocks: paragraphs
-            .chain([marker(id)])
-            .map(Block::Paragraph)
-            .collect(),
+        blocks: paragraphs.map(Block::Paragraph).collect(),
         choices: asks.choices.iter().map(choice).collect(),
         audience: asks.audience.clone(),
         revision: 1,
@@ -285,5 +282,18 @@ fn question(asks: &Asks, id: InvocationId) -> Question {
             choice: choice.as_str().into(),
             text: typed(choice).then(|| "by default".into()),
         }),
+    };
+    if let Some(json) = &asks.json {
+        question = overridden(&question, json).expect("it was checked when the scenario was read");
     }
+    question.blocks.push(Block::Paragraph(marker(id)));
+    question
+}
+
+fn overridden(question: &Question, json: &str) -> serde_json::Result<Question> {
+    let mut fields = serde_json::to_value(question)?;
+    for (name, value) in serde_json::from_str::<serde_json::Map<_, _>>(json)? {
+        fields[name] = value;
+    }
+    serde_json::from_value(fields)
 }

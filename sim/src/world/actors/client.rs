@@ -12,9 +12,12 @@ use rand_chacha::ChaCha8Rng;
 use super::{Doing, World, records, setup};
 use crate::ledger::{Event, Node, RequestId};
 use crate::scenario::StepId;
+use crate::scenario::action::RawRequest;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the gateway's own bounds on a move or a drain.
+pub(super) const MOVE_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(4);
 /// How long a client keeps trying once faults have ended.
@@ -57,6 +60,17 @@ pub(super) struct Client {
 impl Doing {
     pub(super) fn client(&self, caller: Caller) -> Client {
         Client::new(&self.world, Some(self.step.id), caller)
+    }
+
+    pub(super) async fn raw_request(self, RawRequest { node, from, json }: RawRequest) {
+        let producer = |from| Caller::Producer(setup::principal(Some(from)));
+        let mut client = self.client(from.as_ref().map_or(Caller::Operator, producer));
+        client.timeout = MOVE_PATIENCE;
+        let request: Request =
+            serde_json::from_str(&json).expect("it was checked when the scenario was read");
+        for node in self.nodes(&node) {
+            let _ = client.ask(node, request.clone()).await;
+        }
     }
 }
 

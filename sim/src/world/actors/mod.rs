@@ -21,6 +21,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 pub(super) use self::agent::agent;
+pub(super) use self::records::RecordDamage;
 pub(super) use self::setup::{config, judge_setup};
 pub(super) use self::telegram::refuses_connection;
 use self::turns::Turns;
@@ -88,6 +89,7 @@ pub(super) fn perform(world: &World, step: &Step, here: Option<Node>) {
         Action::Edit(edit) => doing.edit(edit),
         Action::Topic(topic) => doing.change_topic(topic),
         Action::RawUpdate(update) => doing.raw_update(update),
+        Action::RawRequest(request) => doing.spawn(request, Doing::raw_request),
         Action::Rebind(rebind) => doing.rebind(rebind),
         Action::Press(press) => doing.spawn(press, Doing::press),
         Action::Deliver(deliver) => doing.spawn(deliver, Doing::deliver),
@@ -103,7 +105,6 @@ pub(super) fn perform(world: &World, step: &Step, here: Option<Node>) {
         Action::Drain(drain) => doing.spawn(drain, Doing::drain),
         Action::Operator(command) => doing.spawn(command, Doing::operate),
         Action::Check(check) => doing.check(check),
-        Action::DamageRecord(damage) => records::damage(world, damage),
         fault => telegram::inflict(world, fault),
     }
 }

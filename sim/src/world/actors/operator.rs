@@ -9,15 +9,13 @@ use pinfall_gateway::protocol::{
 };
 use rand::seq::IteratorRandom;
 
-use super::client::{Client, Reply, Target};
+use super::client::{Client, MOVE_PATIENCE, Reply, Target};
 use super::{Doing, World, agent, inspection, records};
 use crate::ledger::Node;
 use crate::scenario::action::{Drain, Operator, OperatorCommand, Relocate};
 use crate::scenario::{self, Step};
 use crate::telegram::TopicId;
 
-/// Longer than the gateway's own bounds on a move or a drain.
-const MOVE_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const INSPECT_EVERY: Duration = Duration::from_secs(2);
 
 /// Gives a command until it is definitely answered: to the session's owner if only it can obey.

@@ -84,40 +84,55 @@ pub(super) fn topic(world: &World, name: &str) -> Option<TopicId> {
     recorded_topic(world, &session).or_else(|| claimed_topic(world, &session))
 }
 
-/// Does nothing to a session that has no record, nor for a collision with one that has none, nor
-/// if that would hide damage.
-pub(super) fn damage(world: &World, damage: &DamageRecord) {
-    let find = |name: &str| {
-        let session = session(world, name)?;
-        Some((record(world, &session)?, session))
-    };
-    let Some(((record, topic), session)) = find(&damage.session) else {
-        return;
-    };
-    let (change, victim) = match damage.fault {
-        RecordFault::Unversioned => ("version = NULL".to_owned(), None),
-        RecordFault::Malformed => ("topic = 0".to_owned(), None),
-        RecordFault::Collision => {
-            let others = world.plan().cluster.sessions.keys();
-            let others = others.filter(|other| **other != damage.session);
-            let victim = damage.with.iter().chain(others).next();
-            let Some(((_, contested), victim)) = victim.and_then(|name| find(name)) else {
-                return;
-            };
-            (format!("topic = {contested}"), Some(victim))
+/// Damage to one topic record, ready to be done.
+pub(in crate::world) struct RecordDamage {
+    record: String,
+    /// What the record names while it is sound.
+    topic: TopicId,
+    sql: String,
+    /// The record's own session comes last.
+    sessions: Vec<SessionId>,
+}
+
+impl RecordDamage {
+    /// There is none for a session that has no record, nor for a collision with one that has none,
+    /// nor if it would hide damage.
+    pub fn prepare(world: &World, damage: &DamageRecord) -> Option<Self> {
+        if world.real().is_some() && world.is_anyone_paused() {
+            return None;
         }
-    };
-    let sql = format!("UPDATE topics SET {change} WHERE record = ?");
-    let mut originals = world.actors().records.0.borrow().clone();
-    originals.insert(record.clone(), topic);
-    if hides_damage(world, &sql, &record, &originals) {
-        return;
+        let find = |name: &str| {
+            let session = session(world, name)?;
+            Some((record(world, &session)?, session))
+        };
+        let ((record, topic), session) = find(&damage.session)?;
+        let (change, victim) = match damage.fault {
+            RecordFault::Unversioned => ("version = NULL".to_owned(), None),
+            RecordFault::Malformed => ("topic = 0".to_owned(), None),
+            RecordFault::Collision => {
+                let ((_, contested), victim) = find(damage.with.as_ref()?)?;
+                (format!("topic = {contested}"), Some(victim))
+            }
+        };
+        let sql = format!("UPDATE topics SET {change} WHERE record = ?");
+        let mut originals = world.actors().records.0.borrow().clone();
+        originals.insert(record.clone(), topic);
+        (!hides_damage(world, &sql, &record, &originals)).then(|| Self {
+            record,
+            topic,
+            sql,
+            sessions: victim.into_iter().chain([session]).collect(),
+        })
     }
-    for session in victim.into_iter().chain([session]) {
-        world.record_fault(Fault::TopicRecordDamaged { session: session.0 });
+
+    pub fn inflict(self, world: &World) {
+        for session in self.sessions {
+            world.record_fault(Fault::TopicRecordDamaged { session: session.0 });
+        }
+        world.authority(|authority| authority.execute(&self.sql, [&self.record]));
+        let mut originals = world.actors().records.0.borrow_mut();
+        originals.insert(self.record, self.topic);
     }
-    world.authority(|authority| authority.execute(&sql, [&record]));
-    world.actors().records.0.replace(originals);
 }
 
 /// Whether `sql` would leave a record with a wrong topic that is well formed, uncontested and not

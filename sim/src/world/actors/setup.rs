@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use pinfall_gateway::config::{Channel, Config, Producer, Tuning};
+use pinfall_gateway::config::{Channel, Config, Producer};
 use pinfall_gateway::ids;
 use pinfall_gateway::protocol::Caller;
 use secrecy::SecretString;
@@ -11,8 +11,9 @@ use secrecy::SecretString;
 use super::{World, agent};
 use crate::check::{Custom, Setup};
 use crate::ledger::Node;
+use crate::scenario::action::{Deliver, RawRequest};
 use crate::scenario::{Action, Person, Plan};
-use crate::telegram::{BOT, CHAT, ChatId, GROUP, SECOND_USER, TOKEN, USER, UserId};
+use crate::telegram::{BOT, CHAT, ChatId, GROUP, OTHER_TOKEN, SECOND_USER, TOKEN, USER, UserId};
 
 const USERS: [UserId; 2] = [USER, SECOND_USER];
 /// The forum, and where questions with an audience also go.
@@ -32,14 +33,17 @@ pub(super) fn key(caller: &Caller) -> SecretString {
 
 fn principals(plan: &Plan) -> BTreeSet<ids::Principal> {
     let named = plan.steps.iter().filter_map(|step| match &step.action {
-        Action::Deliver(deliver) => deliver.from.as_ref().filter(|from| !from.is_stranger()),
+        Action::Deliver(Deliver { from, .. }) | Action::RawRequest(RawRequest { from, .. }) => {
+            from.as_ref().filter(|from| !from.is_stranger())
+        }
         _ => None,
     });
     named.map(Some).chain([None]).map(principal).collect()
 }
 
-/// A node's configuration at version 1, with the bot's token and default tuning.
-pub(in crate::world) fn config(world: &World, node: Node) -> Config {
+/// What a node's next boot is started with.
+pub(in crate::world) fn config(world: &World, node: Node, other_bot: bool) -> Config {
+    let tuning = world.plan().gateway.clone().try_into();
     let producer = |principal: ids::Principal| {
         let key = key(&Caller::Producer(principal.clone()));
         (
@@ -55,8 +59,8 @@ pub(in crate::world) fn config(world: &World, node: Node) -> Config {
     let channels = vec![Channel::Topic, Channel::Chat(ids::ChatId(GROUP.0))];
     Config {
         node: world.name(node).into(),
-        version: 1,
-        token: TOKEN.into(),
+        version: world.machine(node).version.get(),
+        token: if other_bot { OTHER_TOKEN } else { TOKEN }.into(),
         api_host: "telegram.test".into(),
         cluster_key: key(&Caller::Node),
         chat: ids::ChatId(CHAT.0),
@@ -64,7 +68,7 @@ pub(in crate::world) fn config(world: &World, node: Node) -> Config {
         allowed_chats: CHATS.map(|chat| ids::ChatId(chat.0)).into(),
         producers: principals(world.plan()).into_iter().map(producer).collect(),
         audiences: audiences.map(|name| (name, channels.clone())).collect(),
-        tuning: Tuning::default(),
+        tuning: tuning.expect("`[gateway]` was checked when the scenario was read"),
     }
 }
 

@@ -128,7 +128,7 @@ impl StandIn {
             self.world.sleep(LOOK_EVERY).await;
         }
         let wiring = self.open_proxy().await?;
-        let config = world::config::for_node(&self.world, node, self.process.must_refuse.is_some());
+        let config = world::actors::config(&self.world, node, self.process.must_refuse.is_some());
         let config = config::write(&real.folder, node, &config, wiring)?;
         let mut process = self.command(config)?.spawn()?;
         let pipes = (
@@ -235,7 +235,7 @@ impl StandIn {
             }
             Note::IsCut(leg) => return Ok(self.is_cut(leg)),
             // A failure that no fault explains must excuse nothing.
-            Note::AuthorityFailed(leg) if self.is_cut(leg) || self.is_anyone_paused() => {
+            Note::AuthorityFailed(leg) if self.is_cut(leg) || world.is_anyone_paused() => {
                 let failure = match leg {
                     Leg::There => StoreFailure::Failed,
                     Leg::Back => StoreFailure::AnswerLost,
@@ -257,13 +257,5 @@ impl StandIn {
             Leg::There => faults.cuts(node, Party::Authority),
             Leg::Back => faults.cuts(Party::Authority, node),
         }
-    }
-
-    /// One that is may hold the authority's write lock.
-    fn is_anyone_paused(&self) -> bool {
-        let machines = self.world.machines.iter();
-        machines
-            .filter_map(|machine| machine.process())
-            .any(|process| process.is_paused())
     }
 }

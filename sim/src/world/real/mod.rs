@@ -124,6 +124,14 @@ impl World {
             && self.leader().is_none()
     }
 
+    /// One that is may hold the authority's write lock.
+    pub(super) fn is_anyone_paused(&self) -> bool {
+        let machines = self.machines.iter();
+        machines
+            .filter_map(|machine| machine.process())
+            .any(|process| process.is_paused())
+    }
+
     /// Whether the nodes run a program whose stores the judge cannot see.
     pub(super) fn is_opaque(&self) -> bool {
         self.real().is_some_and(|real| real.gateway.is_some())
