@@ -8,8 +8,8 @@ pub(super) struct Order {
     last_update: BTreeMap<SessionId, (i64, Index)>,
     /// Held deliveries that are not yet admitted, oldest first.
     backlog: Vec<(DeliveryKey, Index)>,
-    /// Sessions that have had a ticket.
-    ticketed: BTreeSet<SessionId>,
+    /// Each ticket's place in its session's sequence, which damage to its receipt does not change.
+    tickets: BTreeMap<SessionId, BTreeMap<DeliveryId, Option<u64>>>,
     /// The binding number that each committed rebind gave its session.
     rebound_to: BTreeMap<Text, i64>,
 }
@@ -56,12 +56,10 @@ impl Checker for Order {
     }
 
     fn file(&mut self, _: &Facts, _: &mut Findings, file: &FileDelta) {
-        if file
-            .new
-            .receipt()
-            .is_some_and(|receipt| receipt.ticket.is_some())
-        {
-            self.ticketed.insert(file.key.0.clone());
+        if let Some(ticket) = file.new.receipt().and_then(|receipt| receipt.ticket) {
+            let (session, id) = file.key.clone();
+            let tickets = self.tickets.entry(session).or_default();
+            tickets.insert(id, ticket.sequence);
         }
     }
 
@@ -136,9 +134,8 @@ impl Order {
             let history = facts.clients.history(session, id);
             history.admitted.is_none() && history.damaged.is_none() && history.ending.is_none()
         };
-        let own_ticket = facts
-            .file(node, session, id)
-            .and_then(|file| file.receipt()?.ticket);
+        let tickets = self.tickets.get(session);
+        let own_ticket = tickets.and_then(|tickets| tickets.get(id)).copied();
         let was_held = facts.clients.history(session, id).held;
 
         if own_ticket.is_none() {
@@ -158,14 +155,14 @@ impl Order {
         self.backlog
             .retain(|((of, held), _)| (of, held) != (session, id));
 
-        if was_held.is_none() && self.ticketed.contains(session) {
+        if was_held.is_none() && tickets.is_some() {
             let passed = facts.files(node, session).find(|(other, file)| {
                 let ticket = file
                     .receipt()
                     .and_then(|receipt| receipt.ticket)
                     .filter(|ticket| !ticket.claimed);
                 let earlier = ticket.is_some_and(|ticket| {
-                    own_ticket.is_none_or(|own| (ticket.sequence, *other) < (own.sequence, id))
+                    own_ticket.is_none_or(|own| (ticket.sequence, *other) < (own, id))
                 });
                 earlier && waits(other)
             });

@@ -9,9 +9,24 @@ struct Sealed {
     mailbox: Mailbox,
     rows: Vec<Row>,
     files: BTreeMap<DeliveryId, Contents>,
+    /// Backups that replaced damaged receipts after the seal. Either version may travel.
+    restored: BTreeMap<DeliveryId, Contents>,
     /// The receipts that the target has durably written as they were sealed.
     arrived: BTreeSet<DeliveryId>,
     installed: Option<Index>,
+}
+
+impl Sealed {
+    /// Whether `file` durably holds what was sealed. A damaged receipt travels byte for byte.
+    fn is_copied_by(&self, id: &DeliveryId, file: &File) -> bool {
+        let mut versions = self.files.get(id).into_iter().chain(self.restored.get(id));
+        file.durable.as_ref().is_some_and(|copy| {
+            versions.any(|sealed| {
+                sealed.bytes == copy.bytes
+                    || sealed.receipt.is_some() && sealed.receipt == copy.receipt
+            })
+        })
+    }
 }
 
 #[derive(Default)]
@@ -74,14 +89,19 @@ impl Checker for Carried {
         let Some(mailbox) = facts.current_mailbox(node, session) else {
             return;
         };
+        let sealed = mailbox
+            .moved_by
+            .as_ref()
+            .and_then(|id| self.sealed.get_mut(id));
         if mailbox.fence == Fence::Installing {
-            let sealed = mailbox
-                .moved_by
-                .as_ref()
-                .and_then(|id| self.sealed.get_mut(id));
-            if let Some(sealed) = sealed.filter(|sealed| is_copy(sealed.files.get(id), &file.new)) {
+            if let Some(sealed) = sealed.filter(|sealed| sealed.is_copied_by(id, &file.new)) {
                 sealed.arrived.insert(id.clone());
             }
+        } else if let (Some(sealed), FileChange::Planted(_)) = (sealed, &file.change) {
+            let backup = file.new.visible.clone();
+            sealed
+                .restored
+                .extend(backup.map(|backup| (id.clone(), backup)));
         } else if file.change == FileChange::Removed && mailbox.generation > 1 {
             require!(
                 out,
@@ -123,6 +143,7 @@ impl Carried {
             mailbox: mailbox.clone(),
             rows: travelling(facts.local(node), session),
             files: files.collect(),
+            restored: BTreeMap::new(),
             arrived: BTreeSet::new(),
             installed: None,
         };
@@ -208,7 +229,7 @@ impl Carried {
                 .receipt
                 .as_ref()
                 .is_some_and(|pin| pin.state == DeliveryState::Pinned);
-            let carried = file.is_some_and(|file| is_copy(Some(contents), file))
+            let carried = file.is_some_and(|file| sealed.is_copied_by(id, file))
                 || sealed.arrived.contains(id)
                     && (withdrawn || file.is_some_and(|file| file.durable.is_some()));
             require!(
@@ -231,15 +252,6 @@ impl Carried {
             );
         }
     }
-}
-
-/// Whether `file` durably holds what was sealed. A damaged receipt travels byte for byte.
-fn is_copy(sealed: Option<&Contents>, file: &File) -> bool {
-    sealed
-        .zip(file.durable.as_ref())
-        .is_some_and(|(sealed, copy)| {
-            sealed.bytes == copy.bytes || sealed.receipt.is_some() && sealed.receipt == copy.receipt
-        })
 }
 
 /// The rows that a move must carry.

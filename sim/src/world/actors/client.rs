@@ -20,8 +20,6 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const MOVE_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(4);
-/// How long a client keeps trying once faults have ended.
-const PERSISTENCE: Duration = Duration::from_secs(10 * 60);
 
 pub(super) type Reply = Result<Response, Refused>;
 
@@ -88,7 +86,8 @@ impl Client {
         }
     }
 
-    /// Asks until the answer is a result or a final refusal. `None` if it gave up.
+    /// Asks until the answer is a result or a final refusal. `None` if one was lost, and the
+    /// request may not be repeated.
     pub async fn insist(&mut self, target: Target<'_>, request: Request) -> Option<Reply> {
         self.insist_with(target, |_| request.clone()).await
     }
@@ -99,9 +98,8 @@ impl Client {
         target: Target<'_>,
         mut request: impl FnMut(&Self) -> Request,
     ) -> Option<Reply> {
-        let give_up = self.world.now().max(self.world.plan().duration) + PERSISTENCE;
         let mut backoff = FIRST_BACKOFF;
-        while self.world.now() < give_up {
+        loop {
             if let Some(node) = self.find(target).await {
                 match self.ask(node, request(self)).await {
                     Err(Silence::Lost) if !self.repeats => return None,
@@ -113,7 +111,6 @@ impl Client {
             self.world.sleep(backoff).await;
             backoff = LONGEST_BACKOFF.min(backoff * 2);
         }
-        None
     }
 
     async fn find(&mut self, target: Target<'_>) -> Option<Node> {
