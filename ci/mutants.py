@@ -186,7 +186,8 @@ def judge(mutant: Mutant) -> str | None:
         # With one seed, a step may well not fire.
         if failed and not (scenarios and failed.startswith("a step")):
             return failed
-    return None
+    # A change to a guard's own switch shows only once that guard is off.
+    return "`pinfall guards`" if catch(mutant.number, "guards", "--strict", "--for=30s") else None
 
 
 def tell(mutant: Mutant, failed: str | None) -> bool:

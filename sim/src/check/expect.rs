@@ -353,9 +353,8 @@ impl Trace<'_> {
                 Some(reason) => vec!["blocked".into(), reason.to_string()],
                 None => vec!["relocated".into()],
             },
-            Some(Ok(Response::Done | Response::Located(_) | Response::Status(_))) => {
-                vec!["done".into()]
-            }
+            Some(Ok(Response::Status(status))) => vec![status.role.to_string(), "done".into()],
+            Some(Ok(Response::Done | Response::Located(_))) => vec!["done".into()],
             // A Telegram user gets no answer, so the receipt stands in for one.
             None => {
                 let ending = self

@@ -22,6 +22,7 @@ mod relocation;
 mod tests;
 mod verdict;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,7 +35,7 @@ use self::expect::Expectations;
 use self::facts::{Facts, Happened};
 use self::findings::{Checker, Findings};
 use crate::ledger::Ledger;
-use crate::scenario::Plan;
+use crate::scenario::{Plan, StepId};
 use crate::telegram::{ChatId, UserId};
 
 /// A run ends once nothing has been owed for this long.
@@ -57,6 +58,8 @@ pub struct Setup {
     pub allowed_principals: Vec<Arc<str>>,
     /// The longest time that the script makes anything wait (turns, deadlines, floods), summed.
     pub scripted_waits: Duration,
+    /// Steps whose client takes any answer as its last.
+    pub asked_once: BTreeSet<StepId>,
     pub custom: Vec<Custom>,
 }
 

@@ -263,4 +263,6 @@ pub enum Condition {
     Muted,
     /// Every call to a chat gets 403.
     Kicked,
+    /// The forum's topics are switched off, so none can be created or managed.
+    TopicsOff,
 }

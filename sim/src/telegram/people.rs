@@ -37,6 +37,8 @@ pub enum TopicChange<'a> {
     Delete,
     /// Unpins every message in it.
     Unpin,
+    /// Deletes its newest message.
+    DeleteMessage,
 }
 
 impl Model {
@@ -273,6 +275,11 @@ impl Model {
                     self.set_pinned(by, place, *message, false);
                 }
                 !pinned.is_empty()
+            }
+            TopicChange::DeleteMessage => {
+                let newest = self.messages(place).next_back().ok_or(Unavailable)?.id;
+                self.remove(by, place, newest);
+                true
             }
         };
         changed.then_some(()).ok_or(Unavailable)

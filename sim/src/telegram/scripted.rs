@@ -50,6 +50,7 @@ impl Model {
                     LostRights::Admin => Condition::Demoted,
                     LostRights::Send => Condition::Muted,
                     LostRights::All => Condition::Kicked,
+                    LostRights::Topics => Condition::TopicsOff,
                 };
                 return self.impose(condition, rights.lasts);
             }
@@ -85,6 +86,7 @@ impl<'a> TopicChange<'a> {
             action::TopicChange::Reopen => Self::Reopen,
             action::TopicChange::Delete => Self::Delete,
             action::TopicChange::Unpin => Self::Unpin,
+            action::TopicChange::DeleteMessage => Self::DeleteMessage,
         }
     }
 }

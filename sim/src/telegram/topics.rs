@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::chat::{Body, ChatKind, Topic};
+use super::chat::{Body, Chat, ChatKind, Topic};
 use super::model::Request;
 use super::polling::Arrival;
 use super::response::{Failure, Outcome, Success};
-use super::{Actor, BOT, ChatId, Content, Event, Method, Model, Place, Service, TopicId, shapes};
+use super::{
+    Actor, BOT, ChatId, Condition, Content, Event, Method, Model, Place, Service, TopicId, shapes,
+};
 
 const MAX_NAME: usize = 128;
 const DEFAULT_ICON_COLOR: i64 = 0x6FB9F0;
@@ -29,9 +31,13 @@ fn required_name(name: Option<&str>) -> Result<Arc<str>, Failure> {
 }
 
 impl Model {
+    fn offers_topics(&self, chat: &Chat) -> bool {
+        chat.has_topics() && !self.holds(Condition::TopicsOff)
+    }
+
     pub(super) fn create_forum_topic(&mut self, request: &Request) -> Outcome {
         let chat = self.reach(request)?;
-        if !chat.has_topics() {
+        if !self.offers_topics(chat) {
             return Err(Failure::bad("the chat is not a forum"));
         }
         self.require_rights(chat, "create a topic")?;
@@ -47,7 +53,7 @@ impl Model {
         let (method, params) = (request.call.method, &request.params);
         let chat = self.reach(request)?;
         let toggles = matches!(method, Method::CloseForumTopic | Method::ReopenForumTopic);
-        if !chat.has_topics() || (toggles && chat.kind == ChatKind::Private) {
+        if !self.offers_topics(chat) || (toggles && chat.kind == ChatKind::Private) {
             return Err(Failure::bad("the chat is not a forum"));
         }
         let right = match method {

@@ -9,6 +9,9 @@ use crate::ledger::outcome;
 const SURELY_SMALL_BYTES: usize = 16_000;
 /// Telegram shows no more on one message.
 const KEYBOARD_BUTTONS: usize = 100;
+const BLOCKS: usize = 256;
+const LABEL_BYTES: usize = 1_000;
+const TYPED_CHARS: usize = 4_000;
 
 #[derive(Default)]
 pub(super) struct Outcomes {
@@ -175,7 +178,10 @@ fn is_surely_valid(question: &Question) -> bool {
         }
     }
     let choices = &question.choices;
-    texts.extend(choices.iter().map(|choice| &choice.label));
+    let inputs = || choices.iter().flat_map(|choice| &choice.input);
+    let mut lines: Vec<_> = choices.iter().map(|choice| &choice.label).collect();
+    lines.extend(inputs().flat_map(|input| [&input.name, &input.prompt]));
+    texts.extend(&lines);
     let plain = |text: &&String| !text.trim().is_empty() && !text.chars().any(char::is_control);
     let ids: BTreeSet<_> = choices
         .iter()
@@ -188,6 +194,10 @@ fn is_surely_valid(question: &Question) -> bool {
         .as_ref()
         .is_none_or(|pick| question.deadline.is_some() && super::answers::is_valid(question, pick));
     texts.iter().all(plain)
+        && question.blocks.len() <= BLOCKS
+        && lines.iter().all(|line| line.len() <= LABEL_BYTES)
+        && inputs().all(|input| (1..=input.max).contains(&input.min) && input.max <= TYPED_CHARS)
+        && question.subject.len() <= SURELY_SMALL_BYTES
         && texts.iter().map(|text| text.len()).sum::<usize>() <= SURELY_SMALL_BYTES
         && (1..=KEYBOARD_BUTTONS).contains(&choices.len())
         && (ids.len(), labels.len()) == (choices.len(), choices.len())

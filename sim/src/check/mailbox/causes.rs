@@ -9,6 +9,7 @@ use crate::ledger::Retry;
 
 const AUTHORED_MESSAGE_CHARS: usize = 16_200;
 const AUTHORLESS_MESSAGE_CHARS: usize = 1 << 20;
+const NAME_CHARS: usize = 256;
 
 /// A final refusal of a delivery must be true.
 pub(super) fn turned_away(facts: &Facts, out: &mut Findings, asked: &Asked, refusal: Refusal) {
@@ -24,9 +25,10 @@ pub(super) fn turned_away(facts: &Facts, out: &mut Findings, asked: &Asked, refu
             .all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
     let true_cause = match refusal {
         Refusal::InvalidParams => {
-            !hex || sequence_in(&mail.id).is_some()
-                || mail.author.is_some()
-                || is_invalid(&mail.text, false)
+            let author = mail.author.iter().flat_map(|it| [&it.id, &it.name]);
+            !hex || mail.id.0.starts_with(DeliveryId::BUS_PREFIX)
+                || author.chain(&mail.category).any(|name| !is_name(name))
+                || is_invalid(&mail.text, mail.author.is_some())
         }
         Refusal::PermissionDenied => {
             mail.create || !facts.setup.allowed_principals.contains(&principal.0)
@@ -46,6 +48,12 @@ pub(super) fn turned_away(facts: &Facts, out: &mut Findings, asked: &Asked, refu
         "delivery {} was refused as {refusal} without cause",
         Short(&mail.id.0)
     );
+}
+
+fn is_name(text: &str) -> bool {
+    !text.trim().is_empty()
+        && text.chars().count() <= NAME_CHARS
+        && !text.contains(char::is_control)
 }
 
 fn is_invalid(text: &str, authored: bool) -> bool {

@@ -192,7 +192,8 @@ impl Checker for Custody {
             .clients
             .requests
             .values()
-            .filter_map(|asked| Some((asked.step?, asked)));
+            .filter_map(|asked| Some((asked.step?, asked)))
+            .filter(|(step, _)| !facts.setup.asked_once.contains(step));
         for asked in steps
             .collect::<BTreeMap<_, _>>()
             .into_values()
@@ -319,8 +320,7 @@ fn holds_are_kept(facts: &Facts, out: &mut Findings, tx: &Tx) {
     }
 }
 
-/// Whether a step's latest request is a delivery that nobody took or finally refused. A producer
-/// that gives up once faults are over stays owed.
+/// Whether a step's latest request is a delivery that nobody took or finally refused.
 fn is_still_trying(facts: &Facts, asked: &Asked) -> bool {
     let inconclusive = match asked.answer.as_deref() {
         Some(Ok(_)) => false,

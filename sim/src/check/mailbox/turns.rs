@@ -43,6 +43,17 @@ impl Checker for Turns {
                 Progress::Queued => {}
             }
         }
+        for line in inserted(&tx.transcript).filter(|line| !tx.installs(&line.session)) {
+            let mut turns = tx.progressed();
+            require!(
+                out,
+                AnswersStable,
+                turns.any(|(_, turn)| (&turn.session, &turn.key) == (&line.session, &line.key)),
+                [],
+                "{}'s transcript gained a line, though no turn began or ended",
+                line.session
+            );
+        }
         for (old, new) in updated(&tx.admissions).filter(|(_, new)| !tx.installs(&new.session)) {
             let same = (&old.key, &old.digest, &old.input) == (&new.key, &new.digest, &new.input)
                 && (old.result.is_none() || new.result.is_none() || old.result == new.result);

@@ -48,6 +48,9 @@ impl Checker for Authority {
                 old.session
             );
         }
+        for call in became(&tx.calls, |call| call.state == CallState::Issued) {
+            cursor_covers(facts, out, call);
+        }
         for (old, new) in updated(&tx.claims) {
             require!(
                 out,
@@ -215,5 +218,27 @@ impl Authority {
                 "{session}'s revoked claim yielded the live topic {topic}"
             );
         }
+    }
+}
+
+/// The replay cursor marks how much of a session's output has been handed to Telegram.
+fn cursor_covers(facts: &Facts, out: &mut Findings, call: &CallRecord) {
+    let purpose = facts
+        .sends
+        .get(&call.request)
+        .and_then(|send| send.purpose());
+    if let Some(Purpose::Outbox(entry)) = purpose
+        && let Some(session) = facts.session(&call.session)
+        && let Some(record) = facts.live_record(&call.session)
+    {
+        require!(
+            out,
+            NoStaleAuthority,
+            (record.cursor_generation, record.cursor_sequence)
+                >= (session.generation, entry.sequence),
+            [record.at],
+            "{}'s cursor stays behind output that was issued",
+            call.session
+        );
     }
 }

@@ -197,6 +197,16 @@ fn answers_stable_the_reply_is_not_the_agents() {
     assert_breaks(&s, AnswersStable, "not how its last attempt ended");
 }
 
+#[test]
+fn answers_stable_the_transcript_grows_by_itself() {
+    let mut s = before("archive");
+    s.local(
+        B,
+        "INSERT INTO transcript VALUES ($session, 99, 'key', 'reply', 'Again.')",
+    );
+    assert_breaks(&s, AnswersStable, "no turn began or ended");
+}
+
 /// Two messages are routed, and nothing is admitted.
 fn two_messages() -> (Stage, Mail) {
     let (mut s, second) = (before("admit"), said(SECOND_ROW, "then this"));

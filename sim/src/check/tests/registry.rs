@@ -94,6 +94,20 @@ fn no_stale_authority_a_fence_falls() {
 }
 
 #[test]
+fn no_stale_authority_the_cursor_stays_behind() {
+    let mut s = before("first chunk");
+    claim_chunk(&mut s, 0);
+    s.authority(
+        A,
+        &format!(
+        "INSERT INTO calls (request, session, digest, chat, topic, state, attempt, epoch, issuer)
+         VALUES ('{SESSION}/{CHUNK_ONE}', $session, 'digest', $chat, {TOPIC}, 'issued', 1, 1, 0)"
+    ),
+    );
+    assert_breaks(&s, NoStaleAuthority, "cursor stays behind");
+}
+
+#[test]
 fn no_stale_authority_a_write_keeps_the_revision() {
     for sql in [
         "UPDATE sessions SET identity = 'main'",

@@ -70,6 +70,7 @@ impl Stage {
                 allowed_chats: vec![CHAT],
                 allowed_principals: vec!["ci".into()],
                 scripted_waits: Duration::ZERO,
+                asked_once: Default::default(),
                 custom: Vec::new(),
             },
             now: Duration::ZERO,
@@ -343,10 +344,16 @@ impl Stage {
         } else {
             TOPIC.to_string()
         };
-        self.authority(A, &format!(
+        let insert = format!(
             "INSERT INTO calls (request, session, digest, chat, topic, state, attempt, epoch, issuer)
              VALUES ('{SESSION}/{key}', $session, 'digest', $chat, {topic}, 'issued', 1, 1, 0)"
-        ));
+        );
+        let advance = "UPDATE topics SET cursor_sequence = cursor_sequence + 1,
+            cursor_generation = (SELECT max(generation) FROM sessions)";
+        match key.starts_with("out:") {
+            true => self.revise(A, &format!("{insert}; {advance}")),
+            false => self.authority(A, &insert),
+        }
     }
 
     pub fn record(&mut self, key: &str, changes: &str) {

@@ -205,5 +205,7 @@ words! {
         Send,
         /// Anything: it has been kicked.
         All,
+        /// Create or manage topics: the chat has switched them off.
+        Topics,
     }
 }

@@ -153,6 +153,8 @@ words! {
         Reopen,
         Delete,
         Unpin,
+        /// Deletes the newest message in it.
+        DeleteMessage,
     }
 }
 
@@ -322,4 +324,6 @@ pub struct Check {
     )]
     #[schemars(schema_with = "schema::issues")]
     pub status_lacks: Vec<IssueKind>,
+    /// Words that the detail of some issue must hold.
+    pub status_says: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use pinfall_gateway::agent::Question;
 use pinfall_gateway::protocol::{
-    Blocked, DeliveryState, MoveEnding, RebindState, Refusal, Request,
+    Blocked, DeliveryState, MoveEnding, RebindState, Refusal, Request, Role,
 };
 use serde::de::DeserializeOwned;
 use strum::VariantArray;
@@ -281,7 +281,10 @@ fn known_answer(answer: &str, place: Place) -> Checked {
     let results = results
         .chain(words::<RebindState>())
         .chain(words::<MoveEnding>());
-    let valid: Vec<_> = results.chain(words::<Blocked>()).collect();
+    let valid: Vec<_> = results
+        .chain(words::<Blocked>())
+        .chain(words::<Role>())
+        .collect();
     if valid.contains(&answer) {
         return Ok(());
     }

@@ -35,7 +35,8 @@ impl Doing {
         let failure = self
             .wrong_leader(check)
             .or_else(|| self.wrong_pollers(check));
-        if failure.is_some() || check.status_has.is_empty() && check.status_lacks.is_empty() {
+        let kinds = check.status_has.len() + check.status_lacks.len();
+        if failure.is_some() || kinds == 0 && check.status_says.is_none() {
             return self.conclude(failure);
         }
         self.spawn(check, async |doing, check| {
@@ -80,6 +81,12 @@ impl Doing {
                 "status should show {missing}, but shows [{}]",
                 shown.join(", ")
             ));
+        }
+        let details: Vec<_> = issues.iter().map(|issue| issue.detail.as_str()).collect();
+        if let Some(words) = &check.status_says
+            && !details.iter().any(|detail| detail.contains(words))
+        {
+            return Some(format!("status should say {words:?}, but says {details:?}"));
         }
         let unwanted = check.status_lacks.iter().find_map(find)?;
         Some(format!(

@@ -80,6 +80,8 @@ pub(in crate::world) fn judge_setup(plan: &Plan, custom: Vec<Custom>) -> Setup {
             .saturating_mul(api.count),
         _ => agent::script_of(step).map_or(Duration::ZERO, agent::longest_wait),
     };
+    let steps = plan.steps.iter();
+    let raw_requests = steps.filter(|step| matches!(step.action, Action::RawRequest(_)));
     Setup {
         bot_token: TOKEN.into(),
         bot: BOT,
@@ -92,6 +94,7 @@ pub(in crate::world) fn judge_setup(plan: &Plan, custom: Vec<Custom>) -> Setup {
             .iter()
             .map(wait)
             .fold(Duration::ZERO, Duration::saturating_add),
+        asked_once: raw_requests.map(|step| step.id).collect(),
         custom,
     }
 }
