@@ -132,7 +132,9 @@ pub(super) fn of_delivery(
     session: &SessionId,
     id: &DeliveryId,
 ) -> TxResult<Vec<Admission>> {
-    let sql = "SELECT * FROM admissions WHERE session = ? AND delivery = ? ORDER BY sequence";
+    // Left to itself, SQLite reads the whole session, which grows for ever.
+    let sql = "SELECT * FROM admissions INDEXED BY admissions_deliveries
+               WHERE session = ? AND delivery = ? ORDER BY sequence";
     Ok(tx.all(sql, (session, id))?)
 }
 
