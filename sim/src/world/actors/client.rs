@@ -20,6 +20,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const MOVE_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(4);
+/// How long a client that gives up keeps trying once faults have ended.
+const PERSISTENCE: Duration = Duration::from_secs(10 * 60);
 
 pub(super) type Reply = Result<Response, Refused>;
 
@@ -49,6 +51,8 @@ pub(super) struct Client {
     pub timeout: Duration,
     /// Whether a request whose answer was lost may be made again.
     pub repeats: bool,
+    /// Whether the judge waits for its answer, so that it must never give up.
+    pub is_owed: bool,
     /// Where the next attempt goes, whatever its target.
     pub first: Option<Node>,
     /// What the latest look-up found.
@@ -81,13 +85,13 @@ impl Client {
             caller,
             timeout: ANSWER_TIMEOUT,
             repeats: true,
+            is_owed: false,
             first: None,
             located: None,
         }
     }
 
-    /// Asks until the answer is a result or a final refusal. `None` if one was lost, and the
-    /// request may not be repeated.
+    /// Asks until the answer is a result or a final refusal. `None` if it gave up.
     pub async fn insist(&mut self, target: Target<'_>, request: Request) -> Option<Reply> {
         self.insist_with(target, |_| request.clone()).await
     }
@@ -98,8 +102,9 @@ impl Client {
         target: Target<'_>,
         mut request: impl FnMut(&Self) -> Request,
     ) -> Option<Reply> {
+        let give_up = self.world.now().max(self.world.plan().duration) + PERSISTENCE;
         let mut backoff = FIRST_BACKOFF;
-        loop {
+        while self.is_owed || self.world.now() < give_up {
             if let Some(node) = self.find(target).await {
                 match self.ask(node, request(self)).await {
                     Err(Silence::Lost) if !self.repeats => return None,
@@ -111,6 +116,7 @@ impl Client {
             self.world.sleep(backoff).await;
             backoff = LONGEST_BACKOFF.min(backoff * 2);
         }
+        None
     }
 
     async fn find(&mut self, target: Target<'_>) -> Option<Node> {

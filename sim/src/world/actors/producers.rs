@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::client::{Client, Reply, Target};
 use super::{Doing, records, setup};
-use crate::scenario::SessionName;
 use crate::scenario::action::{Deliver, Import, LegacyConsumer, Settle};
+use crate::scenario::{Person, SessionName};
 
 const WAIT_WINDOW: Duration = Duration::from_secs(60);
 /// Between two waits, so that a node which answers at once cannot make a producer spin.
@@ -35,6 +35,12 @@ fn delivery(session: &str, name: &str, text: String) -> Delivery {
 }
 
 impl Doing {
+    fn producer(&self, from: Option<&Person>) -> Client {
+        let mut client = self.client(Caller::Producer(setup::principal(from)));
+        client.is_owed = true;
+        client
+    }
+
     pub(super) async fn deliver(self, deliver: Deliver) {
         let Deliver {
             session,
@@ -45,7 +51,7 @@ impl Doing {
             create,
             ..
         } = deliver;
-        let mut client = self.client(Caller::Producer(setup::principal(from.as_ref())));
+        let mut client = self.producer(from.as_ref());
         client.first = node.and_then(|node| self.nodes(&node).pop());
         let mut delivery = Delivery {
             create,
@@ -65,7 +71,7 @@ impl Doing {
     }
 
     pub(super) async fn settle(self, Settle { session, id, text }: Settle) {
-        let mut client = self.client(Caller::Producer(setup::principal(None)));
+        let mut client = self.producer(None);
         let request = Request::Settle(delivery(&session, &id, text));
         let reply = client.insist(Target::Located(&session), request).await;
         self.await_final(client, reply).await;
