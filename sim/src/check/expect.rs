@@ -14,6 +14,9 @@ pub(super) struct Expectations {
     /// The first update that each step made.
     sent: BTreeMap<StepId, Serial>,
     operator_actions: u64,
+    /// Only those that the scenario counts.
+    operations: BTreeMap<&'static str, usize>,
+    recoveries: BTreeMap<&'static str, usize>,
 }
 
 /// What came of one step.
@@ -36,6 +39,22 @@ impl Expectations {
             fired: BTreeMap::new(),
             sent: BTreeMap::new(),
             operator_actions: 0,
+            operations: zeroes(&plan.expect.operations),
+            recoveries: zeroes(&plan.expect.recoveries),
+        }
+    }
+
+    /// Counts the gateway's own labels, which no invariant looks at.
+    pub fn tally(&mut self, event: &Event) {
+        let counter = match event {
+            Event::Operation {
+                name, after: false, ..
+            } => self.operations.get_mut(name),
+            Event::Recovery { name, .. } => self.recoveries.get_mut(name),
+            _ => None,
+        };
+        if let Some(counter) = counter {
+            *counter += 1;
         }
     }
 
@@ -273,6 +292,14 @@ impl Expectations {
                 });
             count(&format!("{method} calls"), Some(*wanted), calls.count())?;
         }
+        for (op, wanted) in &self.last.operations {
+            let begun = self.operations[<&str>::from(op)];
+            count(&format!("{op} operations"), Some(*wanted), begun)?;
+        }
+        for (branch, wanted) in &self.last.recoveries {
+            let taken = self.recoveries[<&str>::from(branch)];
+            count(&format!("{branch} recoveries"), Some(*wanted), taken)?;
+        }
         count("elections", self.last.elections, facts.tenures.len())?;
         count(
             "operator actions",
@@ -353,7 +380,9 @@ impl Trace<'_> {
                 Some(reason) => vec!["blocked".into(), reason.to_string()],
                 None => vec!["relocated".into()],
             },
-            Some(Ok(Response::Status(status))) => vec![status.role.to_string(), "done".into()],
+            Some(Ok(Response::Status(status))) => {
+                vec![status.role.to_string(), status.state.to_string()]
+            }
             Some(Ok(Response::Done | Response::Located(_))) => vec!["done".into()],
             // A Telegram user gets no answer, so the receipt stands in for one.
             None => {
@@ -367,6 +396,12 @@ impl Trace<'_> {
             }
         }
     }
+}
+
+fn zeroes<K: Copy + Into<&'static str>>(
+    wanted: &BTreeMap<K, Count>,
+) -> BTreeMap<&'static str, usize> {
+    wanted.keys().map(|&key| (key.into(), 0)).collect()
 }
 
 fn count(what: &str, wanted: Option<Count>, seen: usize) -> Result<(), String> {

@@ -123,6 +123,7 @@ impl Judge {
     /// Judges the events recorded since the last call. Call it as often or as rarely as you like.
     pub fn observe(&mut self, ledger: &Ledger) {
         for (index, entry) in ledger.entries().iter().enumerate().skip(self.observed) {
+            self.expectations.tally(&entry.event);
             let happened = self.facts.learn(index, entry);
             let (facts, out) = (&self.facts, &mut self.findings);
             (out.now, out.current) = (entry.at, Some(index));

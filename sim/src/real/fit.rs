@@ -96,6 +96,8 @@ impl Fit {
             elections,
             operator_actions,
             calls,
+            operations,
+            recoveries,
         } = last;
         plan.expect.calls = calls;
         let unseen = [
@@ -103,6 +105,8 @@ impl Fit {
             ("closed-topics", !closed_topics.is_empty()),
             ("owner", !owner.is_empty()),
             ("title", !title.is_empty()),
+            ("operations", !operations.is_empty()),
+            ("recoveries", !recoveries.is_empty()),
             ("elections", elections.is_some()),
             ("operator-actions", operator_actions.is_some()),
         ];

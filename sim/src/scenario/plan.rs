@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use pinfall_gateway::env::Recovery;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Count, Node, NodeName, Point, SessionName, Span, StepId};
+use super::{Action, Count, Node, NodeName, Op, Point, SessionName, Span, StepId};
 use crate::telegram::Method;
 
 /// Everything that is to happen in one run. With the same seed, an equal plan gives an equal run.
@@ -89,6 +90,14 @@ pub struct FinalExpect {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "super::schema::calls")]
     pub calls: BTreeMap<Method, Count>,
+    /// Durable writes and outward calls that nodes began, by label.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "super::schema::counts::<Op>")]
+    pub operations: BTreeMap<Op, Count>,
+    /// How often nodes took each recovery branch.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "super::schema::counts::<Recovery>")]
+    pub recoveries: BTreeMap<Recovery, Count>,
 }
 
 /// One action and its trigger. It fires at most once.

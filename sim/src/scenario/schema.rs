@@ -109,6 +109,14 @@ pub(super) fn calls(generator: &mut SchemaGenerator) -> Schema {
     table(keys.collect())
 }
 
+pub(super) fn counts<K: VariantArray + Display>(generator: &mut SchemaGenerator) -> Schema {
+    let count = generator.subschema_for::<Count>().to_value();
+    let keys = K::VARIANTS
+        .iter()
+        .map(|key| (key.to_string(), count.clone()));
+    table(keys.collect())
+}
+
 pub(super) fn point(_: &mut SchemaGenerator) -> Schema {
     one_of(Point::all())
 }

@@ -132,6 +132,8 @@ fn a_run_is_held_to_what_it_expects_at_the_end() {
         ("calls.sendMessage", "5", "4"),
         ("elections", "1", "2"),
         ("operator-actions", "0", "1"),
+        ("operations.admit", "0", "1"),
+        ("recoveries.deposed", "0", "1"),
     ] {
         assert_eq!(expecting(&format!("{key} = {met}")), 0, "{key}");
         assert_eq!(expecting(&format!("{key} = {unmet}")), 1, "{key}");

@@ -2,7 +2,7 @@
 
 use pinfall_gateway::agent::Question;
 use pinfall_gateway::protocol::{
-    Blocked, DeliveryState, MoveEnding, RebindState, Refusal, Request, Role,
+    Blocked, DeliveryState, MoveEnding, NodeState, RebindState, Refusal, Request, Role,
 };
 use serde::de::DeserializeOwned;
 use strum::VariantArray;
@@ -284,6 +284,7 @@ fn known_answer(answer: &str, place: Place) -> Checked {
     let valid: Vec<_> = results
         .chain(words::<Blocked>())
         .chain(words::<Role>())
+        .chain(words::<NodeState>())
         .collect();
     if valid.contains(&answer) {
         return Ok(());
