@@ -157,11 +157,13 @@ def growth(program: str) -> None:
 
 
 def main(program: str, *chosen: str) -> None:
-    parts = {part.__name__: part for part in (engines, jobs, memory, growth)}
+    # Profiles come last: they make this process large, and a child's peak starts from its size.
+    parts = {part.__name__: part for part in (jobs, memory, growth, engines)}
     if unknown := set(chosen) - set(parts):
         sys.exit(f"unknown: {', '.join(unknown)}; the parts are {', '.join(parts)}")
-    for name in chosen or parts:
-        parts[name](program)
+    for name, part in parts.items():
+        if name in chosen or not chosen:
+            part(program)
 
 
 if __name__ == "__main__":
