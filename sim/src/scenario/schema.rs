@@ -104,17 +104,16 @@ pub(super) fn gateway(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub(super) fn calls(generator: &mut SchemaGenerator) -> Schema {
-    let count = generator.subschema_for::<Count>().to_value();
-    let keys = Method::iter().map(|method| (method.to_string(), count.clone()));
-    table(keys.collect())
+    count_of_each(Method::iter(), generator)
 }
 
 pub(super) fn counts<K: VariantArray + Display>(generator: &mut SchemaGenerator) -> Schema {
+    count_of_each(K::VARIANTS.iter(), generator)
+}
+
+fn count_of_each(keys: impl Iterator<Item: Display>, generator: &mut SchemaGenerator) -> Schema {
     let count = generator.subschema_for::<Count>().to_value();
-    let keys = K::VARIANTS
-        .iter()
-        .map(|key| (key.to_string(), count.clone()));
-    table(keys.collect())
+    table(keys.map(|key| (key.to_string(), count.clone())).collect())
 }
 
 pub(super) fn point(_: &mut SchemaGenerator) -> Schema {
