@@ -1,4 +1,7 @@
 //! Shorthand for cached SQLite statements, and for storing enums and JSON in columns.
+//!
+//! Frequent statements avoid `RETURNING`, `DISTINCT`, `IN (SELECT …)` and sorting. For each of those
+//! SQLite builds a scratch table, which costs more than the rest of the statement.
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{OptionalExtension, Params, Result, Row, ToSql};

@@ -64,11 +64,11 @@ pub(super) fn append(
             appended.duplicates += 1;
             continue;
         }
-        appended.newest = tx.value(
-            "INSERT INTO journal (update_id, digest, payload, state) VALUES (?, ?, ?, 'pending')
-             RETURNING sequence",
+        tx.run(
+            "INSERT INTO journal (update_id, digest, payload, state) VALUES (?, ?, ?, 'pending')",
             (id, &digest, payload),
         )?;
+        appended.newest = Some(Sequence(tx.sql.last_insert_rowid()));
     }
     let Some(newest) = appended.newest else {
         return Ok(appended);
@@ -89,10 +89,10 @@ pub(super) fn append(
     }
     let kept = i64::try_from(limits.tombstones).unwrap_or(i64::MAX);
     let oldest_kept = (newest.0 - entries).saturating_sub(kept);
-    tx.run(
-        "DELETE FROM journal WHERE sequence <= ? AND state = 'settled'",
-        [oldest_kept],
-    )?;
+    if oldest_kept > 0 {
+        let prune = "DELETE FROM journal WHERE sequence <= ? AND state = 'settled'";
+        tx.run(prune, [oldest_kept])?;
+    }
     Ok(appended)
 }
 
@@ -108,7 +108,8 @@ pub(super) fn oldest(tx: &Tx, lane: Option<(&SessionId, Lane)>, limit: u32) -> T
 
 pub(super) fn due(tx: &Tx) -> TxResult<Vec<Job>> {
     let lanes: Vec<(Option<SessionId>, Option<Lane>)> = tx.all(
-        "SELECT DISTINCT session, lane FROM journal WHERE state != 'settled'",
+        "SELECT session, lane FROM journal INDEXED BY journal_open
+         WHERE state != 'settled' GROUP BY session, lane",
         (),
     )?;
     let job = |(session, lane): (Option<_>, _)| match session.zip(lane) {

@@ -110,8 +110,11 @@ impl Admission {
 
     /// The outcome of the decision that it parked on, and whether that has been consumed.
     pub fn outcome(&self, tx: &Tx) -> TxResult<Option<(Outcome, bool)>> {
+        let Some(decision) = &self.decision else {
+            return Ok(None);
+        };
         let sql = "SELECT outcome, consumed FROM outcomes WHERE session = ? AND decision = ?";
-        let stored = tx.first(sql, (&self.session, &self.decision))?;
+        let stored = tx.first(sql, (&self.session, decision))?;
         Ok(stored.map(|(Json(outcome), consumed)| (outcome, consumed)))
     }
 }
@@ -185,10 +188,33 @@ impl Admit {
         {
             return Refusal::QueueFull.err(format!("{limit} messages are queued already"));
         }
-        Ok(tx.one(
-            "INSERT INTO admissions VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', NULL, NULL, NULL) RETURNING *",
-            (session, last_sequence(tx, session)? + 1, key, mail.id, mail.digest, Json(mail.input), rebind),
-        )?)
+        let sequence = last_sequence(tx, session)? + 1;
+        let input = Json(mail.input);
+        tx.run(
+            "INSERT INTO admissions VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', NULL, NULL, NULL)",
+            (
+                session,
+                sequence,
+                &key,
+                &mail.id,
+                &mail.digest,
+                &input,
+                &rebind,
+            ),
+        )?;
+        Ok(Admission {
+            session: session.clone(),
+            sequence,
+            key,
+            delivery: mail.id,
+            digest: mail.digest,
+            input,
+            rebind,
+            state: Progress::Queued,
+            decision: None,
+            parked: None,
+            result: None,
+        })
     }
 }
 

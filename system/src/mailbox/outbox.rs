@@ -110,11 +110,17 @@ pub(super) fn deliveries(tx: &Tx, session: &SessionId) -> TxResult<BTreeSet<Deli
 /// The entry being sent, or else the oldest that is pending. An operator's resend can make an
 /// older entry pending while a newer one is being sent.
 pub(super) fn head(tx: &Tx, session: &SessionId) -> TxResult<Option<Entry>> {
-    Ok(tx.first(
-        "SELECT sequence, delivery, chunk, text, binding, state, resend FROM outbox INDEXED BY outbox_open
-         WHERE session = ? AND state IN ('pending', 'sending') ORDER BY state DESC, sequence LIMIT 1",
-        [session],
-    )?)
+    let oldest = |state: EntryState| {
+        tx.first(
+            "SELECT sequence, delivery, chunk, text, binding, state, resend FROM outbox INDEXED BY outbox_open
+             WHERE session = ? AND state IN ('pending', 'sending') AND state = ? ORDER BY sequence",
+            (session, state),
+        )
+    };
+    match oldest(EntryState::Sending)? {
+        None => Ok(oldest(EntryState::Pending)?),
+        sending => Ok(sending),
+    }
 }
 
 /// Returns how many entries went back to `pending`.

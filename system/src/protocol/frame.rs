@@ -15,6 +15,8 @@ use crate::ids::{Principal, json};
 
 /// One MiB for control, plus the longest delivery with every character escaped.
 const FRAME_LIMIT_BYTES: usize = 7 << 20;
+/// What the buffers start at. Most connections carry one short exchange.
+const USUAL_FRAME_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -39,7 +41,7 @@ impl Wire {
     pub fn new(stream: Stream) -> Self {
         let mut codec = LengthDelimitedCodec::new();
         codec.set_max_frame_length(FRAME_LIMIT_BYTES);
-        Self(Framed::new(stream, codec))
+        Self(Framed::with_capacity(stream, codec, USUAL_FRAME_BYTES))
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {

@@ -116,8 +116,8 @@ row! {
 pub(crate) fn owned_by(tx: &Tx, node: &NodeId) -> TxResult<Vec<Owned>> {
     Ok(tx.all(
         "SELECT session, generation, closed, binding,
-             session IN (SELECT session FROM moves
-                         WHERE finished = 0 AND phase = 'committed' AND NOT activated),
+             EXISTS (SELECT 1 FROM moves WHERE session = s.session
+                     AND finished = 0 AND phase = 'committed' AND NOT activated),
              (SELECT operation FROM rebinds WHERE session = s.session AND finished = 0)
          FROM sessions AS s WHERE owner = ?",
         [node],

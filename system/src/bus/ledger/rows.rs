@@ -107,20 +107,17 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
         Verdict::Refused(error) => (CallState::Refused, None, Some(error)),
         Verdict::NotApplied(_) => (CallState::RetryWait, None, None),
     };
-    let recorded: Option<(SessionId, ChatId, Option<TopicId>)> = tx.first(
-        "UPDATE calls SET state = ?, result = ?, error = ?
-         WHERE request = ? AND issuer = ? AND state = 'issued' RETURNING session, chat, topic",
-        (
-            state,
-            result,
-            error.map(Json),
-            &evidence.request,
-            evidence.issuer,
-        ),
+    let issued: Option<(SessionId, ChatId, Option<TopicId>)> = tx.first(
+        "SELECT session, chat, topic FROM calls WHERE request = ? AND issuer = ? AND state = 'issued'",
+        (&evidence.request, evidence.issuer),
     )?;
-    let Some((session, chat, topic)) = recorded else {
+    let Some((session, chat, topic)) = issued else {
         return Ok(None);
     };
+    tx.run(
+        "UPDATE calls SET state = ?, result = ?, error = ? WHERE request = ?",
+        (state, result, error.map(Json), &evidence.request),
+    )?;
     match &evidence.verdict {
         // A topic's id is that of its creation message, which is the session's too.
         Verdict::Created(id) => {
