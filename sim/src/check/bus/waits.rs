@@ -8,7 +8,14 @@ pub(super) struct Waits {
     /// Deleting the row does not end a wait. Only time does, on the clock of whoever timed it.
     recorded: Vec<(ChatId, Moment, Duration)>,
     /// What each boot was last told about a chat. It binds that boot whether or not it is stored.
-    told: BTreeMap<(Boot, ChatId), (Moment, Duration)>,
+    told: BTreeMap<(Boot, ChatId), Told>,
+}
+
+struct Told {
+    /// When the refused request was written. From then on, a fault can lose its answer.
+    asked: Duration,
+    answered: Moment,
+    length: Duration,
 }
 
 impl Checker for Waits {
@@ -59,7 +66,12 @@ impl Checker for Waits {
             } = answer
             && let Some(key) = facts.machines.caller(call.caller).zip(call.chat)
         {
-            self.told.insert(key, (facts.moment(), *length));
+            let told = Told {
+                asked: facts.chat.calls[&call.id].written,
+                answered: facts.moment(),
+                length: *length,
+            };
+            self.told.insert(key, told);
         }
         let Event::Telegram(telegram::Event::CallStarted(call)) = event else {
             return;
@@ -72,7 +84,12 @@ impl Checker for Waits {
             .sends
             .behind(call.id)
             .and_then(|(_, send)| send.flights.last());
-        if let Some((told, length)) = call.chat.and_then(|chat| self.told.get(&(boot, chat))) {
+        if let Some(Told {
+            asked,
+            answered: told,
+            length,
+        }) = call.chat.and_then(|chat| self.told.get(&(boot, chat)))
+        {
             let heard = told.time + facts.slack;
             let same_tenure = facts
                 .leader()
@@ -82,7 +99,7 @@ impl Checker for Waits {
             let lost = || {
                 facts
                     .machines
-                    .hit(boot, &[Path::Telegram], told.time..=heard)
+                    .hit(boot, &[Path::Telegram], *asked..=heard)
                     .is_some()
             };
             require!(
