@@ -1,5 +1,6 @@
 //! `no-leaks`: where the bot token, the leader's secret and a question's subject may not go.
 
+use memchr::memmem::Finder;
 use pinfall_gateway::agent::TurnEnd;
 
 use super::Setup;
@@ -7,7 +8,7 @@ use super::prelude::*;
 use crate::ledger::FileChange;
 
 pub(super) struct Leaks {
-    secrets: Vec<Text>,
+    secrets: Vec<Finder<'static>>,
     subjects: Vec<String>,
 }
 
@@ -20,17 +21,17 @@ impl Leaks {
             .next()
             .filter(|part| !part.is_empty());
         Self {
-            secrets: token.into_iter().map(Text::from).collect(),
+            secrets: token.into_iter().map(finder).collect(),
             subjects: Vec::new(),
         }
     }
 
-    fn has_secret(&self, text: &str) -> bool {
+    fn has_secret(&self, text: impl AsRef<[u8]>) -> bool {
         let mut secrets = self.secrets.iter();
-        secrets.any(|secret| text.len() >= secret.len() && text.contains(&**secret))
+        secrets.any(|secret| secret.find(text.as_ref()).is_some())
     }
 
-    fn forbid(&self, out: &mut Findings, text: &str, place: &str) {
+    fn forbid(&self, out: &mut Findings, text: impl AsRef<[u8]>, place: &str) {
         require!(
             out,
             NoLeaks,
@@ -46,7 +47,7 @@ impl Checker for Leaks {
         match event {
             Event::Telegram(telegram::Event::CallStarted(call)) => {
                 for text in [&call.text, &call.markup].into_iter().flatten() {
-                    self.forbid(out, text, "a message to Telegram");
+                    self.forbid(out, &**text, "a message to Telegram");
                     let shown = self.subjects.iter().any(|subject| text.contains(subject));
                     require!(
                         out,
@@ -60,9 +61,9 @@ impl Checker for Leaks {
             // What a user pastes into the chat is theirs to leak.
             Event::Telegram(telegram::Event::UpdateQueued(update)) => {
                 self.secrets
-                    .retain(|secret| !update.json.contains(&**secret));
+                    .retain(|secret| secret.find(update.json.as_bytes()).is_none());
             }
-            Event::Invoked { turn, .. } => self.forbid(out, &json(turn), "what the agent is given"),
+            Event::Invoked { turn, .. } => self.forbid(out, json(turn), "what the agent is given"),
             Event::InvocationEnded { result, .. } => {
                 if let TurnEnd::Ask { question, .. } = &**result
                     && !question.subject.is_empty()
@@ -78,13 +79,13 @@ impl Checker for Leaks {
                 answer: Some(answer),
                 ..
             } => {
-                self.forbid(out, &json(answer), "an answer to a client");
+                self.forbid(out, json(answer), "an answer to a client");
             }
             Event::Exited {
                 error: Some(text), ..
             }
             | Event::Panicked { message: text, .. } => {
-                self.forbid(out, text, "a process's last words");
+                self.forbid(out, &**text, "a process's last words");
             }
             _ => {}
         }
@@ -92,8 +93,9 @@ impl Checker for Leaks {
 
     fn commit(&mut self, _: &Facts, out: &mut Findings, tx: &Tx) {
         for (_, lease) in written(&tx.lease) {
-            if !lease.secret.0.is_empty() && !self.secrets.contains(&lease.secret.0) {
-                self.secrets.push(lease.secret.0.clone());
+            let secret = &lease.secret.0;
+            if !secret.is_empty() && !self.has_secret(&**secret) {
+                self.secrets.push(finder(secret));
             }
         }
         for row in &tx.rows {
@@ -111,9 +113,13 @@ impl Checker for Leaks {
 
     fn file(&mut self, _: &Facts, out: &mut Findings, file: &FileDelta) {
         if let FileChange::Written(bytes) = &file.change {
-            self.forbid(out, &String::from_utf8_lossy(bytes), "a receipt");
+            self.forbid(out, bytes, "a receipt");
         }
     }
+}
+
+fn finder(secret: &str) -> Finder<'static> {
+    Finder::new(secret).into_owned()
 }
 
 fn json(value: &impl serde::Serialize) -> String {

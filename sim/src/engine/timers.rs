@@ -1,7 +1,7 @@
 //! A clock that moves only when it is told to, and the tasks that sleep on it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -18,7 +18,8 @@ pub(super) fn millis_up(at: Duration) -> u64 {
 #[derive(Default)]
 pub(super) struct Timers {
     now: Cell<Duration>,
-    sleepers: RefCell<BTreeMap<Key, Waker>>,
+    /// In order. Disk delays join near the front and timeouts near the back, so few entries move.
+    sleepers: RefCell<VecDeque<(Key, Waker)>>,
     sleeps: Cell<u64>,
 }
 
@@ -38,7 +39,7 @@ impl Timers {
 
     pub fn next_deadline(&self) -> Option<Duration> {
         let sleepers = self.sleepers.borrow();
-        let ((millis, _), _) = sleepers.first_key_value()?;
+        let ((millis, _), _) = sleepers.front()?;
         Some(Duration::from_millis(*millis))
     }
 
@@ -46,8 +47,8 @@ impl Timers {
         self.now.set(now);
         let millis = now.as_millis() as u64;
         let mut sleepers = self.sleepers.borrow_mut();
-        while let Some(due) = sleepers.first_entry().filter(|next| next.key().0 <= millis) {
-            due.remove().wake();
+        while let Some((_, due)) = sleepers.pop_front_if(|((end, _), _)| *end <= millis) {
+            due.wake();
         }
     }
 }
@@ -68,10 +69,10 @@ impl Future for Sleep {
         }
         self.waiting = true;
         let mut sleepers = self.timers.sleepers.borrow_mut();
-        sleepers
-            .entry(self.key)
-            .and_modify(|waker| waker.clone_from(cx.waker()))
-            .or_insert_with(|| cx.waker().clone());
+        match place(&sleepers, self.key) {
+            Ok(known) => sleepers[known].1.clone_from(cx.waker()),
+            Err(gap) => sleepers.insert(gap, (self.key, cx.waker().clone())),
+        }
         Poll::Pending
     }
 }
@@ -79,7 +80,14 @@ impl Future for Sleep {
 impl Drop for Sleep {
     fn drop(&mut self) {
         if self.waiting && self.timers.now() < self.at {
-            self.timers.sleepers.borrow_mut().remove(&self.key);
+            let mut sleepers = self.timers.sleepers.borrow_mut();
+            if let Ok(known) = place(&sleepers, self.key) {
+                sleepers.remove(known);
+            }
         }
     }
+}
+
+fn place(sleepers: &VecDeque<(Key, Waker)>, key: Key) -> Result<usize, usize> {
+    sleepers.binary_search_by_key(&key, |(key, _)| *key)
 }

@@ -172,16 +172,16 @@ impl World {
 
     /// Starts a task on the clients' host.
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        self.spawn_on(CLIENTS, Box::pin(task));
+        self.spawn_on(CLIENTS, task);
     }
 
     /// Starts a task on Telegram's host.
     pub fn spawn_telegram(&self, task: impl Future<Output = ()> + 'static) {
-        self.spawn_on(TELEGRAM, Box::pin(task));
+        self.spawn_on(TELEGRAM, task);
     }
 
-    pub(super) fn spawn_on(&self, host: Host, mut task: LocalBoxFuture<'static, ()>) {
-        let world = self.clone();
+    pub(super) fn spawn_on(&self, host: Host, task: impl Future<Output = ()> + 'static) {
+        let (world, mut task) = (self.clone(), Box::pin(task));
         let budgeted = poll_fn(move |cx| {
             ready!(world.poll_turn(None));
             task.as_mut().poll(cx)

@@ -41,7 +41,7 @@ impl World {
     }
 
     fn node_in(&self, query: &str, parameters: impl Params) -> Option<Node> {
-        let name: String = self.authority(|sql| {
+        let name: String = self.look_up(|sql| {
             let mut query = sql.prepare_cached(query)?;
             query.query_row(parameters, |row| row.get(0)).optional()
         })??;

@@ -2,18 +2,23 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Wake, Waker};
 
 use futures_util::future::LocalBoxFuture;
+
+thread_local! {
+    /// The slots of the tasks that are awake. A `Waker` must be `Send`, so a queue that it held
+    /// would need a lock. Like turmoil-net, this allows a thread one run at a time.
+    static WOKEN: RefCell<VecDeque<usize>> = const { RefCell::new(VecDeque::new()) };
+}
 
 #[derive(Default)]
 pub(super) struct Executor {
     /// A task is out of its slot while it is polled, so that it can spawn others.
     slots: RefCell<Vec<Option<Task>>>,
     free: RefCell<Vec<usize>>,
-    woken: Arc<Woken>,
 }
 
 struct Task {
@@ -22,13 +27,9 @@ struct Task {
     waker: Waker,
 }
 
-/// Locked only because a `Waker` must be `Send`.
-#[derive(Default)]
-struct Woken(Mutex<VecDeque<usize>>);
-
-impl Woken {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<usize>> {
-        self.0.lock().expect("nothing panics under this lock")
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.bell.muted.store(true, Relaxed);
     }
 }
 
@@ -36,7 +37,6 @@ struct Bell {
     slot: usize,
     /// Set while the task is queued, and for good once it has ended.
     muted: AtomicBool,
-    woken: Arc<Woken>,
 }
 
 impl Wake for Bell {
@@ -47,7 +47,7 @@ impl Wake for Bell {
     fn wake_by_ref(self: &Arc<Self>) {
         if !self.muted.load(Relaxed) {
             self.muted.store(true, Relaxed);
-            self.woken.lock().push_back(self.slot);
+            WOKEN.with_borrow_mut(|woken| woken.push_back(self.slot));
         }
     }
 }
@@ -62,7 +62,6 @@ impl Executor {
         let bell = Arc::new(Bell {
             slot,
             muted: AtomicBool::new(false),
-            woken: self.woken.clone(),
         });
         bell.wake_by_ref();
         slots[slot] = Some(Task {
@@ -74,7 +73,7 @@ impl Executor {
 
     /// Polls the task that has waited longest. False if none is awake.
     pub fn poll_next(&self) -> bool {
-        let Some(slot) = self.woken.lock().pop_front() else {
+        let Some(slot) = WOKEN.with_borrow_mut(VecDeque::pop_front) else {
             return false;
         };
         let Some(mut task) = self.slots.borrow_mut()[slot].take() else {
@@ -85,7 +84,6 @@ impl Executor {
         if task.future.as_mut().poll(&mut cx).is_pending() {
             self.slots.borrow_mut()[slot] = Some(task);
         } else {
-            task.bell.muted.store(true, Relaxed);
             self.free.borrow_mut().push(slot);
         }
         true
@@ -97,5 +95,6 @@ impl Executor {
             self.free.take();
             drop(self.slots.take());
         }
+        WOKEN.take();
     }
 }

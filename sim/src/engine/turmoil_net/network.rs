@@ -99,12 +99,12 @@ impl Network {
     }
 
     pub fn hold(&self, from: Host, to: Host) {
-        self.wires.borrow_mut().hold(from.ip(), to.ip());
+        self.wires.borrow_mut().hold(from, to);
     }
 
     pub fn release(&self, from: Host, to: Host) {
         let now = self.now();
-        self.wires.borrow_mut().release(from.ip(), to.ip(), now);
+        self.wires.borrow_mut().release(from, to, now);
     }
 
     pub fn reset(&self, host: Host) {
@@ -116,11 +116,11 @@ impl Network {
         let resets = self.abort_connections(host);
         let mut owed = self.owed_resets.borrow_mut();
         owed.entry(host).or_default().extend(resets);
-        self.wires.borrow_mut().unplug(host.ip());
+        self.wires.borrow_mut().unplug(host);
     }
 
     pub fn power_on(&self, host: Host) {
-        self.wires.borrow_mut().plug(host.ip(), self.now());
+        self.wires.borrow_mut().plug(host, self.now());
         let owed = self.owed_resets.borrow_mut().remove(&host);
         self.send_resets(owed.unwrap_or_default());
     }

@@ -15,6 +15,9 @@ use turmoil_net::shim::tokio::net::{TcpListener, TcpStream};
 use super::network::Network;
 use crate::engine::{Accepted, Host, Listener, Stream};
 
+/// The most that one read takes: turmoil-net zeroes all the room that it is offered, on every poll.
+const READ_BYTES: usize = 1536;
+
 /// Something that makes socket calls when it is used or dropped.
 struct OnHost<T> {
     inner: T,
@@ -90,7 +93,12 @@ impl AsyncRead for OnHost<TcpStream> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(self.receiving()).poll_read(cx, buffer)
+        let room = buffer.remaining().min(READ_BYTES);
+        let mut offered = ReadBuf::new(buffer.initialize_unfilled_to(room));
+        ready!(Pin::new(self.receiving()).poll_read(cx, &mut offered))?;
+        let read = offered.filled().len();
+        buffer.advance(read);
+        Poll::Ready(Ok(()))
     }
 }
 

@@ -7,7 +7,6 @@
 use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
-use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -15,12 +14,14 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use turmoil_net::{Packet, Transport};
 
+use crate::engine::Host;
+
 /// One direction of one connection.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Flow {
     ports: (u16, u16),
-    from: IpAddr,
-    to: IpAddr,
+    from: Host,
+    to: Host,
 }
 
 pub(super) struct Wires {
@@ -30,8 +31,8 @@ pub(super) struct Wires {
     /// One entry, here or in `stalled`, for each queued packet. The number breaks ties.
     turns: BinaryHeap<Reverse<(Duration, u32, Flow)>>,
     stalled: Vec<Flow>,
-    held: BTreeSet<(IpAddr, IpAddr)>,
-    unplugged: BTreeSet<IpAddr>,
+    held: BTreeSet<(Host, Host)>,
+    unplugged: BTreeSet<Host>,
 }
 
 impl Wires {
@@ -55,8 +56,8 @@ impl Wires {
         };
         let flow = Flow {
             ports: (segment.src_port, segment.dst_port),
-            from: packet.src,
-            to: packet.dst,
+            from: Host::at(packet.src),
+            to: Host::at(packet.dst),
         };
         if self.unplugged.contains(&flow.from) {
             return None;
@@ -92,21 +93,21 @@ impl Wires {
         None
     }
 
-    pub fn hold(&mut self, from: IpAddr, to: IpAddr) {
+    pub fn hold(&mut self, from: Host, to: Host) {
         self.held.insert((from, to));
     }
 
-    pub fn release(&mut self, from: IpAddr, to: IpAddr, now: Duration) {
+    pub fn release(&mut self, from: Host, to: Host, now: Duration) {
         self.held.remove(&(from, to));
         self.resume(now);
     }
 
     /// Discards what `host` sends from now on, and holds what is sent to it.
-    pub fn unplug(&mut self, host: IpAddr) {
+    pub fn unplug(&mut self, host: Host) {
         self.unplugged.insert(host);
     }
 
-    pub fn plug(&mut self, host: IpAddr, now: Duration) {
+    pub fn plug(&mut self, host: Host, now: Duration) {
         self.unplugged.remove(&host);
         self.resume(now);
     }

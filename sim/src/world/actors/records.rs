@@ -17,7 +17,7 @@ pub(super) struct Originals(RefCell<BTreeMap<String, TopicId>>);
 
 /// The first column of each row. Until a node has made the tables, there are none.
 fn column<T: FromSql>(world: &World, sql: &str, key: &str) -> Vec<T> {
-    let rows = world.authority(|authority| {
+    let rows = world.look_up(|authority| {
         let mut query = authority.prepare_cached(sql)?;
         query
             .query_map([key], |row| row.get(0))?

@@ -53,6 +53,15 @@ impl World {
         Some(output.expect("the harness's SQL fits the schema"))
     }
 
+    /// As [`Self::authority`], for a `body` that only reads.
+    pub fn look_up<T>(&self, body: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        if let Some(real) = self.real() {
+            return real.authority(body);
+        }
+        let output = (self.authority.is_migrated()).then(|| self.authority.read(body))?;
+        Some(output.expect("the harness's SQL fits the schema"))
+    }
+
     /// Runs `body` on the authority, then undoes whatever it changed.
     pub fn rehearse_on_authority<T>(&self, body: impl FnOnce(&Connection) -> T) -> T {
         match self.real() {

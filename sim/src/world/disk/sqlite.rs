@@ -14,8 +14,13 @@ use rusqlite::{Connection, ffi};
 use crate::ledger::Store;
 use crate::ledger::rows::{self, Change, ChangeKind, Table};
 
-/// A row that cannot be decoded is kept as its error.
-type Reported = Vec<Result<Change, String>>;
+#[derive(Default)]
+struct Reported {
+    /// A row that cannot be decoded is kept as its error.
+    changes: Vec<Result<Change, String>>,
+    /// Set while the database is emptied.
+    muted: bool,
+}
 
 thread_local! {
     /// Emptied databases of this thread's earlier runs. Creating tables and compiling statements
@@ -57,7 +62,10 @@ impl Sqlite {
         let reported = Arc::<Mutex<Reported>>::default();
         let sink = reported.clone();
         let report = move |call: &mut Context<'_>| {
-            lock(&sink).push(decode(rows::tables(store), call));
+            let mut reported = lock(&sink);
+            if !reported.muted {
+                reported.changes.push(decode(rows::tables(store), call));
+            }
             Ok(0)
         };
         connection.create_scalar_function("report", -1, FunctionFlags::SQLITE_UTF8, report)?;
@@ -72,6 +80,7 @@ impl Sqlite {
 
     /// Empties the database, and keeps it for this thread's next run.
     pub fn recycle(self) {
+        lock(&self.reported).muted = true;
         let emptied: rusqlite::Result<()> = self.write(|sql| {
             for table in table_names(sql)? {
                 sql.prepare_cached(&format!("DELETE FROM \"{table}\""))?
@@ -80,7 +89,7 @@ impl Sqlite {
             Ok(())
         });
         emptied.expect("rows can be deleted");
-        lock(&self.reported).clear();
+        *lock(&self.reported) = Reported::default();
         self.migrated.set(false);
         SPARE.with_borrow_mut(|spare| spare.push(self));
     }
@@ -147,7 +156,7 @@ impl Sqlite {
 
     /// The rows that have changed since the last call, in order.
     pub fn take_changes(&self) -> Vec<Change> {
-        let reported = std::mem::take(&mut *lock(&self.reported));
+        let reported = std::mem::take(&mut lock(&self.reported).changes);
         let decoded: Result<_, _> = reported.into_iter().collect();
         decoded.expect("the ledger can decode every row")
     }
@@ -159,7 +168,7 @@ impl Drop for Rollback<'_> {
     fn drop(&mut self) {
         let connection = self.0.connection.borrow();
         if !connection.is_autocommit() {
-            lock(&self.0.reported).clear();
+            lock(&self.0.reported).changes.clear();
             let undone = connection.execute_batch("ROLLBACK");
             undone.expect("a transaction in memory can be rolled back");
         }

@@ -69,7 +69,7 @@ impl Client {
                 let _ = answer.send(outcome);
             }
         };
-        world.spawn_on(world.host(process.boot.node), Box::pin(disk));
+        world.spawn_on(world.host(process.boot.node), disk);
         let outcome = answered.await;
         process.running().await;
         outcome.expect("only a dead process goes unanswered")
