@@ -161,11 +161,17 @@ pub(super) fn queued(tx: &Tx, session: &SessionId) -> TxResult<usize> {
     Ok(tx.one::<(u32,)>(sql, [session])?.0 as usize)
 }
 
+pub(super) fn has_gated_input(tx: &Tx, session: &SessionId, rebind: &RebindId) -> TxResult<bool> {
+    let sql = "SELECT 1 FROM admissions INDEXED BY admissions_open
+               WHERE session = ? AND state != 'terminal' AND rebind = ?";
+    Ok(tx.exists(sql, (session, rebind))?)
+}
+
 pub(super) struct Admit {
     pub key: AdmissionKey,
     pub mail: Mail,
     pub rebind: Option<RebindId>,
-    /// Absent for the hold, which is custody already and is never refused.
+    /// Absent for what is custody already and cannot wait: the hold, and a retry under a gate.
     pub queue_limit: Option<usize>,
 }
 

@@ -15,6 +15,7 @@ pub(super) enum Source {
         rebind: Option<RebindId>,
     },
     Ticket,
+    Retry,
     /// Acknowledged already, so its pin is never withdrawn.
     Hold,
 }
@@ -150,7 +151,9 @@ impl Desk<'_> {
                 return Refusal::Draining.err("the node is shutting down");
             }
             Source::New { rebind } => (rebind.clone(), Some(node.tuning().queue_limit)),
-            Source::Ticket => (None, Some(node.tuning().queue_limit)),
+            // The rebind waits for this admission, and a gated queue makes no room until it has.
+            Source::Retry if self.row.gate.is_some() => (None, None),
+            Source::Ticket | Source::Retry => (None, Some(node.tuning().queue_limit)),
         };
         let admit = Admit {
             key,

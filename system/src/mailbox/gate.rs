@@ -26,6 +26,7 @@ impl Owner {
         let mut desk = self.lock_open().await?;
         let open = intent.state == RebindState::Open && !desk.row.closed;
         if open && intent.awaits_trigger {
+            desk.lift_early_gate(operation).await?;
             return Refusal::SessionBusy.err("the rebind's first message is on its way");
         }
         desk.close_gate(operation).await?;
@@ -70,6 +71,24 @@ impl Desk<'_> {
             Ok(())
         })
         .await
+    }
+
+    /// The rebind's first message may need room that only the turns behind its gate can make. So a
+    /// gate that closed without that message is lifted, and the message's next offer closes it anew.
+    async fn lift_early_gate(&mut self, operation: &RebindId) -> Result<()> {
+        let id = operation.clone();
+        let in_use = move |tx: &Tx, session: &_| admissions::has_gated_input(tx, session, &id);
+        if self.row.gate.as_ref() != Some(operation) || self.owner.read(in_use).await? {
+            return Ok(());
+        }
+        let lifted = MailboxRow {
+            gate: None,
+            gate_after: 0,
+            ..self.row.clone()
+        };
+        let written = self.set_row(Op::Gate, lifted).await;
+        self.owner.wake_runner.notify_one();
+        written
     }
 
     async fn has_earlier_work(&mut self) -> Result<bool> {

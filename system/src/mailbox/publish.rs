@@ -96,10 +96,7 @@ impl Desk<'_> {
         if !env.guard(Guard::DerivedRetryKey) {
             key = format!("{key}:{}", env.random_hex::<4>()).into();
         }
-        let retry = match self
-            .admit(key, original.mail(), &Source::New { rebind: None })
-            .await
-        {
+        let retry = match self.admit(key, original.mail(), &Source::Retry).await {
             Ok(retry) => retry,
             Err(refused) if matches!(refused.refusal, Refusal::QueueFull | Refusal::Draining) => {
                 self.owner.wake_keeper.notify_one();
