@@ -41,6 +41,24 @@ impl Facts {
             .filter(|(_, file)| file.visible.is_some())
     }
 
+    /// Whether the gateway may have read the file, and decided on this change, just before its damage.
+    pub fn raced_damage(&self, file: &FileDelta) -> bool {
+        let damage = file.old.visible.as_ref();
+        let running = self.machines.running(file.node);
+        damage.zip(running).is_some_and(|(damage, boot)| {
+            let soon = damage.when.time..=damage.when.time + self.slack;
+            soon.contains(&self.now) || self.machines.hit(boot, &[Path::Disk], soon).is_some()
+        })
+    }
+
+    /// Whether what a removal took was a pin, be it one that was damaged on its way out.
+    pub fn is_withdrawal(&self, file: &FileDelta) -> bool {
+        let history = self.clients.history(&file.key.0, &file.key.1);
+        let damaged_pin =
+            file.old.is_unreadable() && history.damaged.is_some() && history.receipt.is_none();
+        file.old.is_pin() || damaged_pin && self.raced_damage(file)
+    }
+
     /// Who holds the lease, dead or alive.
     pub fn leader(&self) -> Option<&Tenure> {
         self.tenures.last().filter(|tenure| tenure.ended.is_none())

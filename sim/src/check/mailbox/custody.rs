@@ -85,7 +85,7 @@ impl Checker for Custody {
                 require!(
                     out,
                     CustodyKept,
-                    file.old.is_pin() || file.old.visible.is_none(),
+                    file.old.visible.is_none() || facts.is_withdrawal(file),
                     [file.old.at()],
                     "{} removed {session}'s receipt {}, which is permanent",
                     facts.name(node),
@@ -95,22 +95,10 @@ impl Checker for Custody {
             (FileChange::Written(_), Some(receipt)) => {
                 let history = facts.clients.history(session, id);
                 if file.old.is_unreadable() && history.damaged.is_some() {
-                    // The gateway may have read it, and decided on this write, just before the damage.
-                    let raced = file
-                        .old
-                        .visible
-                        .as_ref()
-                        .zip(facts.machines.running(node))
-                        .is_some_and(|(damage, boot)| {
-                            let soon = damage.when.time..=damage.when.time + facts.slack;
-                            soon.contains(&facts.now)
-                                || facts.machines.hit(boot, &[Path::Disk], soon).is_some()
-                        });
-
                     require!(
                         out,
                         CustodyKept,
-                        raced || facts.clients.asked(Wish::Rebuild(session, id)),
+                        facts.raced_damage(file) || facts.clients.asked(Wish::Rebuild(session, id)),
                         [history.damaged],
                         "{session}'s damaged receipt {} was overwritten, though no operator asked",
                         Short(&id.0)

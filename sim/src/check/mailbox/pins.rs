@@ -101,14 +101,8 @@ impl Checker for Pins {
                     );
                 }
             }
-            FileChange::Removed if serving => {
-                let Some(pin) = file
-                    .old
-                    .receipt()
-                    .filter(|old| old.state == DeliveryState::Pinned)
-                else {
-                    return;
-                };
+            FileChange::Removed if serving && facts.is_withdrawal(file) => {
+                let ticket = file.old.receipt().and_then(|pin| pin.ticket);
                 // A hold entry outlives the pin, and keeps the custody that was acknowledged.
                 let held =
                     of_session(&facts.local(node).hold, session).any(|entry| entry.delivery == *id);
@@ -116,7 +110,7 @@ impl Checker for Pins {
                 let need = history
                     .admitted
                     .or(acknowledged)
-                    .or(pin.ticket.and(file.old.at()));
+                    .or(ticket.and(file.old.at()));
                 require!(
                     out,
                     NoLostPins,

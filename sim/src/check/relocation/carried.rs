@@ -106,7 +106,7 @@ impl Checker for Carried {
             require!(
                 out,
                 StateCarried,
-                file.old.is_pin() || file.old.visible.is_none(),
+                file.old.visible.is_none() || facts.is_withdrawal(file),
                 [file.old.at()],
                 "{} owns {session}, and removed its receipt {}",
                 facts.name(node),

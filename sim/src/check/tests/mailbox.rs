@@ -144,6 +144,21 @@ fn custody_kept_damage_is_owed_a_repair() {
 }
 
 #[test]
+fn custody_kept_only_a_pin_is_withdrawn_in_a_race_with_its_damage() {
+    let removed = |beat, seconds| {
+        let mut s = before(beat);
+        s.file(B, &deploy(), FileChange::Damaged("{".into()));
+        s.wait(seconds);
+        s.file(B, &deploy(), FileChange::Removed);
+        s
+    };
+    assert_safe(&removed("admit", 0));
+    assert_breaks(&removed("admit", 5), CustodyKept, "which is permanent");
+    assert_breaks(&removed("settle", 0), CustodyKept, "which is permanent");
+    assert_breaks(&removed("link", 0), NoLostPins, "it had admitted");
+}
+
+#[test]
 fn refused_never_runs_yet_is_admitted() {
     let mut s = before("rename");
     let asked = s.request(B, Request::Settle(delivery(&report())));
