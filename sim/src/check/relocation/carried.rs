@@ -17,10 +17,10 @@ struct Sealed {
 }
 
 impl Sealed {
-    /// Whether `file` durably holds what was sealed. A damaged receipt travels byte for byte.
-    fn is_copied_by(&self, id: &DeliveryId, file: &File) -> bool {
+    /// Whether `copy` is what was sealed. A damaged receipt travels byte for byte.
+    fn is_copied_by(&self, id: &DeliveryId, copy: &Option<Contents>) -> bool {
         let mut versions = self.files.get(id).into_iter().chain(self.restored.get(id));
-        file.durable.as_ref().is_some_and(|copy| {
+        copy.as_ref().is_some_and(|copy| {
             versions.any(|sealed| {
                 sealed.bytes == copy.bytes
                     || sealed.receipt.is_some() && sealed.receipt == copy.receipt
@@ -94,7 +94,13 @@ impl Checker for Carried {
             .as_ref()
             .and_then(|id| self.sealed.get_mut(id));
         if mailbox.fence == Fence::Installing {
-            if let Some(sealed) = sealed.filter(|sealed| sealed.is_copied_by(id, &file.new)) {
+            // A backup is durable at once, so the sync of the copy under it has nothing to report.
+            let is_backup = matches!(file.change, FileChange::Planted(_));
+            let copied = |sealed: &Sealed| {
+                sealed.is_copied_by(id, &file.new.durable)
+                    || is_backup && sealed.is_copied_by(id, &file.old.visible)
+            };
+            if let Some(sealed) = sealed.filter(|sealed| copied(sealed)) {
                 sealed.arrived.insert(id.clone());
             }
         } else if let (Some(sealed), FileChange::Planted(_)) = (sealed, &file.change) {
@@ -229,7 +235,7 @@ impl Carried {
                 .receipt
                 .as_ref()
                 .is_some_and(|pin| pin.state == DeliveryState::Pinned);
-            let carried = file.is_some_and(|file| sealed.is_copied_by(id, file))
+            let carried = file.is_some_and(|file| sealed.is_copied_by(id, &file.durable))
                 || sealed.arrived.contains(id)
                     && (withdrawn || file.is_some_and(|file| file.durable.is_some()));
             require!(
