@@ -44,7 +44,7 @@ step ci/clients.sh lint
 step ci/page/lint.sh
 step cargo clippy --locked --all-targets -- -D warnings
 step cargo test --locked
-# The tests' build is optimised enough for these, and a release build would take ten minutes more.
+# The tests' build is optimised enough for these, and a release build would take minutes more.
 step target/debug/pinfall gate
 step ci/real.sh target/debug/pinfall target/debug/pinfall-gateway
 step wait "$madsim_build"

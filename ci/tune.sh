@@ -21,8 +21,8 @@ fi
 build() {
     local stage=$1 rust_flags=$2 c_flags=$3
     RUSTFLAGS="${RUSTFLAGS:-} $rust_flags" CC=gcc CFLAGS="$c_flags -dumpdir $profiles/" \
-        cargo build --locked --release --bin pinfall --target "$host" --target-dir "$work/$stage"
-    program=$work/$stage/$host/release/pinfall
+        cargo build --locked --profile dist --bin pinfall --target "$host" --target-dir "$work/$stage"
+    program=$work/$stage/$host/dist/pinfall
 }
 
 build training "-Cprofile-generate=$profiles -Clink-arg=-lgcov" -fprofile-generate
