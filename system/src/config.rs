@@ -155,6 +155,8 @@ tuning! {
         sweep_interval = SECOND,
         /// The longest wait between two tries of anything.
         backoff_limit = MINUTE,
+        /// How long a message waits behind an obstacle before the chat is told.
+        wait_notice = 15 * SECOND,
         pin_timeout = 5 * MINUTE,
         scan_interval = 30 * SECOND,
         /// The longest that one `wait` request waits.

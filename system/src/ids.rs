@@ -158,6 +158,12 @@ impl DeliveryId {
         self.0.starts_with(Self::BUS_PREFIX)
     }
 
+    /// The journal row of the update that it delivers.
+    pub(crate) fn sequence(&self) -> Option<Sequence> {
+        let digits = self.0.strip_prefix(Self::BUS_PREFIX)?.get(16..)?;
+        i64::from_str_radix(digits, 16).ok().map(Sequence)
+    }
+
     pub(crate) fn is_valid(&self) -> bool {
         let hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
         (32..=64).contains(&self.0.len()) && self.0.bytes().all(hex)

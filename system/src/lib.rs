@@ -17,6 +17,7 @@ mod bus;
 mod decisions;
 mod mailbox;
 mod node;
+mod notice;
 mod registry;
 mod relocation;
 mod runtime;

@@ -154,7 +154,15 @@ impl dyn Database + '_ {
         op: Op,
         body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'static,
     ) -> Result<T> {
-        Ok(typed(self.write(op, erased(body)).await?))
+        let written = self.write(op, erased(body)).await;
+        if let Err(StoreError::Sql(error)) = &written {
+            let code = error.sqlite_error().map(|error| error.extended_code);
+            assert!(
+                code != Some(rusqlite::ffi::SQLITE_CONSTRAINT_TRIGGER),
+                "the write `{op}` broke a rule of the store: {error}"
+            );
+        }
+        Ok(typed(written?))
     }
 }
 

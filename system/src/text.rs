@@ -3,6 +3,9 @@
 /// The longest message that Telegram takes.
 pub(crate) const MESSAGE_LIMIT_UNITS: usize = 4096;
 
+/// Begins a message that may have shown already.
+pub(crate) const REPEAT_MARK: &str = "[possible repeat]\n";
+
 pub(crate) fn units(text: &str) -> usize {
     text.chars().map(char::len_utf16).sum()
 }

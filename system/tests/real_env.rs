@@ -58,7 +58,7 @@ async fn nodes_sharing_a_new_authority_create_it_once_and_lose_no_write() {
                     .query_row("SELECT n FROM counter", [], |row| row.get(0))?;
                 tx.sql.execute("UPDATE counter SET n = ?", [n + 1])?;
                 if fails {
-                    Err(StoreError::NewerSchema)
+                    Err(StoreError::Unavailable("the body failed".into()))
                 } else {
                     Ok(Box::new(()))
                 }

@@ -134,6 +134,7 @@ fn ignored_keys(step: &Step) -> impl Iterator<Item = &'static str> {
     let Expect {
         runs,
         replies: _,
+        repeats,
         notices,
         outcome,
         answer,
@@ -145,6 +146,7 @@ fn ignored_keys(step: &Step) -> impl Iterator<Item = &'static str> {
     [
         ("agent", scripted),
         ("expect.runs", runs.is_some()),
+        ("expect.repeats", repeats.is_some()),
         ("expect.notices", notices.is_some()),
         ("expect.outcome", outcome.is_some()),
         ("expect.answer", answer.is_some()),

@@ -2,8 +2,9 @@
 
 use pinfall_gateway::agent::Outcome;
 
+use super::people::{People, Shown};
 use super::prelude::*;
-use super::{Property, outside};
+use super::{Property, witness};
 use crate::ledger::Reply;
 use crate::scenario::{Count, Expect, FinalExpect, Plan, StepId};
 
@@ -11,8 +12,8 @@ pub(super) struct Expectations {
     steps: Vec<(StepId, Expect)>,
     last: FinalExpect,
     fired: BTreeMap<StepId, (Moment, Text)>,
-    /// The first update that each step made.
-    sent: BTreeMap<StepId, Serial>,
+    /// The updates that each step made.
+    sent: BTreeMap<StepId, Vec<Serial>>,
     operator_actions: u64,
     /// Only those that the scenario counts.
     operations: BTreeMap<&'static str, usize>,
@@ -23,6 +24,7 @@ pub(super) struct Expectations {
 struct Trace<'a> {
     deliveries: Vec<(&'a DeliveryKey, &'a History)>,
     turns: Vec<&'a Turn>,
+    shown: Shown,
     /// The last answer that the step's client got.
     answer: Option<(&'a Reply, Moment)>,
 }
@@ -66,7 +68,7 @@ impl Expectations {
                     .insert(*step, (Moment { at, time }, action.clone()));
             }
             Event::StepSent { step, update } => {
-                self.sent.entry(*step).or_insert(*update);
+                self.sent.entry(*step).or_default().push(*update);
             }
             Event::Checked {
                 failure: Some(failure),
@@ -84,13 +86,13 @@ impl Expectations {
     }
 
     /// A step that never fired makes the run inconclusive, which is not the judge's to say.
-    pub fn finish(&self, facts: &Facts, out: &mut Findings) {
+    pub fn finish(&self, facts: &Facts, people: &People, out: &mut Findings) {
         for (step, expect) in &self.steps {
             let Some((fired, action)) = self.fired.get(step) else {
                 continue;
             };
-            let trace = self.trace(facts, *step);
-            if let Err(unmet) = self.step(facts, expect, &trace, *fired) {
+            let trace = self.trace(facts, people, *step);
+            if let Err(unmet) = self.step(facts, people, expect, &trace, *fired) {
                 let turns = trace.turns.iter().take(3).map(|turn| Some(turn.began.at));
                 let evidence: Vec<_> = turns
                     .chain([Some(fired.at), trace.answer.map(|(_, when)| when.at)])
@@ -111,30 +113,36 @@ impl Expectations {
         }
     }
 
-    fn trace<'a>(&self, facts: &'a Facts, step: StepId) -> Trace<'a> {
+    fn trace<'a>(&self, facts: &'a Facts, people: &People, step: StepId) -> Trace<'a> {
+        let sent = self.sent.get(&step).map_or(&[][..], Vec::as_slice);
+        let said = sent.first().and_then(|serial| people.source_of(*serial));
         let asked: Vec<_> = facts
             .clients
             .requests
             .values()
             .filter(|asked| asked.step == Some(step))
             .collect();
-        let belongs = |(session, id): &DeliveryKey| {
+        let belongs = |(session, id): &DeliveryKey, history: &History| {
+            let turn = history
+                .turns
+                .first()
+                .map(|id| &facts.clients.turns[id].turn);
             let update = facts.update_behind(id).map(|queued| &queued.update.serial);
             let mut mails = asked.iter().filter_map(|asked| asked.mail());
             let imported = asked
                 .iter()
                 .filter_map(|asked| asked.ticket(id))
                 .any(|(to, _)| to == session);
-            update.is_some() && update == self.sent.get(&step)
+            update.is_some() && update == sent.first()
                 || mails.any(|mail| mail.id == *id && mail.session.as_str() == session.name())
                 || imported
-                || facts.outside && self.ran_on_its_message(facts, step, session, id)
+                || said.is_some() && turn.map(|turn| witness::source(turn)) == said
         };
         let deliveries: Vec<_> = facts
             .clients
             .deliveries
             .iter()
-            .filter(|(key, _)| belongs(key))
+            .filter(|(key, history)| belongs(key, history))
             .collect();
         let turns = deliveries
             .iter()
@@ -145,46 +153,43 @@ impl Expectations {
         let answers = asked
             .iter()
             .filter_map(|asked| Some((asked.answer.as_deref()?, asked.ended?)));
+        let mut shown = Shown::default();
+        for more in sent.iter().map(|serial| people.shown_for(*serial)) {
+            shown.replies.extend(more.replies);
+            shown.notices.extend(more.notices);
+            shown.repeats += more.repeats;
+        }
+        for ((_, id), _) in &deliveries {
+            shown.notices.extend(people.notices_naming(&id.0));
+        }
         Trace {
+            shown,
             answer: answers.max_by_key(|(_, when)| when.at),
             deliveries,
             turns,
         }
     }
 
-    fn ran_on_its_message(
-        &self,
-        facts: &Facts,
-        step: StepId,
-        session: &SessionId,
-        id: &DeliveryId,
-    ) -> bool {
-        let turn = facts.clients.history(session, id).turns.first();
-        let sent = self
-            .sent
-            .get(&step)
-            .and_then(|serial| facts.chat.updates.get(serial));
-        turn.zip(sent)
-            .is_some_and(|(turn, sent)| outside::is_about(&facts.clients.turns[turn], &sent.update))
-    }
-
     fn step(
         &self,
         facts: &Facts,
+        people: &People,
         expect: &Expect,
         trace: &Trace,
         fired: Moment,
     ) -> Result<(), String> {
-        let (replies, notices) = (
-            trace.shown(facts, EntryKind::Reply),
-            trace.shown(facts, EntryKind::Notice),
-        );
+        let Shown {
+            replies,
+            notices,
+            repeats,
+        } = &trace.shown;
         let runs = trace
             .turns
             .iter()
             .filter(|turn| turn.turn.continuation.is_none());
         count("runs", expect.runs, runs.count())?;
         count("replies", expect.replies, replies.len())?;
+        count("repeats", expect.repeats, *repeats)?;
         count("notices", expect.notices, notices.len())?;
         count("buttons", expect.buttons, trace.keyboards(facts))?;
         if let Some(wanted) = &expect.outcome {
@@ -225,7 +230,7 @@ impl Expectations {
         }
         if let Some(other) = expect.after {
             let theirs = self
-                .trace(facts, other)
+                .trace(facts, people, other)
                 .turns
                 .first()
                 .map(|turn| turn.began.at);
@@ -314,28 +319,6 @@ impl Trace<'_> {
         self.deliveries
             .iter()
             .any(|((of, id), _)| (of, id) == (session, delivery))
-    }
-
-    /// When Telegram posted each of its replies, or its notices.
-    fn shown(&self, facts: &Facts, kind: EntryKind) -> Vec<Duration> {
-        if facts.outside && kind == EntryKind::Reply {
-            let replies = self.turns.iter().map(|turn| outside::replies(facts, turn));
-            return replies.flatten().collect();
-        }
-        let sends = facts
-            .sends
-            .by_request
-            .values()
-            .filter(|send| match send.purpose() {
-                Some(Purpose::Outbox(entry)) => {
-                    entry.kind == kind && self.owns(&entry.session, &entry.delivery)
-                }
-                _ => false,
-            });
-        sends
-            .flat_map(|send| &send.effects)
-            .map(|effect| effect.when.time)
-            .collect()
     }
 
     /// The messages that still show buttons of its questions.

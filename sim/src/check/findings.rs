@@ -1,12 +1,13 @@
 //! What checkers are, and where they put what they find.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use strum::{EnumCount, IntoEnumIterator};
 
 use super::facts::{Facts, FileDelta, Tx};
-use super::{Excused, Invariant, Judgement, Obligation, Property, Violation};
+use super::{Excuse, Excused, Fared, Invariant, Judgement, Obligation, Property, Violation};
 use crate::ledger::{Event, Index};
 
 /// Judges some invariants. The facts it is given already include the event at hand.
@@ -22,12 +23,23 @@ pub(super) trait Checker {
     fn excused(&self, _facts: &Facts, _items: &mut Vec<Excused>) {}
 }
 
+/// An event's place in the ledger, and its time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Moment {
+    pub at: Index,
+    pub time: Duration,
+}
+
 /// The violations and counts of one run.
 pub(super) struct Findings {
     pub now: Duration,
     /// The event being judged, which joins the evidence of any violation.
     pub current: Option<Index>,
     pub violations: Vec<Violation>,
+    /// Each excused message: the cause, the event that handed it over, and its text.
+    pub excused: Vec<(Excuse, Index, Arc<str>)>,
+    /// Whether what the stores' checkers find is passed over.
+    pub only_people: bool,
     judged: [u64; Invariant::COUNT],
     seen: BTreeMap<&'static str, u64>,
 }
@@ -38,8 +50,17 @@ impl Findings {
             now: Duration::ZERO,
             current: None,
             violations: Vec::new(),
+            excused: Vec::new(),
+            only_people: false,
             judged: [0; Invariant::COUNT],
             seen: BTreeMap::new(),
+        }
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment {
+            at: self.current.unwrap_or_default(),
+            time: self.now,
         }
     }
 
@@ -55,7 +76,8 @@ impl Findings {
 
     /// Keeps only a property's first violation: later ones mostly follow from it.
     pub fn violate(&mut self, property: Property, evidence: &[Option<Index>], message: String) {
-        if self.violations.iter().all(|old| old.property != property) {
+        let muted = matches!(property, Property::Invariant(it) if self.only_people && !it.is_about_people());
+        if !muted && self.violations.iter().all(|old| old.property != property) {
             self.violations.push(Violation {
                 property,
                 at: self.now,
@@ -65,11 +87,13 @@ impl Findings {
         }
     }
 
-    pub fn into_judgement(self) -> Judgement {
+    pub fn into_judgement(self, people: Fared) -> Judgement {
         Judgement {
             violations: self.violations,
             judged: Invariant::iter().zip(self.judged).collect(),
             seen: self.seen,
+            people,
+            excused: self.excused,
         }
     }
 }

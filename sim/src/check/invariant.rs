@@ -24,14 +24,27 @@ use strum::{Display, EnumCount, EnumIter, EnumMessage, EnumString, IntoStaticStr
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum Invariant {
+    /// Every message for the gateway gets its whole reply, or a notice of what became of it.
+    AnsweredOrTold,
+    /// While the gateway can speak, nobody waits for long without being able to see why.
+    NoSilentWait,
+    /// A notice says what really became of its message, and what to do next.
+    NoticesAreTrue,
+    /// A message runs once, plus one earned retry, in order, and as it was last written.
+    RunsOnce,
+    /// Only authorised messages run, in their own session, and are answered where they were asked.
+    RightRecipient,
+    /// Nothing shows twice, unless a fault hit the first copy and the second is marked.
+    NoDuplicateSend,
+    /// Replies and their parts show in the order that the agent gave them.
+    ChunksInOrder,
+    /// Whatever the bot shows is an agent's unchanged words, a question, a header or a notice.
+    ReplyAccounted,
+
     /// Each leader epoch has one holder, and no leader write commits under a superseded epoch.
     SingleWriter,
-    /// A confirmed update was journaled first, and settles only into custody or with a true reason.
+    /// A confirmed update was journaled first, and its session has it before it settles.
     NoLostUpdate,
-    /// An update reaches only its own session, and a call only its session's topic.
-    RightRecipient,
-    /// Telegram applies each intent once, and every reported success is real.
-    NoDuplicateSend,
     /// Failover, crashes and silence change no owner or binding, and create or close no topic.
     StableBinding,
     /// Between stop and connect, a node starts no registration or election.
@@ -55,10 +68,6 @@ pub enum Invariant {
     FifoOrder,
     /// Only a session's recorded, unsealed owner admits, runs or writes for it.
     SingleOwner,
-    /// Telegram shows a topic's replies in outbox order.
-    ChunksInOrder,
-    /// Every owed reply and notice is sent as written, refused, or unknown because of a fault.
-    ReplyAccounted,
 
     /// A session has at most one live topic, and no topic is created for it without cause.
     OneTopicPerSession,
@@ -105,6 +114,11 @@ pub enum Invariant {
 }
 
 impl Invariant {
+    /// Whether it is judged by what the outside saw, and by nothing else.
+    pub fn is_about_people(self) -> bool {
+        self <= Self::ReplyAccounted
+    }
+
     /// What it promises, in a sentence.
     pub fn summary(self) -> &'static str {
         self.get_documentation().unwrap_or_default()

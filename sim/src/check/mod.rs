@@ -1,8 +1,8 @@
 //! Judges a ledger: safety as events happen, liveness as obligations that must close.
 //!
-//! `facts` rebuilds the stores, Telegram and the machines from the ledger alone. The checkers, in
-//! one folder for each part of the gateway, compare those with each other. None of them believes
-//! a state just because the gateway stored it.
+//! There are two judges. `people` reads only what the outside saw, and says whether anyone was
+//! wronged. The checkers, in one folder for each part of the gateway, read the stores that `facts`
+//! rebuilds from the ledger, and say which write was the first wrong one.
 
 mod bus;
 mod custom;
@@ -13,14 +13,16 @@ mod findings;
 mod invariant;
 mod leaks;
 mod mailbox;
-mod outside;
+mod people;
 mod prelude;
 mod processes;
 mod registry;
 mod relocation;
+mod status;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod witness;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,12 +30,13 @@ use std::time::Duration;
 
 pub use custom::Custom;
 pub use invariant::{Invariant, Property};
-pub(crate) use outside::SEEN_FROM_OUTSIDE;
+pub use people::{Excuse, Fared};
 pub use verdict::{Excused, Judgement, Obligation, Settling, Violation};
 
 use self::expect::Expectations;
 use self::facts::{Facts, Happened};
 use self::findings::{Checker, Findings};
+use self::people::People;
 use crate::ledger::Ledger;
 use crate::scenario::{Plan, StepId};
 use crate::telegram::{ChatId, UserId};
@@ -65,6 +68,7 @@ pub struct Setup {
 
 /// Judges one run.
 pub struct Judge {
+    people: People,
     facts: Facts,
     checkers: Vec<Box<dyn Checker>>,
     expectations: Expectations,
@@ -89,8 +93,10 @@ impl Judge {
             bus::traffic(),
             vec![Box::new(leaks::Leaks::new(&setup))],
         ];
+        let facts = Facts::new(setup, plan);
         Self {
-            facts: Facts::new(setup, plan),
+            people: People::new(witness::rules(&facts.setup, &facts.tuning, facts.slack)),
+            facts,
             checkers: checkers.into_iter().flatten().collect(),
             expectations: Expectations::new(plan),
             findings: Findings::new(),
@@ -107,15 +113,19 @@ impl Judge {
 
     /// Sets how long a healthy node may take over an exchange and the commit that follows it.
     pub(crate) fn allow(&mut self, slack: Duration) {
-        self.facts.slack = slack;
+        (self.facts.slack, self.people.rules.slack) = (slack, slack);
+    }
+
+    /// Lets only the people's judge find fault. The stores still say when the operator may act.
+    pub(crate) fn judge_only_people(&mut self) {
+        self.findings.only_people = true;
     }
 
     /// Keeps only the checks that need no rows or receipts. Call it before any event.
     pub(crate) fn look_only_from_outside(&mut self) {
-        self.facts.outside = true;
         self.checkers = vec![
             Box::new(processes::Processes),
-            Box::new(outside::Outside::default()),
+            Box::new(status::Status::default()),
             Box::new(leaks::Leaks::new(&self.facts.setup)),
         ];
     }
@@ -134,6 +144,7 @@ impl Judge {
                 Happened::Other => checkers.for_each(|c| c.event(facts, out, &entry.event)),
                 Happened::Nothing => continue,
             }
+            witness::testify(&mut self.people, out, &facts.setup, &entry.event);
             self.expectations.event(out, &entry.event);
         }
         self.observed = ledger.entries().len();
@@ -151,6 +162,7 @@ impl Judge {
         for checker in &self.checkers {
             checker.owed(&self.facts, &mut owed);
         }
+        self.people.owed(&mut owed);
         owed
     }
 
@@ -196,8 +208,9 @@ impl Judge {
         if self.violations().is_empty() {
             self.report_obligations(ledger);
         }
+        self.people.report_silence(&mut self.findings);
         if self.violations().is_empty() {
-            self.expectations.finish(&self.facts, &mut self.findings);
+            (self.expectations).finish(&self.facts, &self.people, &mut self.findings);
         }
         for custom in &self.facts.setup.custom {
             if let Err(message) = (custom.check)(ledger) {
@@ -205,7 +218,8 @@ impl Judge {
                 self.findings.violate(property, &[], message);
             }
         }
-        self.findings.into_judgement()
+        let people = self.people.fared(&mut self.findings);
+        self.findings.into_judgement(people)
     }
 
     fn report_obligations(&mut self, ledger: &Ledger) {

@@ -12,7 +12,7 @@ pub(super) use pinfall_gateway::protocol::{
 };
 
 pub(super) use super::facts::*;
-pub(super) use super::findings::{Checker, Findings, owe, require};
+pub(super) use super::findings::{Checker, Findings, Moment, owe, require};
 pub(super) use super::{Excused, Invariant, Obligation};
 pub(super) use crate::ledger::rows::*;
 pub(super) use crate::ledger::{Boot, Event, Index, Node, Quoted, Receipt, Short, Store};

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Invariant, Property};
+use super::{Excuse, Fared, Invariant, Property};
 use crate::ledger::{Index, Node, Short};
 
 /// A broken property.
@@ -74,6 +74,9 @@ pub struct Judgement {
     pub judged: BTreeMap<Invariant, u64>,
     /// How often notable things happened, such as `decisions-answered` or `unknown-turns`.
     pub seen: BTreeMap<&'static str, u64>,
+    pub people: Fared,
+    /// Each excused message: the cause, the event that handed it over, and its text.
+    pub excused: Vec<(Excuse, Index, Arc<str>)>,
 }
 
 /// What the operator does about it.

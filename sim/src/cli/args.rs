@@ -158,6 +158,9 @@ pub(super) struct Guards {
     /// Counts only the invariant that `list guards` names for each guard
     #[arg(long)]
     pub strict: bool,
+    /// Counts only what people could see: leaves the stores unjudged
+    #[arg(long, conflicts_with = "strict")]
+    pub people: bool,
     /// The simulator beneath the hosts and their network
     #[arg(long, default_value_t, value_parser = engine_parser())]
     pub engine: EngineKind,

@@ -138,12 +138,14 @@ pub(super) fn guards(args: args::Guards) -> Outcome {
         progress: progress_bar("guards", true),
         ..interruptible(world, args.effort)?
     };
+    rig.options.only_people = args.people;
     let names: Vec<&str> = guards.iter().map(Into::into).collect();
     let job = [
         ("command", "guards".into()),
         ("seeds", seeds.to_string()),
         ("guards", names.join(" ")),
         ("strict", args.strict.to_string()),
+        ("people", args.people.to_string()),
     ];
     take_share(&mut rig, args.sharding, &scenarios, &job)?;
     let hunt = Hunt {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use strum::IntoEnumIterator;
 
-use crate::check::{Invariant, SEEN_FROM_OUTSIDE};
+use crate::check::Invariant;
 use crate::scenario::action::{DiskFault, Partition};
 use crate::scenario::{Action, FinalExpect, Network, Party, Plan, Step};
 use crate::telegram::ApiFault;
@@ -77,11 +77,12 @@ impl Fit {
             return self.skip("--gateway", &why);
         }
         self.gateway = Some(gateway);
-        for invariant in Invariant::iter() {
-            if SEEN_FROM_OUTSIDE.contains(&invariant) {
-                self.skip(format!("part of {invariant}"), UNSEEN);
-            } else {
-                self.skip(invariant, UNSEEN);
+        for invariant in Invariant::iter().filter(|it| !it.is_about_people()) {
+            match invariant {
+                Invariant::EventualDrain | Invariant::NoLeaks => {
+                    self.skip(format!("part of {invariant}"), UNSEEN);
+                }
+                _ => self.skip(invariant, UNSEEN),
             }
         }
         for step in &mut plan.steps {
@@ -119,18 +120,18 @@ impl Fit {
         let label = step.label();
         let by_user = matches!(
             step.action,
-            Action::Say(_) | Action::Edit(_) | Action::Press(_) | Action::RawUpdate(_)
+            Action::Say(_)
+                | Action::Write(_)
+                | Action::Edit(_)
+                | Action::Press(_)
+                | Action::RawUpdate(_)
         );
         let Some(expect) = &mut step.expect else {
             return;
         };
-        let may_end_in_a_notice = expect.notices.is_some();
-        let within = expect.within.take_if(|_| may_end_in_a_notice);
         let unseen = [
-            ("notices", expect.notices.take().is_some()),
             ("buttons", expect.buttons.take().is_some()),
             ("answer", expect.answer.take_if(|_| by_user).is_some()),
-            ("within", within.is_some()),
         ];
         for (key, _) in unseen.iter().filter(|(_, expected)| *expected) {
             self.skip(format!("`expect.{key}` of {label}"), UNSEEN);

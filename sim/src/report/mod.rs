@@ -10,6 +10,7 @@ mod junit;
 mod markdown;
 mod outcome;
 mod page;
+mod people;
 mod recording;
 mod shard;
 mod skipped;
@@ -38,6 +39,7 @@ pub(crate) use self::{
     text::{Count, CoverageTables},
     timeline::Timeline,
 };
+use crate::check::Fared;
 
 /// How a scenario or a whole report came out. The later variant outranks the earlier.
 #[derive(
@@ -87,6 +89,8 @@ pub struct Report {
     digest: u64,
     scenarios: BTreeMap<String, Outcome>,
     failures: Vec<Failure>,
+    #[serde(default)]
+    people: Fared,
     #[serde(flatten)]
     coverage: Coverage,
     #[serde(skip_serializing_if = "Option::is_none")]

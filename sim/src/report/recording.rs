@@ -16,6 +16,7 @@ impl Report {
         self.runs += 1;
         self.simulated += run.simulated;
         self.digest = self.digest.wrapping_add(run.digest);
+        self.people.add(&run.judgement.people);
         self.coverage.add(plan, run);
         self.outcome(scenario).runs += 1;
     }
@@ -81,6 +82,7 @@ impl Report {
         self.reruns += other.reruns;
         self.simulated += other.simulated;
         self.digest = self.digest.wrapping_add(other.digest);
+        self.people.add(&other.people);
         self.coverage.absorb(other.coverage);
         self.guards.extend(other.guards);
         for (name, outcome) in other.scenarios {

@@ -142,7 +142,8 @@ impl Report {
             format!("{} {count}", name.replace('-', " "))
         });
         let mut totals = format!(
-            "seen:     {}, faults {}\n",
+            "people:   {}\nseen:     {}, faults {}\n",
+            self.people,
             counts.join(", "),
             indicatif::HumanCount(faults.values().sum())
         );

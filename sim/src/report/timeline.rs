@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ledger::{Event, Index},
+    ledger::{Event, Index, Quoted},
     scenario::{Plan, Point, Step},
     world::Run,
 };
@@ -100,6 +100,11 @@ impl fmt::Display for Timeline<'_> {
                     line.at.as_secs_f64(),
                     line.text
                 )?;
+            }
+            let excused = self.run.judgement.excused.iter();
+            for (cause, _, text) in excused.filter(|(_, at, _)| *at == index) {
+                let at = ledger.entries()[index].at.as_secs_f64();
+                writeln!(f, "{at:>8.3} ? {} ends up excused: {cause}", Quoted(text))?;
             }
             let marked = evidence.contains(&index);
             if index < ledger.entries().len()

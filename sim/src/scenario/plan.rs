@@ -192,8 +192,11 @@ pub struct Watch {
 pub struct Expect<D = Duration, S = StepId> {
     /// Agent starts, continuations not counted.
     pub runs: Option<Count>,
-    /// Reply messages that Telegram shows, notices and questions not counted.
+    /// Parts of its reply that Telegram shows, each counted once.
     pub replies: Option<Count>,
+    /// Extra copies of a part or a notice that show, marked as a possible repeat.
+    pub repeats: Option<Count>,
+    /// Notices about it that Telegram shows, each counted once.
     pub notices: Option<Count>,
     /// What the agent received for its question: a choice, `expired` or `cancelled`.
     pub outcome: Option<String>,

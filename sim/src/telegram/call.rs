@@ -32,6 +32,8 @@ pub struct Call {
     pub text: Option<Arc<str>>,
     /// `reply_markup` as sent: JSON text.
     pub markup: Option<Arc<str>>,
+    /// The message that it asks to quote.
+    pub reply_to: Option<MessageId>,
     pub offset: Option<i64>,
     /// Whether `allowed_updates` was given.
     pub names_updates: bool,

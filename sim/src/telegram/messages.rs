@@ -300,22 +300,27 @@ impl Model {
     }
 }
 
-/// Many libraries still send `reply_to_message_id`, which `reply_parameters` replaced.
-fn reply_target(chat: &Chat, params: &Params) -> Result<Option<MessageId>, Failure> {
+/// The message that a send quotes, and whether it may be missing. Many libraries still send
+/// `reply_to_message_id`, which `reply_parameters` replaced.
+pub(super) fn quoting(params: &Params) -> Result<Option<(MessageId, bool)>, Failure> {
     let nested = params
         .text("reply_parameters")
         .map(Params::from_json)
         .transpose();
     let nested = nested.map_err(|_| Failure::bad("can't parse reply parameters JSON object"))?;
     let (parameters, target) = match (&nested, params.integer("reply_to_message_id")) {
-        (Some(nested), _) => (nested, nested.integer("message_id").map(MessageId)),
+        (Some(nested), _) => (nested, nested.integer("message_id").unwrap_or(0)),
         (None, None | Some(0)) => return Ok(None),
-        (None, Some(id)) => (params, Some(MessageId(id))),
+        (None, Some(id)) => (params, id),
     };
-    match target.filter(|id| chat.messages.contains_key(id)) {
-        None if !parameters.flag("allow_sending_without_reply") => {
-            Err(Failure::bad("message to be replied not found"))
-        }
-        target => Ok(target),
+    let optional = parameters.flag("allow_sending_without_reply");
+    Ok(Some((MessageId(target), optional)))
+}
+
+fn reply_target(chat: &Chat, params: &Params) -> Result<Option<MessageId>, Failure> {
+    match quoting(params)? {
+        Some((id, _)) if chat.messages.contains_key(&id) => Ok(Some(id)),
+        Some((_, false)) => Err(Failure::bad("message to be replied not found")),
+        _ => Ok(None),
     }
 }

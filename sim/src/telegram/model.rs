@@ -178,6 +178,10 @@ impl Model {
             message,
             text: params.text("text").or(params.text("name")).map(Arc::from),
             markup: params.text("reply_markup").map(Arc::from),
+            reply_to: super::messages::quoting(params)
+                .ok()
+                .flatten()
+                .map(|(id, _)| id),
             offset: params.integer("offset"),
             names_updates: params.text("allowed_updates").is_some(),
             fault: None,

@@ -11,6 +11,11 @@ pub const OTHER_TOKEN: &str = "7000000002:simulated-token-of-the-other-bot";
 pub const BOT: UserId = UserId(7_000_000_001);
 pub const OTHER_BOT: UserId = UserId(7_000_000_002);
 
+/// What a bot is mentioned by, after an `@`.
+pub fn username(bot: UserId) -> String {
+    format!("model{bot}_bot")
+}
+
 /// A forum supergroup that the bot administers.
 pub const CHAT: ChatId = ChatId(-1_002_000_000_001);
 /// A basic group without topics.

@@ -7,7 +7,7 @@ use super::{BOT, MessageId, OTHER_BOT, UserId};
 
 pub(super) fn user(id: UserId) -> Value {
     if id == BOT || id == OTHER_BOT {
-        json!({"id": id, "is_bot": true, "first_name": "Bot", "username": format!("model{id}_bot")})
+        json!({"id": id, "is_bot": true, "first_name": "Bot", "username": super::username(id)})
     } else {
         json!({"id": id, "is_bot": false, "first_name": "User"})
     }

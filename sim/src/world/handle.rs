@@ -101,7 +101,10 @@ impl World {
     ) -> Self {
         let names = plan.cluster.nodes.iter().map(ToString::to_string);
         let nodes = (0..plan.cluster.nodes.len() as u8).map(Node);
-        let judge = Judge::new(actors::judge_setup(&plan, options.invariants), &plan);
+        let mut judge = Judge::new(actors::judge_setup(&plan, options.invariants), &plan);
+        if options.only_people {
+            judge.judge_only_people();
+        }
         Self(Rc::new(State {
             engine,
             without: options.without,

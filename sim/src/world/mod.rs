@@ -43,6 +43,8 @@ pub struct Options {
     pub without: Option<Guard>,
     /// Judged beside the built-in invariants.
     pub invariants: Vec<Custom>,
+    /// Whether only the judge of what people saw may find fault.
+    pub only_people: bool,
     /// A `tracing` filter such as `debug`. What it lets through is kept in [`Run::log`].
     pub log: Option<String>,
     /// The shipped program, for the real engine to run where it can.

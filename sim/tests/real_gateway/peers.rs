@@ -33,14 +33,14 @@ fn only_a_current_and_compatible_registration_is_heard() {
     };
     let capable = || json!(["durable-mailbox", "something-newer"]);
 
-    assert_eq!(register(&secret, 1, 1, capable()), Value::Null);
-    assert_eq!(register("guess", 2, 1, capable()), "permission-denied");
-    assert_eq!(register(&secret, 2, 2, capable()), "incompatible");
-    assert_eq!(register(&secret, 2, 1, json!(["rebind"])), "incompatible");
+    assert_eq!(register(&secret, 1, 2, capable()), Value::Null);
+    assert_eq!(register("guess", 2, 2, capable()), "permission-denied");
+    assert_eq!(register(&secret, 2, 1, capable()), "incompatible");
+    assert_eq!(register(&secret, 2, 2, json!(["rebind"])), "incompatible");
     assert_eq!(heartbeat(&secret, 1), json!({"eligible": [1]}));
     assert_eq!(heartbeat("guess", 1), "stale-epoch");
 
-    assert_eq!(register(&secret, 2, 1, capable()), Value::Null);
+    assert_eq!(register(&secret, 2, 2, capable()), Value::Null);
     assert_eq!(heartbeat(&secret, 1), "stale-epoch");
     assert_eq!(heartbeat(&secret, 2), json!({"eligible": [1]}));
 }

@@ -218,8 +218,7 @@ fn a_newer_schema_is_refused_and_no_store_is_touched() {
         // A release that crashed left its last writes in the write-ahead log.
         let keep_log = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
         newer.set_db_config(keep_log, crashed).unwrap();
-        let next = number(&newer, "PRAGMA user_version") + 1;
-        newer.pragma_update(None, "user_version", next).unwrap();
+        newer.pragma_update(None, "user_version", 1000).unwrap();
         drop(newer);
         let mut files = stores(&cluster.path(""));
         files.extend(crashed.then(|| format!("{database}-wal").into()));

@@ -9,12 +9,12 @@ use crate::protocol::Refusal;
 use crate::runtime::TxResult;
 
 /// One script per format version.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("version-2.sql")];
 
 /// Returns the authority's random identity, fixing it and the bot on first use.
 pub(crate) fn identify(tx: &Tx, fresh: &str, bot: UserId) -> TxResult<String> {
     tx.run(
-        "INSERT OR IGNORE INTO identity VALUES (1, ?, ?)",
+        "INSERT OR IGNORE INTO identity (id, random, bot) VALUES (1, ?, ?)",
         (fresh, bot),
     )?;
     let (random, stored): (String, UserId) = tx.one("SELECT random, bot FROM identity", ())?;
@@ -38,4 +38,50 @@ pub(crate) fn check_epoch(tx: &Tx, epoch: Epoch, guards: Guards) -> TxResult<()>
         return Refusal::StaleEpoch.err(format!("epoch {epoch} is over"));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::{Connection, ffi};
+
+    use crate::mailbox;
+
+    const ROWS: &str = "
+        INSERT INTO journal (update_id, digest, payload, state, session, reason, awaited)
+            VALUES (1, '', '{}', 'settled', 'a.1', 'custody', 1);
+        INSERT INTO calls VALUES ('r', 'a.1', '', 1, 1, 'issued', 1, 1, 1, NULL, NULL, 1, NULL);
+        INSERT INTO sessions (session, name, incarnation, owner, title) VALUES ('a.1', 'a', 1, 'n', '');
+        INSERT INTO topics (record, session, chat, topic, binding, origin, created_at, epoch,
+            lifecycle, retired, title_owner) VALUES ('t', 'a.1', 1, 1, 1, '', 0, 1, '', 0, '');
+        INSERT INTO claims VALUES ('c', 'a.1', 'n', 1, 1, '', 0, 'done', NULL);
+        INSERT INTO decisions (decision, session, request, parts) VALUES ('d', 'a.1', '{}', '[]');
+        INSERT INTO moves VALUES ('m', 'a.1', 'n', 'o', 1, 0, 5, 'open', 0, 0);
+        INSERT INTO admissions VALUES ('a.1', 1, 'k', 'd', '', '', NULL, 'terminal', NULL, NULL, '1');
+        INSERT INTO outbox VALUES ('a.1', 1, 'd', 0, 'reply', 'hi', 1, 'sent', 0, 7, NULL);";
+
+    #[test]
+    fn both_schemas_refuse_a_row_that_may_not_follow_the_last() {
+        let store = Connection::open_in_memory().unwrap();
+        let scripts = [super::MIGRATIONS, mailbox::MIGRATIONS, &[ROWS]].concat();
+        store.execute_batch(&scripts.concat()).unwrap();
+        for write in [
+            "UPDATE journal SET state = 'pending'",
+            "UPDATE journal SET session = 'b.1'",
+            "DELETE FROM journal",
+            "UPDATE calls SET doubted = 0",
+            "DELETE FROM sessions",
+            "DELETE FROM topics",
+            "UPDATE claims SET state = 'open'",
+            "UPDATE decisions SET parts = '[1]'",
+            "UPDATE moves SET deadline = 6",
+            "UPDATE moves SET activated = 1",
+            "UPDATE admissions SET input = 'other'",
+            "UPDATE admissions SET result = '2'",
+            "UPDATE outbox SET state = 'pending'",
+        ] {
+            let refused = store.execute(write, []).expect_err(write);
+            let code = refused.sqlite_error().map(|error| error.extended_code);
+            assert_eq!(code, Some(ffi::SQLITE_CONSTRAINT_TRIGGER), "{write}");
+        }
+    }
 }

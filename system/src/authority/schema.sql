@@ -1,4 +1,4 @@
--- The authority, version 1. Leases and waits hold no times: a reader times them from first sight.
+-- The authority, version 1. Leases hold no times: a reader times them from first sight.
 
 CREATE TABLE identity (
     id INTEGER PRIMARY KEY CHECK (id = 1),

@@ -6,14 +6,16 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Leader, Next};
-use crate::env::{Moment, Op, Tx};
-use crate::ids::ChatId;
+use crate::env::{Guard, Moment, Op, Tx};
+use crate::ids::{ChatId, WallTime};
 use crate::runtime::{Backoff, Result, TxResult};
 use crate::sql::row;
 use crate::telegram::{Api, Method, Outcome};
 
 const SAFE_CALL_ATTEMPTS: u32 = 3;
 const SAFE_CALL_DELAY: Duration = Duration::from_millis(500);
+/// How far apart the clocks of two healthy nodes may be.
+const CLOCK_SKEW_MILLIS: i64 = 1000;
 
 row! {
     /// A `retry_after` that Telegram gave for a chat.
@@ -22,16 +24,17 @@ row! {
         chat: ChatId,
         seconds: u32,
         serial: i64,
+        until: WallTime,
     }
 }
 
 impl StoredWait {
-    /// Keeps the longer of two waits, since a reader times the row from first sight. Returns the row.
+    /// Keeps the longer of two waits. Returns the row.
     pub(super) fn store(&self, tx: &Tx) -> TxResult<Self> {
         Ok(tx.one(
-            "INSERT INTO chat_waits VALUES (?1, ?2, ?3)
-             ON CONFLICT DO UPDATE SET seconds = max(seconds, ?2), serial = ?3 RETURNING *",
-            (self.chat, self.seconds, self.serial),
+            "INSERT INTO chat_waits VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
+             SET seconds = max(seconds, ?2), serial = ?3, until = max(until, ?4) RETURNING *",
+            (self.chat, self.seconds, self.serial, self.until),
         )?)
     }
 }
@@ -63,7 +66,13 @@ impl Leader {
 
     /// Holds the chat's calls back from now, whether or not the wait is ever stored.
     pub(super) fn observe_wait(&self, wait: &StoredWait) {
-        let until = self.env().now() + Duration::from_secs(wait.seconds.into());
+        let (env, mut left) = (self.env(), Duration::from_secs(wait.seconds.into()));
+        // A wrong wall clock costs no more than the whole wait again, or another 429.
+        if env.guard(Guard::WaitKeepsItsEnd) {
+            let millis = wait.until.0.saturating_sub(env.clock.wall().0) + CLOCK_SKEW_MILLIS;
+            left = left.min(Duration::from_millis(millis.try_into().unwrap_or(0)));
+        }
+        let until = env.now() + left;
         let mut waits = self.waits.borrow_mut();
         let known = waits.entry(wait.chat).or_default();
         known.until = known.until.max(until);
@@ -138,6 +147,7 @@ impl Leader {
                     chat,
                     seconds,
                     serial: self.env().random_number(),
+                    until: WallTime(self.env().clock.wall().0 + i64::from(seconds) * 1000),
                 };
                 self.observe_wait(&wait);
                 Transmitted::Flooded(wait)

@@ -1,57 +1,60 @@
 //! Offering routed updates to their sessions' owners, one at a time per lane.
 
 use super::journal::{self, Lane, Row, Settlement};
-use super::{Leader, Next, rebind};
+use super::{Leader, Next, edits};
 use crate::agent::{Input, Origin};
-use crate::env::{Guard, Op, Recovery, Tx, Window};
+use crate::env::{Guard, Guards, Op, Recovery, Tx, Window};
 use crate::ids::{DeliveryId, SessionId};
 use crate::mailbox::{Custody, Mail, Parcel, Post};
 use crate::node::peers::PeerRequest;
 use crate::protocol::Refusal;
 use crate::registry::ownership::Session;
-use crate::runtime::Result;
-use crate::telegram::update::Update;
+use crate::runtime::{Result, TxResult};
+use crate::telegram::update::{Act, ActKind};
 
+/// A closed session is offered its updates too: only its owner knows which of them it had taken.
 pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Result<Next> {
     let (env, id) = (leader.env(), session.clone());
+    let (identity, guards) = (leader.node.identity.clone(), env.guards());
     let read = move |tx: &Tx| {
-        Ok((
-            journal::oldest(tx, Some((&id, lane)), 2)?,
-            Session::load(tx, &id)?,
-        ))
+        let rows = journal::oldest(tx, Some((&id, lane)), 2)?;
+        let session = Session::load(tx, &id)?;
+        let head = rows.first().and_then(|row| Some((row, row.act()?)));
+        let offer = head.map(|(row, act)| {
+            post(tx, &identity, (row, &act), lane, &session, guards).map(|post| (post, act))
+        });
+        Ok((offer.transpose()?, rows, session))
     };
-    let (rows, session) = leader.read(read).await?;
+    let (offer, rows, session) = leader.read(read).await?;
     let Some(row) = rows.first() else {
         return Ok(Next::Done);
     };
-    let id = DeliveryId::of_update(&leader.node.identity, row.sequence);
-    let reason = match post(row, id.clone(), lane, &session) {
-        _ if session.closed => Settlement::SessionClosed,
-        None => Settlement::Undecodable,
-        Some(post) => {
-            if row.sequence <= leader.confirmed.get() {
-                env.window(Window::BusConfirmedNotForwarded).await;
-            }
-            let offered = leader
-                .offer(&session, post)
-                .await
-                .and_then(|custody| match custody {
-                    Custody::Receipt(answer) if answer.id != id => {
-                        Refusal::OutcomeUnknown.err("the receipt is for another delivery")
-                    }
-                    _ => Ok(()),
-                });
-            match offered.as_ref().map_err(|refused| refused.refusal) {
-                Ok(()) => Settlement::Custody,
-                Err(Refusal::SessionClosed) => Settlement::SessionClosed,
-                Err(Refusal::OutcomeUnknown) if !env.guard(Guard::ExactReceiptRequired) => {
-                    Settlement::Custody
-                }
-                Err(_) => return defer(leader, row).await.and(offered).map(|()| Next::Again),
-            }
-        }
+    let sequence = row.sequence;
+    let Some((post, act)) = offer else {
+        leader.settle(sequence, Settlement::Undecodable).await?;
+        return Ok(Next::Again);
     };
-    leader.settle(row.sequence, reason).await?;
+    if sequence <= leader.confirmed.get() {
+        env.window(Window::BusConfirmedNotForwarded).await;
+    }
+    let id = DeliveryId::of_update(&leader.node.identity, sequence);
+    let offered = leader.offer(&session, post).await;
+    let offered = offered.and_then(|custody| match custody {
+        Custody::Receipt(answer) if answer.id != id => {
+            Refusal::OutcomeUnknown.err("the receipt is for another delivery")
+        }
+        _ => Ok(()),
+    });
+    if let Err(refused) = offered
+        && (refused.refusal != Refusal::OutcomeUnknown || env.guard(Guard::ExactReceiptRequired))
+    {
+        return defer(leader, row).await.and(Err(refused));
+    }
+    let settle = move |tx: &Tx| {
+        journal::settle(tx, sequence, Settlement::Custody)?;
+        edits::release(tx, &act)
+    };
+    leader.write(Op::SettleUpdate, settle).await?;
     Ok(if rows.len() > 1 {
         Next::Again
     } else {
@@ -59,21 +62,31 @@ pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Re
     })
 }
 
-fn post(row: &Row, id: DeliveryId, lane: Lane, session: &Session) -> Option<Post> {
-    if lane == Lane::Control {
-        return Some(Post::Continue(id));
+fn post(
+    tx: &Tx,
+    identity: &str,
+    (row, act): (&Row, &Act),
+    lane: Lane,
+    session: &Session,
+    guards: Guards,
+) -> TxResult<Post> {
+    let id = DeliveryId::of_update(identity, row.sequence);
+    let edit = act.kind == ActKind::Edit && guards.on(Guard::EditIsNoTurn);
+    if lane == Lane::Control && !edit {
+        return Ok(Post::Continue(id));
     }
-    let act = serde_json::from_str::<Update>(&row.payload).ok()?.act()?;
-    let prompt = rebind::restore_command(&act).filter(|_| row.rebind.is_some());
+    let (original, text) = edits::newest_prompt(tx, row, act)?;
+    if edit {
+        let original = DeliveryId::of_update(identity, original);
+        return Ok(Post::Edit { id, original, text });
+    }
     let input = Input {
         origin: Origin::Telegram {
             chat: act.chat,
             message: act.message,
             user: act.user,
         },
-        text: prompt
-            .map_or(act.text.as_str(), |(_, prompt)| prompt)
-            .to_owned(),
+        text,
         category: "message".into(),
     };
     let mail = Mail {
@@ -81,9 +94,10 @@ fn post(row: &Row, id: DeliveryId, lane: Lane, session: &Session) -> Option<Post
         digest: row.digest.clone(),
         input,
     };
-    Some(Post::Update {
+    Ok(Post::Update {
         mail,
         binding: session.binding,
+        closed: session.closed,
         rebind: row.rebind.clone(),
     })
 }
@@ -121,6 +135,10 @@ impl Leader {
                 ..
             }
         );
+        let op = match post {
+            Post::Inquire => Op::Inquire,
+            _ => Op::Offer,
+        };
         let parcel = |run| Parcel {
             run,
             session: session.id.clone(),
@@ -144,9 +162,7 @@ impl Leader {
             return Refusal::Incompatible.err(format!("{} cannot rebind", session.owner));
         }
         let request = PeerRequest::Post(parcel(owner.run));
-        let custody = node
-            .call_peer(Op::Offer, &owner.address, &request, limit)
-            .await?;
+        let custody = node.call_peer(op, &owner.address, &request, limit).await?;
         if let Some(member) = self.roster.borrow_mut().get_mut(&session.owner) {
             member.heard = env.now();
         }

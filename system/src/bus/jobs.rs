@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::journal::Lane;
-use super::{Leader, forward, router};
+use super::{Leader, forward, notices, router, waiting};
 use crate::decisions::{delivery, handoff, resolution};
 use crate::env::LocalBoxFuture;
 use crate::ids::{ChatId, DecisionId, MoveId, RecordId, SessionId};
@@ -25,6 +25,8 @@ pub(crate) enum Job {
     Route,
     Forward(SessionId, Lane),
     EndWait(ChatId),
+    Notify(ChatId),
+    WatchWaiting(SessionId),
     /// Creation, header and title.
     Topic(SessionId),
     /// The number says which detachment's grace has run out.
@@ -118,6 +120,10 @@ impl Leader {
             if !alarm.rung.get() {
                 self.env().doze(delay, &alarm.bell).await;
             }
+            // An owner that has just come back may need a moment more, but not a whole backoff.
+            if alarm.rung.get() && job.is_offer() {
+                backoff.reset();
+            }
         }
         self.jobs.borrow_mut().remove(&job);
     }
@@ -128,6 +134,8 @@ impl Leader {
             Job::Route => Box::pin(router::step(self)),
             Job::Forward(session, lane) => Box::pin(forward::step(self, session, *lane)),
             Job::EndWait(chat) => Box::pin(self.end_wait(*chat)),
+            Job::Notify(chat) => Box::pin(notices::step(self, *chat)),
+            Job::WatchWaiting(session) => Box::pin(waiting::step(self, session)),
             Job::Topic(session) => Box::pin(upkeep::step(self, session)),
             Job::ExpireGrace(session, which) => {
                 Box::pin(archive::expire_grace(self, session, *which))

@@ -1,15 +1,17 @@
 //! The journal: every update is written here before Telegram is told that it arrived.
 
+use super::ledger::Place;
 use super::{Job, Leader};
 use crate::config::Tuning;
 use crate::env::{Guard, Guards, Op, Tx};
-use crate::ids::{Digest, RebindId, Sequence, SessionId, UpdateId};
+use crate::ids::{Digest, MessageId, RebindId, Sequence, SessionId, UpdateId};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 use crate::sql::{row, words};
+use crate::telegram::update::{Act, Update};
 
 words! {
-    /// Control commands pass a full or paused queue.
+    /// Commands and edits pass a full or paused queue.
     pub(crate) enum Lane { Queue, Control }
 }
 
@@ -21,7 +23,7 @@ words! {
 words! {
     /// Why a journal row needs no more work.
     pub(crate) enum Settlement {
-        Custody, SessionClosed, Undecodable, Unauthorised, Unroutable, Service, Rebind,
+        Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind, Edit,
         Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken,
     }
 }
@@ -31,7 +33,16 @@ row! {
         sequence: Sequence,
         digest: Digest,
         payload: String,
+        session: Option<SessionId>,
         rebind: Option<RebindId>,
+        settled: bool,
+        awaited: bool,
+    }
+}
+
+impl Row {
+    pub fn act(&self) -> Option<Act> {
+        serde_json::from_str::<Update>(&self.payload).ok()?.act()
     }
 }
 
@@ -90,7 +101,7 @@ pub(super) fn append(
     let kept = i64::try_from(limits.tombstones).unwrap_or(i64::MAX);
     let oldest_kept = (newest.0 - entries).saturating_sub(kept);
     if oldest_kept > 0 {
-        let prune = "DELETE FROM journal WHERE sequence <= ? AND state = 'settled'";
+        let prune = "DELETE FROM journal WHERE sequence <= ? AND state = 'settled' AND NOT awaited";
         tx.run(prune, [oldest_kept])?;
     }
     Ok(appended)
@@ -100,10 +111,40 @@ pub(super) fn append(
 pub(super) fn oldest(tx: &Tx, lane: Option<(&SessionId, Lane)>, limit: u32) -> TxResult<Vec<Row>> {
     let (session, lane) = lane.unzip();
     Ok(tx.all(
-        "SELECT sequence, digest, payload, rebind FROM journal INDEXED BY journal_open
+        "SELECT sequence, digest, payload, session, rebind, 0, awaited
+         FROM journal INDEXED BY journal_open
          WHERE state != 'settled' AND session IS ? AND lane IS ? ORDER BY sequence LIMIT ?",
         (session, lane, limit),
     )?)
+}
+
+/// The routed rows of one message: itself, if it came, and then its edits.
+pub(super) fn versions(tx: &Tx, act: &Act) -> TxResult<Vec<Row>> {
+    Ok(tx.all(
+        "SELECT sequence, digest, payload, session, rebind, state = 'settled', awaited
+         FROM journal WHERE chat = ? AND message = ? ORDER BY sequence",
+        (act.chat, act.message),
+    )?)
+}
+
+/// Notes where a message for the gateway was written, so that it can be answered there.
+pub(crate) fn locate(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<()> {
+    let sql = "UPDATE journal SET chat = ?, topic = ?, message = ? WHERE sequence = ?";
+    tx.run(sql, (act.chat, act.topic, act.message, sequence))?;
+    Ok(())
+}
+
+pub(super) fn location(tx: &Tx, sequence: Sequence) -> TxResult<Option<(Place, MessageId)>> {
+    let sql = "SELECT chat, topic, message FROM journal WHERE sequence = ? AND message NOTNULL";
+    let found = tx.first(sql, [sequence])?;
+    Ok(found.map(|(chat, topic, message)| (Place { chat, topic }, message)))
+}
+
+/// Its sender has had all that there is to have.
+pub(super) fn answered(tx: &Tx, sequence: Sequence) -> TxResult<()> {
+    let sql = "UPDATE journal SET awaited = 0 WHERE sequence = ? AND awaited";
+    tx.run(sql, [sequence])?;
+    Ok(())
 }
 
 pub(super) fn due(tx: &Tx) -> TxResult<Vec<Job>> {

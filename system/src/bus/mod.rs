@@ -1,13 +1,15 @@
 //! The bus: one elected node speaks to Telegram for all, and each update reaches its session once.
 
 mod calls;
+mod edits;
 mod follower;
 mod forward;
 mod jobs;
-mod journal;
+pub(crate) mod journal;
 pub(crate) mod lease;
 pub(crate) mod ledger;
 mod membership;
+pub(crate) mod notices;
 mod poller;
 pub(crate) mod rebind;
 mod recovery;
@@ -15,6 +17,7 @@ mod roster;
 mod router;
 mod sweep;
 mod tenure;
+mod waiting;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -33,7 +36,7 @@ use crate::ids::{Epoch, RequestId};
 use crate::protocol::Role;
 
 /// The version of what nodes say to each other.
-const PROTOCOL_VERSION: u32 = 1;
+const PROTOCOL_VERSION: u32 = 2;
 
 /// A node's place on the bus.
 #[derive(Default)]

@@ -5,11 +5,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::calls::Transmitted;
 use super::journal::{self, Received};
 use super::{Job, Leader};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::UpdateId;
+use crate::protocol::Refusal;
 use crate::runtime::Result;
+use crate::telegram::update::User;
 use crate::telegram::{ApiError, Connection, Method, Outcome};
 
 /// How long past its own timeout a long poll is given.
@@ -24,6 +27,8 @@ struct Poller {
     conflicts: usize,
     /// Whether the lease is known to record no trouble. An earlier leader may have left some.
     untroubled: bool,
+    /// The bot's username, once a batch has needed it.
+    username: Option<String>,
 }
 
 pub(super) async fn keep_polling(leader: Leader) {
@@ -34,6 +39,7 @@ pub(super) async fn keep_polling(leader: Leader) {
         offset: None,
         conflicts: 0,
         untroubled: false,
+        username: None,
     };
     loop {
         let delay = match poller.fetch(tuning.poll_timeout.min(POLL_LIMIT)).await {
@@ -108,7 +114,19 @@ impl Poller {
             self.fetch(Duration::ZERO).await;
         }
         let (limits, guards) = (leader.node.tuning().clone(), env.guards());
-        let append = move |tx: &Tx| journal::append(tx, &batch, &limits, guards);
+        if self.username.is_none() && batch.iter().any(|update| update.payload.contains('@')) {
+            self.username = Some(self.ask_username().await?);
+        }
+        let username = self.username.clone();
+        let append = move |tx: &Tx| {
+            if username.is_some() {
+                tx.run(
+                    "UPDATE identity SET username = ?1 WHERE username IS NOT ?1",
+                    [username],
+                )?;
+            }
+            journal::append(tx, &batch, &limits, guards)
+        };
         let appended = leader.write(Op::Journal, append).await?;
         if appended.duplicates > 0 {
             env.probe.recovered(Recovery::DuplicateUpdate);
@@ -120,6 +138,14 @@ impl Poller {
         }
         self.offset = offset;
         Ok(())
+    }
+
+    /// Asked before the batch is journaled, so that routing never waits for Telegram.
+    async fn ask_username(&self) -> Result<String> {
+        match self.leader.transmit::<User>(&Method::GetMe {}).await {
+            Transmitted::Answered(Outcome::Done(bot)) => Ok(bot.username.unwrap_or_default()),
+            _ => Refusal::Unavailable.err("Telegram did not say what the bot is called"),
+        }
     }
 
     async fn record_trouble(&self, trouble: Option<String>) -> Result<()> {

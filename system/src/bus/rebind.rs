@@ -2,17 +2,18 @@
 //!
 //! The owner carries them out, in `mailbox::gate`.
 
+use super::notices;
 use crate::env::{StoreError, Tx};
 use crate::ids::{
     BindingNumber, ChatId, Generation, RebindId, RecordId, Sequence, SessionId, SessionName,
     TopicId,
 };
+use crate::notice::Notice;
 use crate::protocol::{RebindState, Refusal};
 use crate::registry::{Entry, adoption, ownership};
 use crate::relocation::moves;
 use crate::runtime::TxResult;
 use crate::sql::row;
-use crate::telegram::update::{Act, first_word};
 
 row! {
     pub(crate) struct Rebind {
@@ -88,33 +89,34 @@ pub(crate) fn open(
     Ok(RebindState::Open)
 }
 
-/// The session and the prompt of `/restore <session> [prompt]`.
-pub(super) fn restore_command(act: &Act) -> Option<(SessionName, &str)> {
-    let (name, prompt) = first_word(act.command("restore")?);
-    Some((name.into(), prompt))
+pub(super) fn restored_by(trigger: Sequence) -> RebindId {
+    format!("restore-{trigger}").into()
 }
 
-/// Opens the rebind that a user's `/restore` asks for. The router cannot wait, so one that cannot
-/// start is stored as cancelled, for status to show.
+/// Opens the rebind that a user's `/restore` asks for, and returns its session or the obstacle.
+/// The router cannot wait, so one that cannot start is stored as cancelled, for status to show.
 pub(super) fn restore(
     tx: &Tx,
     name: &SessionName,
     chat: ChatId,
     topic: TopicId,
     trigger: Sequence,
-) -> TxResult<()> {
-    let operation = RebindId::from(format!("restore-{trigger}"));
+) -> TxResult<Result<SessionId, String>> {
+    if name.as_str().is_empty() {
+        return Ok(Err("none was named".into()));
+    }
+    let operation = restored_by(trigger);
     match open(tx, &operation, name, chat, topic, Some(trigger)) {
         Err(StoreError::Refused(refused)) => {
             tx.run(
                 "INSERT OR IGNORE INTO rebinds
                  SELECT ?, session, generation, ?, 0, ?, ?, 'cancelled', 1, ? FROM sessions
                  WHERE name = ? AND NOT closed",
-                (&operation, chat, topic, trigger, refused.detail, name),
+                (&operation, chat, topic, trigger, &refused.detail, name),
             )?;
-            Ok(())
+            Ok(Err(refused.detail))
         }
-        other => other.map(drop),
+        opened => opened.and_then(|_| ownership::newest(tx, name)).map(Ok),
     }
 }
 
@@ -160,7 +162,18 @@ pub(crate) fn decide(
             Err(error) => return Err(error),
         };
         let sql = "UPDATE rebinds SET state = ?, problem = ? WHERE operation = ?";
-        tx.run(sql, (state, problem, operation))?;
+        tx.run(sql, (state, &problem, operation))?;
+        // A `/restore` that carries a prompt is answered as that prompt.
+        let bare = "SELECT sequence FROM rebinds JOIN journal ON sequence = trigger
+                    WHERE operation = ? AND reason = 'rebind'";
+        if let Some(trigger) = tx.value(bare, [operation])? {
+            let restored = Notice::Restored(&rebind.session);
+            notices::add(
+                tx,
+                trigger,
+                &problem.as_deref().map_or(restored, Notice::NotRestored),
+            )?;
+        }
     }
     Ok((state == RebindState::Committed).then_some(entry.session.binding))
 }

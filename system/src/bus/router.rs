@@ -1,32 +1,36 @@
-//! Routing, in journal order: service messages, then answers, then sessions.
+//! Routing, in journal order: service messages, then answers, then sessions. Whatever is meant for
+//! the gateway and reaches no session gets a notice.
 
 use super::journal::{self, Lane, Route, Row, Settlement};
-use super::{Job, Leader, Next, rebind};
+use super::{Job, Leader, Next, edits, notices, rebind};
 use crate::decisions::answers;
-use crate::env::{Guards, Op, Tx};
+use crate::env::{Guard, Guards, Op, Tx};
 use crate::ids::{ChatId, RebindId, Sequence, SessionId};
-use crate::registry::routing;
+use crate::notice::Notice;
+use crate::registry::routing::{self, Absence};
 use crate::registry::service::{self, Creation};
 use crate::runtime::{Result, TxResult};
-use crate::telegram::update::{Act, Update};
+use crate::telegram::update::{Act, ActKind, Update, first_word};
 
 const BATCH_ROWS: u32 = 64;
 
 pub(super) async fn step(leader: &Leader) -> Result<Next> {
-    let rows = leader
-        .read(|tx| journal::oldest(tx, None, BATCH_ROWS))
-        .await?;
+    let read = |tx: &Tx| {
+        let (bot,): (String,) = tx.one("SELECT coalesce(username, '') FROM identity", ())?;
+        Ok((journal::oldest(tx, None, BATCH_ROWS)?, bot))
+    };
+    let (rows, bot) = leader.read(read).await?;
     let full = rows.len() == BATCH_ROWS as usize;
     for row in rows {
-        if let Some(reason) = route(leader, &row).await? {
+        if let Some(reason) = route(leader, &row, &bot).await? {
             leader.settle(row.sequence, reason).await?;
         }
     }
     Ok(if full { Next::Again } else { Next::Done })
 }
 
-/// Returns why the row is to be settled, unless it was given a session.
-async fn route(leader: &Leader, row: &Row) -> Result<Option<Settlement>> {
+/// Returns why the row is to be settled, unless that is done or it was given a session.
+async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlement>> {
     let Ok(update) = serde_json::from_str::<Update>(&row.payload) else {
         return Ok(Some(Settlement::Undecodable));
     };
@@ -43,21 +47,29 @@ async fn route(leader: &Leader, row: &Row) -> Result<Option<Settlement>> {
     let Some(act) = update.act() else {
         return Ok(Some(Settlement::Unroutable));
     };
-    if !leader.node.config.allows(act.user, act.chat) {
+    let config = &leader.node.config;
+    // A private chat that is not listed reaches no session, but its user is told so.
+    let private = act.is_private() && config.allowed_users.contains(&act.user);
+    if !config.allows(act.user, act.chat) && !private {
         return Ok(Some(Settlement::Unauthorised));
     }
     // A message in a topic quotes its creation, which may be the only news of it.
-    let quoted = update
-        .message
-        .as_ref()
-        .and_then(|message| message.reply_to_message.as_deref());
-    let creation = quoted.and_then(|quoted| Creation::shown_by(leader, quoted));
-    let (sequence, forum, guards) = (row.sequence, leader.node.config.chat, leader.env().guards());
+    let message = update.message.or(update.edited_message);
+    let quoted = message.and_then(|message| message.reply_to_message);
+    let creation = quoted.and_then(|quoted| Creation::shown_by(leader, &quoted));
+    let routing = Routing {
+        sequence: row.sequence,
+        for_us: private || creation.is_some() || act.calls(bot),
+        bot: bot.to_owned(),
+        forum: config.chat,
+        guards: leader.env().guards(),
+        act,
+    };
     let write = move |tx: &Tx| {
         let found = creation
-            .map(|creation| creation.record(tx, guards))
+            .map(|creation| creation.record(tx, routing.guards))
             .transpose()?;
-        Ok((found, store_route(tx, sequence, &act, forum, guards)?))
+        Ok((found, routing.store(tx)?))
     };
     let (found, job) = leader.write(Op::Route, write).await?;
     found.into_iter().for_each(|found| found.follow_up(leader));
@@ -65,73 +77,125 @@ async fn route(leader: &Leader, row: &Row) -> Result<Option<Settlement>> {
     Ok(None)
 }
 
-struct Chosen {
-    session: SessionId,
-    route: Route,
-    rebind: Option<RebindId>,
-}
-
-fn store_route(
-    tx: &Tx,
+/// One authorised act, on its way to a session or a notice.
+struct Routing {
     sequence: Sequence,
-    act: &Act,
+    act: Act,
+    /// It is meant for the gateway even if no session ever had its topic.
+    for_us: bool,
+    /// The bot's username.
+    bot: String,
     forum: ChatId,
     guards: Guards,
-) -> TxResult<Option<Job>> {
-    let chosen = match choose(tx, sequence, act, forum, guards)? {
-        Ok(chosen) => chosen,
-        Err(reason) => return journal::settle(tx, sequence, reason).map(|()| None),
-    };
-    let lane = if act.command("continue").is_some() {
-        Lane::Control
-    } else {
-        Lane::Queue
-    };
-    tx.run(
-        "UPDATE journal SET session = ?, route = ?, lane = ?, rebind = ?
-         WHERE sequence = ? AND session ISNULL AND state != 'settled'",
-        (&chosen.session, chosen.route, lane, chosen.rebind, sequence),
-    )?;
-    Ok(Some(Job::Forward(chosen.session, lane)))
 }
 
-fn choose(
-    tx: &Tx,
-    sequence: Sequence,
-    act: &Act,
-    forum: ChatId,
-    guards: Guards,
-) -> TxResult<Result<Chosen, Settlement>> {
-    let plain = |session, route| {
-        Ok(Ok(Chosen {
-            session,
-            route,
-            rebind: None,
-        }))
-    };
-    if let Some(topic) = act.topic {
-        let restore = rebind::restore_command(act).filter(|_| act.chat == forum);
-        if let Some((name, _)) = &restore {
-            rebind::restore(tx, name, act.chat, topic, sequence)?;
+impl Routing {
+    /// Returns the job that takes it from here.
+    fn store(&self, tx: &Tx) -> TxResult<Option<Job>> {
+        let act = &self.act;
+        let unrouted =
+            "SELECT 1 FROM journal WHERE sequence = ? AND session ISNULL AND state != 'settled'";
+        if !tx.exists(unrouted, [self.sequence])? {
+            return Ok(None);
         }
-        if let Some((session, operation)) = rebind::intended_for(tx, act.chat, topic)? {
-            if restore.is_some_and(|(_, prompt)| prompt.is_empty()) {
-                return Ok(Err(Settlement::Rebind));
+        if act.kind == ActKind::Edit && self.guards.on(Guard::EditIsNoTurn) {
+            return self.edit(tx);
+        }
+        let command = act.command(&self.bot);
+        let lane = match command {
+            Some(("continue", _)) => Lane::Control,
+            _ => Lane::Queue,
+        };
+        if let Some(topic) = act.topic {
+            if let Some(("restore", rest)) = command.filter(|_| act.chat == self.forum) {
+                let (name, prompt) = first_word(rest);
+                match rebind::restore(tx, &name.into(), act.chat, topic, self.sequence)? {
+                    Err(why) => {
+                        return self.tell(tx, Settlement::Rebind, Notice::NotRestored(&why));
+                    }
+                    // The notice follows when the rebind is decided.
+                    Ok(session) if prompt.is_empty() => {
+                        self.assign(tx, session, Route::Rebind, lane, None)?;
+                        return self.settle(tx, Settlement::Rebind);
+                    }
+                    Ok(_) => {}
+                }
             }
-            return Ok(Ok(Chosen {
-                session,
-                route: Route::Rebind,
-                rebind: Some(operation),
-            }));
+            if let Some((session, operation)) = rebind::intended_for(tx, act.chat, topic)? {
+                return self.assign(tx, session, Route::Rebind, lane, Some(operation));
+            }
+            if let Some(session) = routing::session_at(tx, act.chat, topic, self.guards)? {
+                return self.assign(tx, session, Route::Topic, lane, None);
+            }
+        } else if act.kind == ActKind::Gesture {
+            let owner = "SELECT session FROM messages WHERE chat = ? AND message = ?";
+            if let Some(session) = tx.value(owner, (act.chat, act.message))? {
+                return self.assign(tx, session, Route::Message, lane, None);
+            }
         }
-        if let Some(session) = routing::session_at(tx, act.chat, topic, guards)? {
-            return plain(session, Route::Topic);
+        self.turn_away(tx)
+    }
+
+    fn absence(&self, tx: &Tx) -> TxResult<Option<(SessionId, Absence)>> {
+        (self.act.topic).map_or(Ok(None), |topic| routing::absence(tx, self.act.chat, topic))
+    }
+
+    fn turn_away(&self, tx: &Tx) -> TxResult<Option<Job>> {
+        let absence = self.absence(tx)?;
+        let silent = self.act.kind == ActKind::Gesture || !self.guards.on(Guard::TellUnrouted);
+        let notice = match &absence {
+            _ if silent => return self.settle(tx, Settlement::Unroutable),
+            Some((session, Absence::Closed)) => Notice::SessionClosed(session),
+            Some((session, Absence::Left)) => Notice::SessionLeft(session),
+            Some((session, Absence::InDoubt)) => Notice::RecordDamaged(session),
+            None if self.for_us => Notice::NoSessionHere,
+            None => return self.settle(tx, Settlement::Unroutable),
+        };
+        self.tell(tx, Settlement::Unroutable, notice)
+    }
+
+    /// An edit follows its message while that may still wait for its turn.
+    fn edit(&self, tx: &Tx) -> TxResult<Option<Job>> {
+        let earlier = journal::versions(tx, &self.act)?;
+        let before = earlier.last().and_then(Row::act);
+        let for_us = self.for_us || before.is_some() || self.absence(tx)?.is_some();
+        if !for_us || before.is_some_and(|before| before.text == self.act.text) {
+            return self.settle(tx, Settlement::Edit);
         }
-    } else if act.refers_back {
-        let owner = "SELECT session FROM messages WHERE chat = ? AND message = ?";
-        if let Some(session) = tx.value(owner, (act.chat, act.message))? {
-            return plain(session, Route::Message);
+        match edits::follows(&earlier, &self.bot) {
+            Some((session, lane)) => self.assign(tx, session, Route::Message, lane, None),
+            None => self.tell(tx, Settlement::Edit, Notice::EditNotUsed),
         }
     }
-    Ok(Err(Settlement::Unroutable))
+
+    fn assign(
+        &self,
+        tx: &Tx,
+        session: SessionId,
+        route: Route,
+        lane: Lane,
+        rebind: Option<RebindId>,
+    ) -> TxResult<Option<Job>> {
+        if self.act.kind != ActKind::Gesture {
+            journal::locate(tx, self.sequence, &self.act)?;
+        }
+        let awaited = self.act.kind == ActKind::Message;
+        tx.run(
+            "UPDATE journal SET session = ?, route = ?, lane = ?, rebind = ?, awaited = ?
+             WHERE sequence = ?",
+            (&session, route, lane, rebind, awaited, self.sequence),
+        )?;
+        Ok(Some(Job::Forward(session, lane)))
+    }
+
+    fn tell(&self, tx: &Tx, reason: Settlement, notice: Notice) -> TxResult<Option<Job>> {
+        journal::locate(tx, self.sequence, &self.act)?;
+        notices::add(tx, self.sequence, &notice)?;
+        self.settle(tx, reason)?;
+        Ok(Some(Job::Notify(self.act.chat)))
+    }
+
+    fn settle(&self, tx: &Tx, reason: Settlement) -> TxResult<Option<Job>> {
+        journal::settle(tx, self.sequence, reason).map(|()| None)
+    }
 }

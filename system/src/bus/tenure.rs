@@ -36,7 +36,7 @@ pub(crate) struct Tenure {
 
 /// The waits that earlier leaders left, which bind the new one from its first call.
 pub(super) fn inherited_waits(tx: &Tx) -> TxResult<Vec<StoredWait>> {
-    Ok(tx.all("SELECT chat, seconds, serial FROM chat_waits", ())?)
+    Ok(tx.all("SELECT * FROM chat_waits", ())?)
 }
 
 /// A node, acting under one tenure.

@@ -4,9 +4,11 @@ use super::notes::Note;
 use super::resolution::{self, Author};
 use super::{Decision, keyboards};
 use crate::agent::{Outcome, Pick, Provenance};
-use crate::bus::{Job, Leader, Settlement};
+use crate::bus::ledger::REPEAT_BUTTON;
+use crate::bus::{Job, Leader, Settlement, journal, notices};
 use crate::env::{Guard, Guards, Op, Tx, Window};
 use crate::ids::{ChoiceId, DecisionId, Digest, Sequence, UserId};
+use crate::notice::Notice;
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 use crate::telegram::Method;
@@ -43,8 +45,14 @@ pub(crate) async fn consume(
     let Some(act) = update.act().filter(authorised) else {
         return Ok(Some(Settlement::Unauthorised));
     };
-    if update.edited_message.is_some() {
-        return Ok(Some(Settlement::InvalidAnswer));
+    if let Answer::Press(press) = &answer
+        && press.data == REPEAT_BUTTON
+    {
+        acknowledge(
+            leader,
+            press,
+            "This message may have been posted twice.".into(),
+        );
     }
     env.window(Window::DecisionJournaledNotResolved).await;
     let (given, by) = (
@@ -55,9 +63,13 @@ pub(crate) async fn consume(
             guards,
         },
     );
+    let chat = act.chat;
     let write = move |tx: &Tx| match &given {
         Answer::Press(press) => by.press(tx, press),
-        Answer::Reply { reply, prompt } => by.reply(tx, reply, prompt).map(Some),
+        Answer::Reply { reply, prompt } => {
+            journal::locate(tx, sequence, &act)?;
+            by.reply(tx, reply, prompt).map(Some)
+        }
     };
     let Some((verdict, decision)) = leader.write(Op::Resolve, write).await? else {
         return Ok(Some(Settlement::UnknownToken));
@@ -72,8 +84,9 @@ pub(crate) async fn consume(
     }
     leader.wake(Job::HandOff(decision.id.clone()));
     leader.wake(Job::Present(decision.id.clone()));
-    if let Answer::Press(press) = answer {
-        acknowledge(leader, press, &decision);
+    match answer {
+        Answer::Press(press) => acknowledge(leader, &press, standing(leader, &decision)),
+        Answer::Reply { .. } => leader.wake(Job::Notify(chat)),
     }
     Ok(Some(verdict))
 }
@@ -85,7 +98,7 @@ async fn recognise(leader: &Leader, update: &Update) -> Result<Option<Answer>> {
             .starts_with(keyboards::TOKEN_PREFIX)
             .then(|| Answer::Press(press.clone())));
     }
-    let Some(reply) = update.message.as_ref().or(update.edited_message.as_ref()) else {
+    let Some(reply) = &update.message else {
         return Ok(None);
     };
     let ours = |it: &&Message| it.sender() == Some(leader.node.bot) && !it.is_service();
@@ -102,9 +115,9 @@ async fn recognise(leader: &Leader, update: &Update) -> Result<Option<Answer>> {
     }))
 }
 
-/// Best effort, and says what the agent will receive, whatever was pressed.
-fn acknowledge(leader: &Leader, press: Press, decision: &Decision) {
-    let text = match decision.outcome.as_ref().map(|outcome| &outcome.0) {
+/// Says what the agent will receive, whatever was pressed.
+fn standing(leader: &Leader, decision: &Decision) -> String {
+    match decision.outcome.as_ref().map(|outcome| &outcome.0) {
         Some(Outcome::Answered { pick, .. }) => {
             let label = decision
                 .request()
@@ -115,12 +128,16 @@ fn acknowledge(leader: &Leader, press: Press, decision: &Decision) {
         Some(Outcome::Cancelled) => "This question was cancelled.".into(),
         None if decision.is_open(leader.env().clock.wall()) => "Reply to the prompt.".into(),
         _ => "This question has expired.".into(),
-    };
-    let caller = leader.clone();
+    }
+}
+
+/// Best effort.
+fn acknowledge(leader: &Leader, press: &Press, text: String) {
+    let (caller, press) = (leader.clone(), press.id.clone());
     leader.spawn(async move {
         caller
             .call_safely(&Method::AnswerCallbackQuery {
-                callback_query_id: &press.id,
+                callback_query_id: &press,
                 text: &text,
             })
             .await;
@@ -184,18 +201,20 @@ impl Answerer {
             choice,
             text: reply.text().map(str::to_owned),
         };
-        let judge = || match decision.request().check_pick(&pick) {
-            Ok(()) => self.submit(tx, &decision, pick.clone()),
-            Err(problem) => Note::notice(tx, &decision, prompt.place(), self.sequence, &problem)
-                .map(|()| Settlement::InvalidAnswer),
+        let problem = decision.request().check_pick(&pick).err();
+        let judge = || match problem {
+            None => self.submit(tx, &decision, pick.clone()),
+            Some(_) => Ok(Settlement::InvalidAnswer),
         };
-        self.attempt(
-            tx,
-            &decision,
-            format!("reply:{}:{}", reply.chat.id, reply.message_id),
-            &pick,
-            judge,
-        )
+        let key = format!("reply:{}:{}", reply.chat.id, reply.message_id);
+        let (verdict, decision) = self.attempt(tx, &decision, key, &pick, judge)?;
+        let notice = match (verdict, &problem) {
+            (Settlement::Answered, _) => Notice::AnswerTaken,
+            (Settlement::InvalidAnswer, Some(problem)) => Notice::AnswerInvalid(problem),
+            _ => Notice::AnswerLate,
+        };
+        notices::add(tx, self.sequence, &notice)?;
+        Ok((verdict, decision))
     }
 
     /// Judges an answer once. A replay under its key gets the stored verdict.

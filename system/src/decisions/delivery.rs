@@ -242,7 +242,7 @@ async fn send_part(
     if sent.state == SendState::Sent {
         leader.env().window(Window::DecisionSentNotRecorded).await;
     }
-    let id = decision.id.clone();
+    let (id, ended) = (decision.id.clone(), sent.ended());
     let record = move |tx: &Tx| {
         let decision = Decision::load(tx, &id)?;
         if sent.state == SendState::Dropped && decision.outcome.is_none() {
@@ -268,7 +268,8 @@ async fn send_part(
             .audit(tx, Action::RecordPart, Actor::Leader)
             .map(|()| sent.state)
     };
-    leader.write(Op::RecordPart, record).await
+    let state = leader.write(Op::RecordPart, record).await?;
+    ended.map(|()| state)
 }
 
 /// An operator resends each halted recipient's part, under a new resend number.

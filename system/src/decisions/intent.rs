@@ -3,13 +3,14 @@
 use super::Decision;
 use crate::bus::Leader;
 use crate::bus::ledger::{Basis, Call, CallOutcome, Content, Place};
+use crate::env::Guard;
 use crate::ids::{MessageId, RequestId};
 use crate::protocol::Refusal;
 use crate::runtime::Result;
 use crate::sql::words;
 
 words! {
-    /// Of a part, a prompt or a notice.
+    /// Of a part or a prompt.
     pub(super) enum SendState { Intent, Sent, Refused, Unknown, Dropped }
 }
 
@@ -18,6 +19,18 @@ pub(super) struct Sent {
     pub state: SendState,
     pub message: Option<MessageId>,
     pub problem: Option<String>,
+}
+
+impl Sent {
+    /// Fails while the intent stands, so that its job backs off.
+    pub fn ended(&self) -> Result<()> {
+        match (self.state, &self.problem) {
+            (SendState::Intent, problem) => {
+                Refusal::Unavailable.err(problem.clone().unwrap_or_default())
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Asks the ledger. For a decision that has ended, that only reads.
@@ -38,9 +51,16 @@ pub(super) async fn send(
     };
     let (state, message, problem) = match leader.ask_ledger(call).await {
         Ok(CallOutcome::Succeeded(message)) => (SendState::Sent, Some(MessageId(message)), None),
+        Ok(CallOutcome::Refused(error)) if error.is_lack_of_rights() => {
+            (SendState::Intent, None, Some(error.description))
+        }
         Ok(CallOutcome::Refused(error)) => (SendState::Refused, None, Some(error.description)),
-        Ok(CallOutcome::Unknown) => (SendState::Unknown, None, None),
-        Ok(CallOutcome::RetryWait(_)) => return Refusal::Unavailable.err("it must be asked again"),
+        Ok(CallOutcome::Unknown) if !leader.env().guard(Guard::DecisionPartsInOrder) => {
+            (SendState::Unknown, None, None)
+        }
+        Ok(CallOutcome::Unknown | CallOutcome::RetryWait(_)) => {
+            return Refusal::Unavailable.err("it must be asked again");
+        }
         Err(refused) if refused.refusal == Refusal::AlreadyDecided => {
             (SendState::Dropped, None, None)
         }

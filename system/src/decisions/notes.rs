@@ -1,4 +1,4 @@
-//! Prompts for typed answers, and notices about unusable ones.
+//! Prompts for typed answers.
 
 use super::intent::{self, SendState};
 use super::{Decision, render};
@@ -7,7 +7,7 @@ use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
 use crate::bus::ledger::{Content, Place};
 use crate::env::{Op, Tx, Window};
-use crate::ids::{ChatId, ChoiceId, DecisionId, Digest, Sequence, TopicId};
+use crate::ids::{ChatId, ChoiceId, DecisionId, Digest, TopicId};
 use crate::runtime::{Result, TxResult};
 use crate::sql::row;
 use crate::telegram::Markup;
@@ -37,32 +37,19 @@ impl Note {
     ) -> TxResult<()> {
         let marker = format!("ref:{:.12}", Digest::of(&(&decision.id, press)).as_str());
         let text = format!("{}\n\n{marker}", render::normalised(&input.prompt));
-        insert(
-            tx,
-            decision,
-            place,
-            format!("prompt:{press}"),
-            Some((choice, marker)),
-            text,
-        )
-    }
-
-    pub fn notice(
-        tx: &Tx,
-        decision: &Decision,
-        place: Place,
-        sequence: Sequence,
-        problem: &str,
-    ) -> TxResult<()> {
-        let text = format!("[notice] That answer was not taken: {problem}.");
-        insert(
-            tx,
-            decision,
-            place,
-            format!("notice:{sequence}"),
-            None,
-            text,
-        )
+        tx.run(
+            "INSERT OR IGNORE INTO decision_notes VALUES (?, ?, ?, ?, ?, ?, ?, 'intent', NULL)",
+            (
+                format!("prompt:{press}"),
+                &decision.id,
+                choice,
+                marker,
+                place.chat,
+                place.topic,
+                text,
+            ),
+        )?;
+        decision.audit(tx, Action::IntendNote, Actor::Leader)
     }
 
     /// The prompt that a message of this bot is: by its binding, or else by its marker.
@@ -83,36 +70,12 @@ impl Note {
         Ok(())
     }
 
-    pub fn place(&self) -> Place {
+    fn place(&self) -> Place {
         Place {
             chat: self.chat,
             topic: self.topic,
         }
     }
-}
-
-fn insert(
-    tx: &Tx,
-    decision: &Decision,
-    place: Place,
-    key: String,
-    prompt: Option<(&ChoiceId, String)>,
-    text: String,
-) -> TxResult<()> {
-    let (choice, marker) = prompt.unzip();
-    tx.run(
-        "INSERT OR IGNORE INTO decision_notes VALUES (?, ?, ?, ?, ?, ?, ?, 'intent', NULL)",
-        (
-            key,
-            &decision.id,
-            choice,
-            marker,
-            place.chat,
-            place.topic,
-            text,
-        ),
-    )?;
-    decision.audit(tx, Action::IntendNote, Actor::Leader)
 }
 
 pub(super) async fn send_all(leader: &Leader, decision: &Decision) -> Result<()> {
@@ -145,6 +108,7 @@ async fn send(leader: &Leader, decision: &Decision, note: Note) -> Result<()> {
         content,
     )
     .await?;
+    sent.ended()?;
     if sent.state == SendState::Sent && note.choice.is_some() {
         leader.env().window(Window::DecisionPromptNotBound).await;
     }

@@ -2,10 +2,10 @@
 
 use crate::agent::{Block, Question};
 use crate::ids::Digest;
-use crate::text::{MESSAGE_LIMIT_UNITS, chunks, units};
+use crate::text::{MESSAGE_LIMIT_UNITS, REPEAT_MARK, chunks, units};
 
-/// Room for `[20/20] <fingerprint>` and its newline.
-const BODY_LIMIT_UNITS: usize = MESSAGE_LIMIT_UNITS - 24;
+/// Room for `[20/20] <fingerprint>` and its newline, and for the mark of a repeat.
+const BODY_LIMIT_UNITS: usize = MESSAGE_LIMIT_UNITS - 24 - REPEAT_MARK.len();
 
 pub(super) fn normalised(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")

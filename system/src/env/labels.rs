@@ -12,7 +12,7 @@ words! {
         // Writes to the authority.
         Enrol, RenewNode, SetNodeState, AcquireLease, RenewLease, ReleaseLease, RecordTrouble,
         RecordRegistration, Journal, Route, SettleUpdate, DeferUpdate,
-        IssueCall, RecordCall, EndWait,
+        IssueCall, RecordCall, EndWait, ReviewWaiting, RecordNotice,
         OpenSession, ChangeSession, Claim, EndClaim, RecordTopic, ApplyServiceMessage,
         RecordHeader, RecordTitle, Archive, RecordArchive, Quarantine, RepairRegistry,
         OpenRebind, CommitRebind, FinishRebind,
@@ -21,7 +21,7 @@ words! {
         OpenMove, StartMoveDeadline, CommitMove, AbortMove, ActivateMove, FinishMove,
         // Writes to the local database.
         AdoptSession, ChangeMailbox, Admit, StartTurn, EndTurn, MarkUnknown, CancelQueue,
-        ApplyCommand, StoreOutcome, Enqueue, ClaimEntry, RecordEntry, ResendEntry,
+        ApplyCommand, ApplyEdit, StoreOutcome, Enqueue, ClaimEntry, RecordEntry, ResendEntry,
         Gate, ApplyBinding, ReleaseGate,
         Seal, Hold, ReleaseHold, Cutover, Unseal, Stage, Install, OpenFence, DropStaging, Purge,
         // The methods of `Files` that change anything.
@@ -30,7 +30,7 @@ words! {
         GetMe, GetUpdates, SendMessage, CreateForumTopic, EditForumTopic, CloseForumTopic,
         PinChatMessage, EditMessageReplyMarkup, AnswerCallbackQuery,
         // Calls to other nodes, and to the agent.
-        Register, Heartbeat, Nudge, Offer, AskLedger, ForwardEvidence, Forward, Transfer,
+        Register, Heartbeat, Nudge, Offer, Inquire, AskLedger, ForwardEvidence, Forward, Transfer,
         InvokeAgent,
     }
 }
@@ -38,7 +38,10 @@ words! {
 impl Op {
     /// Whether an idle cluster does this on a timer.
     pub fn is_routine(self) -> bool {
-        matches!(self, Self::RenewNode | Self::RenewLease | Self::Heartbeat)
+        matches!(
+            self,
+            Self::RenewNode | Self::RenewLease | Self::Heartbeat | Self::Inquire
+        )
     }
 }
 
@@ -46,7 +49,7 @@ words! {
     /// A branch that runs only to repair what a fault interrupted.
     pub enum Recovery {
         TookExpiredLease, Deposed, ReleasedOnConflict, DuplicateUpdate, OfferRetried,
-        CallAnsweredFromLedger, CallUnknown, CallReissued, EvidenceForwarded,
+        CallAnsweredFromLedger, CallUnknown, CallReissued, EvidenceForwarded, SentElsewhere,
         PinLinked, PinWithdrawn, TicketRequeued, DuplicateDelivery, TurnUnknown, RetryAdmitted,
         ReceiptDamaged, ReceiptRebuilt, EntryAskedAgain,
         TopicFoundByNonce, SurplusTopic, HeaderResent, RevisionConflict, TitleReasserted,

@@ -111,8 +111,6 @@ pub enum StoreError {
     Unavailable(String),
     #[error("the store failed: {0}")]
     Sql(#[from] rusqlite::Error),
-    #[error("the store was written by a newer version")]
-    NewerSchema,
     /// The body chose to roll back.
     #[error("{0}")]
     Refused(#[from] crate::protocol::Refused),
@@ -120,7 +118,7 @@ pub enum StoreError {
 
 /// Connections need room for [`CACHED_STATEMENTS`] prepared statements.
 pub trait Database {
-    /// Called before any other use. Changes nothing when the schema is current.
+    /// Called before any write. Changes nothing when the schema is current.
     fn migrate(&self, migration: Migration) -> LocalBoxFuture<'_, Result<(), StoreError>>;
     fn read(&self, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;
     fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;

@@ -210,5 +210,17 @@ words! {
         BacklogBeforeNew,
         PurgeOwnGeneration,
         RecordFailureFirst,
+        ResendInDoubt,
+        ResendWhenRightsReturn,
+        SkipBlankParts,
+        RepliesInTurnOrder,
+        AnswerBeforeClosing,
+        SpeakAfterClose,
+        TellUnrouted,
+        TellInGeneral,
+        TellWaiting,
+        EditIsNoTurn,
+        EditReplacesText,
+        WaitKeepsItsEnd,
     }
 }

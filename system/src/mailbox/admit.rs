@@ -58,9 +58,12 @@ impl Desk<'_> {
             }
             pin = Some(receipt);
         }
-        self.check_not_closed()?;
-        if let Err(refused) = mail.input.check(&self.owner.node.config) {
-            // Only updates come this far unchecked. The receipt keeps them from blocking the journal.
+        let open = self.check_not_closed();
+        if !mail.id.is_from_bus() {
+            open.clone()?;
+        }
+        if let Err(refused) = open.and(mail.input.check(&self.owner.node.config)) {
+            // Only updates come this far. The receipt frees the journal, and brings their notice.
             return self.refuse(pin.as_ref(), mail, &refused).await;
         }
         self.admit_tickets().await?;

@@ -1,10 +1,11 @@
-//! The separate lane: commands and decision outcomes, whose id and effect commit together.
+//! The separate lane: commands, edits and decision outcomes, whose id and effect commit together.
 
 use super::admissions::{self, Ending, Progress};
 use super::desk::Desk;
 use crate::agent::Outcome;
 use crate::env::{Guard, Op, Recovery, Tx, Window};
-use crate::ids::{DecisionId, DeliveryId, SessionId};
+use crate::ids::{AdmissionKey, DecisionId, DeliveryId, SessionId};
+use crate::notice::Notice;
 use crate::runtime::{Result, TxResult};
 use crate::sql::Json;
 
@@ -36,27 +37,56 @@ pub(super) fn store_outcome(
     )? == 1)
 }
 
-pub(super) fn discard_unknown(tx: &Tx, session: &SessionId) -> TxResult<()> {
+/// Says whether there was such a turn.
+pub(super) fn discard_unknown(tx: &Tx, session: &SessionId) -> TxResult<bool> {
     match admissions::head(tx, session)? {
         Some(mut turn) if turn.state == Progress::Unknown => {
             (turn.state, turn.result) = (Progress::Terminal, Some(Json(Ending::Discarded)));
-            turn.store(tx)
+            turn.store(tx).map(|()| true)
         }
-        _ => Ok(()),
+        _ => Ok(false),
     }
 }
 
 impl Desk<'_> {
     /// A user's `/continue`. A repeat must not discard a turn that became unknown later.
     pub(super) async fn continue_queue(&self, id: DeliveryId) -> Result<()> {
-        let apply = move |tx: &Tx, session: &SessionId| {
-            if mark_applied(tx, session, id.as_str())? {
-                discard_unknown(tx, session)
-            } else {
-                Ok(())
+        self.speak(Op::ApplyCommand, move |outbox| {
+            if !mark_applied(outbox.tx, outbox.session, id.as_str())? {
+                return Ok(());
             }
-        };
-        self.write(Op::ApplyCommand, apply).await
+            let was_paused = discard_unknown(outbox.tx, outbox.session)?;
+            outbox.tell(&id, &Notice::Continued { was_paused })
+        })
+        .await
+    }
+
+    /// Gives a turn that has yet to start its new text. The receipt keeps the text that first came.
+    pub(super) async fn edit(
+        &self,
+        id: DeliveryId,
+        original: DeliveryId,
+        text: String,
+    ) -> Result<()> {
+        let replaces = self.env().guard(Guard::EditReplacesText) && !text.trim().is_empty();
+        self.speak(Op::ApplyEdit, move |outbox| {
+            let (tx, session) = (outbox.tx, outbox.session);
+            if !mark_applied(tx, session, id.as_str())? {
+                return Ok(());
+            }
+            match admissions::by_key(tx, session, &AdmissionKey::original(&original))? {
+                Some(turn) if turn.input.0.text == text => Ok(()),
+                Some(mut turn) if turn.state == Progress::Queued && replaces => {
+                    turn.input.0.text = text;
+                    let sql = "UPDATE admissions SET input = ? WHERE session = ? AND sequence = ?";
+                    Ok(tx
+                        .run(sql, (&turn.input, session, turn.sequence))
+                        .map(drop)?)
+                }
+                _ => outbox.tell(&id, &Notice::EditNotUsed),
+            }
+        })
+        .await
     }
 
     pub(super) async fn take_outcome(&self, id: DecisionId, outcome: Outcome) -> Result<()> {

@@ -5,6 +5,7 @@
 
 mod admissions;
 mod admit;
+mod backlog;
 mod control;
 mod desk;
 mod gate;
@@ -13,6 +14,7 @@ mod keeper;
 mod mail;
 mod operator;
 mod outbox;
+mod owed;
 mod post;
 pub(crate) mod producers;
 mod publish;
@@ -29,18 +31,19 @@ use std::rc::Rc;
 
 use tokio::sync::{Mutex, Notify};
 
+pub(crate) use self::backlog::{Activity, Backlog};
 pub(crate) use self::desk::Fence;
 pub(crate) use self::mail::Mail;
 pub(crate) use self::post::{Custody, FollowRoute, Parcel, Post};
 use crate::env::{Env, Moment};
 use crate::ids::SessionId;
 use crate::node::Node;
-use crate::protocol::Refusal;
+use crate::protocol::{Issue, Refusal};
 use crate::registry::ownership::Owned;
 use crate::runtime::Result;
 
 /// One script per format version.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("version-2.sql")];
 pub(crate) const SCHEMA_VERSION: u32 = MIGRATIONS.len() as u32;
 
 /// What a node keeps in memory for a session that it owns, did own, or is about to.
@@ -58,6 +61,8 @@ pub(crate) struct Mailbox {
     /// From before `started` is written until the result is.
     invoking: Cell<bool>,
     pub follow: RefCell<Option<FollowRoute>>,
+    /// Why the outbox's first entry is being sent again, for status.
+    resending: RefCell<Option<Issue>>,
     wake_keeper: Notify,
     wake_runner: Notify,
     wake_outbox: Notify,
@@ -135,6 +140,7 @@ impl Node {
                 leaving: Cell::default(),
                 invoking: Cell::default(),
                 follow: RefCell::default(),
+                resending: RefCell::default(),
                 wake_keeper: Notify::new(),
                 wake_runner: Notify::new(),
                 wake_outbox: Notify::new(),

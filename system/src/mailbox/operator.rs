@@ -34,7 +34,10 @@ impl Owner {
     pub async fn operate(&self, command: MailboxCommand) -> Result<()> {
         let mut desk = self.lock_open().await?;
         let result = match command {
-            MailboxCommand::Discard => desk.write(Op::ApplyCommand, discard_unknown).await,
+            MailboxCommand::Discard => desk
+                .write(Op::ApplyCommand, discard_unknown)
+                .await
+                .map(drop),
             MailboxCommand::Resend { entry } => {
                 let binding = desk.row.binding;
                 let resend = move |tx: &Tx, session: &_| match outbox::resend(
@@ -92,6 +95,7 @@ impl Owner {
             Ok(issues)
         };
         let mut issues = self.read(read).await?;
+        issues.extend(self.resending.borrow().clone());
         issues.extend(desk.state.damaged.iter().map(|(name, problem)| Issue {
             kind: IssueKind::DamagedReceipt,
             session: Some(self.session.clone()),

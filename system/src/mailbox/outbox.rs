@@ -1,24 +1,27 @@
-//! The outbox: replies and notices on their way to the session's topic, in order.
+//! The outbox: replies and notices on their way to the chat, in order, until each has shown.
 
 use std::collections::BTreeSet;
 
 use super::Owner;
-use super::receipt::Receipt;
-use crate::bus::ledger::{CallOutcome, Output};
+use super::owed::Outbox;
+use crate::bus::ledger::{CallOutcome, NOTICE_REFUSALS, Output, RESEND_DELAY, Source};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{BindingNumber, DeliveryId, RequestId, SessionId};
-use crate::protocol::{DeliveryState, Reason, Refusal};
+use crate::notice::Notice;
+use crate::protocol::{Issue, IssueKind, Refusal};
 use crate::runtime::{Backoff, Result, TxResult};
 use crate::sql::{row, words};
-use crate::text::{MESSAGE_LIMIT_UNITS, chunks, truncated};
+use crate::telegram::ApiError;
 
-const ERROR_LIMIT_CHARACTERS: usize = 500;
+/// How often Telegram may refuse a part, for another reason than rights, before its sender is told.
+const REPLY_REFUSALS: u32 = 4;
 
 words! {
-    enum Kind { Reply, Notice }
+    pub(super) enum Kind { Reply, Notice }
 }
 
 words! {
+    /// Only a store of version 1 has `unknown` entries, which wait for an operator.
     pub(super) enum EntryState { Pending, Sending, Sent, Refused, Unknown }
 }
 
@@ -27,70 +30,13 @@ row! {
         sequence: i64,
         delivery: DeliveryId,
         chunk: u32,
+        kind: Kind,
         text: String,
         binding: BindingNumber,
         state: EntryState,
         resend: u32,
-    }
-}
-
-/// What a final receipt owes the topic.
-pub(super) struct Owed {
-    kind: Kind,
-    text: String,
-}
-
-pub(super) fn owed_for(receipt: &Receipt) -> Option<Owed> {
-    let error = truncated(
-        receipt.error.as_deref().unwrap_or_default(),
-        ERROR_LIMIT_CHARACTERS,
-    );
-    let notice = match (receipt.state, receipt.reason) {
-        (_, Some(Reason::UnknownTurn)) => {
-            "A turn was interrupted, and may or may not have had its \
-            effects. It will not run again. Send /continue to resume this session."
-                .into()
-        }
-        // API callers read their receipts.
-        _ if !receipt.id.is_from_bus() => return None,
-        (_, Some(Reason::NotSent | Reason::PermissionDenied)) => return None,
-        (DeliveryState::Settled, _) => {
-            let text = receipt
-                .reply
-                .clone()
-                .filter(|reply| !reply.trim().is_empty())?;
-            return Some(Owed {
-                kind: Kind::Reply,
-                text,
-            });
-        }
-        (DeliveryState::Failed, _) => format!("The agent failed: {error}"),
-        (DeliveryState::Refused, _) => format!("This message was not accepted: {error}"),
-        _ => "This message was cancelled before it was answered.".into(),
-    };
-    Some(Owed {
-        kind: Kind::Notice,
-        text: format!("[notice] {}", notice.trim_end()),
-    })
-}
-
-impl Owed {
-    pub fn insert(
-        &self,
-        tx: &Tx,
-        session: &SessionId,
-        id: &DeliveryId,
-        binding: BindingNumber,
-    ) -> TxResult<()> {
-        for (chunk, text) in (0_u32..).zip(chunks(&self.text, MESSAGE_LIMIT_UNITS)) {
-            tx.run(
-                "INSERT INTO outbox (session, sequence, delivery, chunk, kind, text, binding, state)
-                 VALUES (?1, coalesce((SELECT max(sequence) FROM outbox WHERE session = ?1), 0) + 1,
-                     ?2, ?3, ?4, ?5, ?6, 'pending')",
-                (session, id, chunk, self.kind, text, binding),
-            )?;
-        }
-        Ok(())
+        /// No later entry of its delivery waits.
+        is_last: bool,
     }
 }
 
@@ -112,7 +58,10 @@ pub(super) fn deliveries(tx: &Tx, session: &SessionId) -> TxResult<BTreeSet<Deli
 pub(super) fn head(tx: &Tx, session: &SessionId) -> TxResult<Option<Entry>> {
     let oldest = |state: EntryState| {
         tx.first(
-            "SELECT sequence, delivery, chunk, text, binding, state, resend FROM outbox INDEXED BY outbox_open
+            "SELECT sequence, delivery, chunk, kind, text, binding, state, resend, NOT EXISTS (
+                 SELECT 1 FROM outbox INDEXED BY outbox_keys WHERE session = o.session
+                   AND delivery = o.delivery AND chunk > o.chunk AND state = 'pending')
+             FROM outbox AS o INDEXED BY outbox_open
              WHERE session = ? AND state IN ('pending', 'sending') AND state = ? ORDER BY sequence",
             (session, state),
         )
@@ -123,7 +72,7 @@ pub(super) fn head(tx: &Tx, session: &SessionId) -> TxResult<Option<Entry>> {
     }
 }
 
-/// Returns how many entries went back to `pending`.
+/// Returns how many entries went back to `pending`. Each keeps its request id, and so its doubt.
 pub(super) fn resend(
     tx: &Tx,
     session: &SessionId,
@@ -131,7 +80,7 @@ pub(super) fn resend(
     binding: BindingNumber,
 ) -> TxResult<usize> {
     Ok(tx.run(
-        "UPDATE outbox SET state = 'pending', resend = resend + 1, binding = ?3, problem = NULL
+        "UPDATE outbox SET state = 'pending', binding = ?3, problem = NULL
          WHERE session = ?1 AND state IN ('unknown', 'refused')
            AND (?2 ISNULL OR ?2 = delivery || ':' || chunk)",
         (session, key, binding),
@@ -141,8 +90,9 @@ pub(super) fn resend(
 impl Owner {
     pub(super) async fn send_replies(self) {
         let mut backoff = Backoff::quick(self.node.tuning().backoff_limit);
+        let mut refusals = 0;
         loop {
-            match Box::pin(self.send_next()).await {
+            match Box::pin(self.send_next(&mut refusals)).await {
                 Ok(sent) => {
                     backoff.reset();
                     if !sent {
@@ -157,16 +107,28 @@ impl Owner {
         }
     }
 
-    /// Says whether there may be more to send.
-    async fn send_next(&self) -> Result<bool> {
+    /// Says whether there may be more to send. `refusals` counts those of the first entry.
+    async fn send_next(&self, refusals: &mut u32) -> Result<bool> {
         let env = self.env();
         let Some((entry, output)) = self.claim().await? else {
+            self.resending.take();
             return Ok(false);
         };
         let (state, message, problem) = match self.node.send_output(output).await {
             Ok(CallOutcome::Succeeded(message)) => (EntryState::Sent, Some(message), None),
-            Ok(CallOutcome::Refused(error)) => (EntryState::Refused, None, Some(error.description)),
-            Ok(CallOutcome::Unknown) => (EntryState::Unknown, None, None),
+            Ok(CallOutcome::Refused(error)) if self.gives_up(&entry, &error, refusals) => {
+                (EntryState::Refused, None, Some(error.description))
+            }
+            Ok(CallOutcome::Refused(error)) => {
+                return self
+                    .put_off(&entry, IssueKind::RefusedSend, &error.description)
+                    .await;
+            }
+            Ok(CallOutcome::Unknown) => {
+                return self
+                    .put_off(&entry, IssueKind::UnknownSend, "it may have been sent")
+                    .await;
+            }
             Ok(CallOutcome::RetryWait(wait)) => {
                 env.sleep(wait.min(self.node.tuning().backoff_limit)).await;
                 return if wait.is_zero() {
@@ -187,27 +149,57 @@ impl Owner {
             Err(refused) => return Err(refused),
         };
         env.window(Window::OutboxSentNotRecorded).await;
-        let record = move |tx: &Tx, session: &SessionId| {
-            Ok(tx.run(
+        let record = move |outbox: &Outbox| {
+            let (tx, session) = (outbox.tx, outbox.session);
+            let recorded = tx.run(
                 "UPDATE outbox SET state = ?, message = ?, problem = ?
-                 WHERE session = ? AND sequence = ? AND resend = ? AND state = 'sending'",
-                (
-                    state,
-                    message,
-                    problem,
-                    session,
-                    entry.sequence,
-                    entry.resend,
-                ),
-            )?)
+                 WHERE session = ? AND sequence = ? AND state = 'sending'",
+                (state, message, &problem, session, entry.sequence),
+            )?;
+            let told = "SELECT 1 FROM outbox INDEXED BY outbox_keys
+                        WHERE session = ? AND delivery = ? AND kind = 'notice'";
+            match problem {
+                Some(problem)
+                    if recorded == 1 && !tx.exists(told, (session, &entry.delivery))? =>
+                {
+                    outbox.tell(&entry.delivery, &Notice::NotPosted(session, &problem))
+                }
+                _ => Ok(()),
+            }
         };
         let desk = self.lock_open().await?;
-        desk.write(Op::RecordEntry, record).await?;
+        desk.speak(Op::RecordEntry, record).await?;
+        *refusals = 0;
+        self.resending.take();
         self.changed.notify_waiters();
         if desk.row.gate.is_some() {
             self.wake_keeper.notify_one();
         }
         Ok(true)
+    }
+
+    fn gives_up(&self, entry: &Entry, error: &ApiError, refusals: &mut u32) -> bool {
+        if error.is_lack_of_rights() {
+            return !self.env().guard(Guard::ResendWhenRightsReturn);
+        }
+        *refusals += 1;
+        match entry.kind {
+            Kind::Reply => error.is_shut_topic() || *refusals >= REPLY_REFUSALS,
+            Kind::Notice => *refusals >= NOTICE_REFUSALS,
+        }
+    }
+
+    /// Leaves the entry first in the outbox, and fails so that the next try backs off.
+    async fn put_off(&self, entry: &Entry, kind: IssueKind, problem: &str) -> Result<bool> {
+        let detail = format!("{problem}; it is being sent again");
+        self.resending.replace(Some(Issue {
+            kind,
+            session: Some(self.session.clone()),
+            subject: format!("{}:{}", entry.delivery, entry.chunk),
+            detail: detail.clone(),
+        }));
+        self.env().sleep(RESEND_DELAY).await;
+        Refusal::Unavailable.err(detail)
     }
 
     /// Commits `sending` for the next entry, or finds it so.
@@ -241,9 +233,14 @@ impl Owner {
         let output = Output {
             request: RequestId::derive(&self.session, key, entry.resend),
             session: self.session.clone(),
-            generation: desk.row.generation,
-            binding: entry.binding,
-            sequence: entry.sequence,
+            source: Source {
+                generation: desk.row.generation,
+                binding: entry.binding,
+                sequence: entry.sequence,
+                about: entry.delivery.sequence(),
+                is_notice: entry.kind == Kind::Notice,
+                is_last: entry.is_last,
+            },
             text: entry.text.clone(),
         };
         Ok(Some((entry, output)))

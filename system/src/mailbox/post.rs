@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::desk::Fence;
-use super::{Mail, Owner};
+use super::{Backlog, Mail, Owner};
 use crate::agent::Outcome;
 use crate::authority::nodes::NodeRecord;
 use crate::env::{Guard, Moment, Op, Recovery};
@@ -36,8 +36,16 @@ pub(crate) enum Post {
     Update {
         mail: Mail,
         binding: BindingNumber,
+        closed: bool,
         rebind: Option<RebindId>,
     },
+    Edit {
+        id: DeliveryId,
+        original: DeliveryId,
+        text: String,
+    },
+    /// Asks for the session's backlog, and changes nothing.
+    Inquire,
     Deliver(Mail),
     Settle(Mail),
     Continue(DeliveryId),
@@ -50,6 +58,7 @@ pub(crate) enum Post {
 pub(crate) enum Custody {
     Receipt(Answer),
     Applied,
+    Backlog(Backlog),
 }
 
 /// Where a session went, remembered for a while so that late messages can follow it.
@@ -150,6 +159,7 @@ impl Owner {
             Post::Update {
                 mail,
                 binding,
+                closed,
                 rebind,
             } => {
                 match &rebind {
@@ -157,10 +167,14 @@ impl Owner {
                         desk.close_gate(operation).await?;
                         self.node.heartbeat.hurry();
                     }
-                    None => desk.learn(false, Some(binding)).await?,
+                    None => desk.learn(closed, Some(binding)).await?,
                 }
                 Some(desk.deliver(mail, rebind).await?)
             }
+            Post::Edit { id, original, text } => {
+                desk.edit(id, original, text).await.map(|()| None)?
+            }
+            Post::Inquire => return desk.backlog().await.map(Custody::Backlog),
             Post::Deliver(mail) => Some(desk.deliver(mail, None).await?),
             Post::Settle(mail) => Some(desk.settle(mail).await?),
             Post::Continue(id) => desk.continue_queue(id).await.map(|()| None)?,

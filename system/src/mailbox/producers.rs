@@ -93,7 +93,7 @@ async fn submit(
     };
     match node.receive(parcel).await? {
         Custody::Receipt(answer) => Ok(answer),
-        Custody::Applied => Refusal::OutcomeUnknown.err("the owner gave no receipt"),
+        _ => Refusal::OutcomeUnknown.err("the owner gave no receipt"),
     }
 }
 

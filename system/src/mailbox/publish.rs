@@ -5,7 +5,7 @@ use super::admit::Source;
 use super::desk::Desk;
 use super::receipt::{Receipt, Retry};
 use super::receipt_files::file_name;
-use super::{Mail, hold, outbox};
+use super::{Mail, hold, outbox, owed};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{AdmissionKey, DeliveryId};
 use crate::protocol::{DeliveryState, Reason, Refusal};
@@ -113,9 +113,10 @@ impl Desk<'_> {
 
     /// Creates the outbox entries that a final receipt owes, unless they exist.
     async fn enqueue(&self, receipt: &Receipt) -> Result<()> {
-        let Some(owed) = outbox::owed_for(receipt).filter(|_| !self.row.closed) else {
+        let closed = self.row.closed;
+        if !owed::is_owed(receipt, closed) || closed && !self.env().guard(Guard::SpeakAfterClose) {
             return Ok(());
-        };
+        }
         let id = receipt.id.clone();
         if self
             .owner
@@ -125,15 +126,9 @@ impl Desk<'_> {
             return Ok(());
         }
         self.env().window(Window::MailboxPublishedNotEnqueued).await;
-        let (id, binding) = (receipt.id.clone(), self.row.binding);
-        let written = self
-            .write(Op::Enqueue, move |tx, session| {
-                owed.insert(tx, session, &id, binding)
-            })
-            .await;
-        // After an error too: the entries may have committed.
-        self.owner.wake_outbox();
-        written
+        let receipt = receipt.clone();
+        self.speak(Op::Enqueue, move |outbox| outbox.answer(&receipt, closed))
+            .await
     }
 
     /// An operator replaces a damaged receipt with what the database can vouch for.

@@ -49,14 +49,7 @@ pub async fn run(
 async fn start(env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>), String> {
     config.validate()?;
     let bot = config.bot().ok_or("the token names no bot")?;
-    migrate(
-        &env,
-        &*env.authority,
-        authority::MIGRATIONS,
-        "the authority",
-    )
-    .await?;
-    migrate(&env, &*env.local, mailbox::MIGRATIONS, "the local database").await?;
+    migrate(&env).await.map_err(|refused| refused.detail)?;
     let listener = env
         .network
         .listen()

@@ -1,44 +1,51 @@
-//! Bringing a database's schema up to date at start-up.
+//! Bringing both databases' schemas up to date at start-up.
 
-use rusqlite::ErrorCode;
-use rusqlite_migration::{Error, M, MigrationDefinitionError, Migrations};
+use rusqlite::{Connection, ErrorCode};
+use rusqlite_migration::{Error, M, Migrations};
 
-use crate::env::{Database, Env, StoreError};
+use crate::env::{Database, Env, StoreError, Tx};
 use crate::protocol::Refusal;
-use crate::runtime::TxResult;
+use crate::runtime::{Result, TxResult};
+use crate::{authority, mailbox};
 
-/// Waits out an unavailable store, so that a node can start during an outage.
-pub(super) async fn migrate(
-    env: &Env,
-    store: &dyn Database,
-    scripts: &'static [&str],
-    name: &str,
-) -> Result<(), String> {
-    let attempt = async || match apply(store, scripts).await {
-        Err(StoreError::NewerSchema) => Refusal::Incompatible.err(format!(
-            "{name} was written by a newer version of the gateway; upgrade this node"
-        )),
-        Err(StoreError::Sql(error))
-            if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) =>
-        {
-            Refusal::Incompatible.err(format!("{name} is not a SQLite database"))
-        }
-        other => Ok(other.inspect_err(|error| tracing::warn!(%error, "cannot open {name}"))?),
-    };
-    env.insist(attempt).await.map_err(|refused| refused.detail)
+/// Changes neither store unless both can be used. Waits out one that is unavailable, so that a
+/// node can start during an outage.
+pub(super) async fn migrate(env: &Env) -> Result<()> {
+    let stores = [
+        (&*env.authority, authority::MIGRATIONS, "the authority"),
+        (&*env.local, mailbox::MIGRATIONS, "the local database"),
+    ];
+    for (store, scripts, name) in stores {
+        let inspect = async || store.query(move |tx| inspect(tx, scripts, name)).await;
+        env.insist(inspect).await?;
+    }
+    for (store, scripts, _) in stores {
+        env.insist(async || Ok(apply(store, scripts).await?))
+            .await?;
+    }
+    Ok(())
 }
 
-/// Brings an older store up to date, and refuses a newer one without writing.
+fn inspect(tx: &Tx, scripts: &[&str], name: &str) -> TxResult<()> {
+    match tx.one::<(u32,)>("PRAGMA user_version", ()) {
+        Ok((version,)) if version as usize > scripts.len() => Refusal::Incompatible.err(format!(
+            "{name} was written by a newer version of the gateway; upgrade this node"
+        )),
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => {
+            Refusal::Incompatible.err(format!("{name} is not a SQLite database"))
+        }
+        read => Ok(read.map(drop)?),
+    }
+}
+
 async fn apply(store: &dyn Database, scripts: &'static [&str]) -> TxResult<()> {
-    let migration = |connection: &mut rusqlite::Connection| {
+    let migration = |connection: &mut Connection| {
         let steps = Migrations::new(scripts.iter().copied().map(M::up).collect());
         steps.to_latest(connection).map_err(|error| match error {
-            Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead) => {
-                StoreError::NewerSchema
-            }
             Error::RusqliteError { err, .. } => StoreError::Sql(err),
             other => StoreError::Unavailable(other.to_string()),
         })
     };
-    store.migrate(Box::new(migration)).await
+    let applied = store.migrate(Box::new(migration)).await;
+    applied.inspect_err(|error| tracing::warn!(%error, "cannot migrate a database"))
 }

@@ -65,9 +65,10 @@ const CLUSTER_ISSUES: &[(IssueKind, &str)] = &[
     ),
     (
         IssueKind::HaltedDecision,
-        "SELECT session, decision, format('part %d for chat %d is %s', part + 1, chat, state)
+        "SELECT session, decision, format('part %d for chat %d is %s', part + 1, chat,
+             iif(state = 'intent', 'refused, and is sent again: ' || problem, state))
          FROM decisions JOIN decision_parts AS p USING (decision)
-         WHERE finished = 0 AND state IN ('unknown', 'refused')
+         WHERE finished = 0 AND (state IN ('unknown', 'refused') OR state = 'intent' AND problem NOTNULL)
            AND decision NOT IN (SELECT decision FROM resolutions)
            AND NOT EXISTS (SELECT 1 FROM decision_parts WHERE (decision, chat, part)
                = (p.decision, p.chat, p.part) AND resend > p.resend)",

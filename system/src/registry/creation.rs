@@ -12,10 +12,9 @@ use crate::runtime::Result;
 
 impl Entry {
     pub(super) fn wants_topic(&self) -> bool {
-        let vacant = self
-            .record
-            .as_ref()
-            .is_none_or(|it| it.lifecycle == Lifecycle::Inactive);
+        // The old topic may stay open for its last replies, which may in turn need the new one.
+        let left = |it: Lifecycle| !it.is_live() && it != Lifecycle::Quarantined;
+        let vacant = self.record.as_ref().is_none_or(|it| left(it.lifecycle));
         vacant && self.session.subscribed && !self.session.closed
     }
 }
@@ -40,8 +39,8 @@ pub(super) async fn claim(leader: &Leader, session: &SessionId) -> Result<Next> 
         if quarantine::is_in_doubt(tx, &entry)? {
             return Refusal::Unavailable.err("the session's last topic record is in doubt");
         }
-        if let Some(inactive) = &mut entry.record {
-            inactive.retired = true;
+        if let Some(left) = &mut entry.record {
+            left.retired = true;
         }
         entry.store(tx)?;
         let title = title::provisional(&entry.session.title, &nonce);

@@ -27,7 +27,7 @@ pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Res
         ),
         session: record.session.clone(),
         basis: Basis::Header(record.id.clone()),
-        content: Content::Message { text, markup: None },
+        content: Content::plain(text),
     };
     let problem = match leader.ask_ledger(call).await? {
         CallOutcome::Succeeded(message) => {
@@ -45,13 +45,13 @@ pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Res
         }
         CallOutcome::RetryWait(wait) => return Ok(Next::After(wait)),
         CallOutcome::Refused(error) => Some(error.description),
-        // The one `unknown` that is resent unasked: a spare header is harmless.
         CallOutcome::Unknown => None,
     };
     env.probe.recovered(Recovery::HeaderResent);
-    let owe =
-        move |record: &mut Record| (record.header_resend, record.problem) = (resend + 1, problem);
-    revise(leader, Op::RecordHeader, entry, owe).await?;
+    if problem.is_some() && problem != record.problem {
+        let refused = move |record: &mut Record| record.problem = problem;
+        revise(leader, Op::RecordHeader, entry, refused).await?;
+    }
     Refusal::Unavailable.err("the header is owed again")
 }
 

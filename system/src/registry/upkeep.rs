@@ -15,8 +15,8 @@ pub(crate) fn due(tx: &Tx, guards: Guards) -> TxResult<Vec<SessionId>> {
     Ok(tx.values(
         "SELECT s.session FROM sessions AS s
          LEFT JOIN topics AS t ON t.session = s.session AND retired = 0
-         WHERE NOT closed AND subscribed AND CASE coalesce(lifecycle, 'inactive')
-             WHEN 'inactive' THEN 1
+         WHERE NOT closed AND subscribed AND CASE
+             WHEN lifecycle ISNULL OR lifecycle NOT IN ('active', 'grace', 'quarantined') THEN 1
              ELSE ?1 AND lifecycle IN ('active', 'grace') AND NOT missing AND (header != 'pinned'
                  OR reassert > reasserted OR title_owner = 'gateway' AND t.title IS NOT s.title)
          END

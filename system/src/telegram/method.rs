@@ -33,6 +33,8 @@ pub(crate) enum Method<'a> {
         text: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         reply_markup: Option<&'a Markup>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reply_parameters: Option<Quote>,
     },
     CreateForumTopic {
         chat_id: ChatId,
@@ -96,6 +98,22 @@ impl Method<'_> {
             | Self::CloseForumTopic { chat_id, .. }
             | Self::PinChatMessage { chat_id, .. }
             | Self::EditMessageReplyMarkup { chat_id, .. } => Some(*chat_id),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Quote {
+    message_id: MessageId,
+    allow_sending_without_reply: bool,
+}
+
+impl Quote {
+    /// The message may have been deleted since.
+    pub fn of(message_id: MessageId) -> Self {
+        Self {
+            message_id,
+            allow_sending_without_reply: true,
         }
     }
 }

@@ -7,5 +7,5 @@ pub(crate) mod update;
 
 pub use self::client::verify_token;
 pub(crate) use self::client::{Api, Connection};
-pub(crate) use self::method::{Markup, Method};
+pub(crate) use self::method::{Markup, Method, Quote};
 pub(crate) use self::outcome::{ApiError, Outcome, secret_half};

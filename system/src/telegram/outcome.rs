@@ -45,6 +45,15 @@ impl ApiError {
         ])
     }
 
+    pub fn is_shut_topic(&self) -> bool {
+        self.is_missing_topic() || self.says(&["TOPIC_CLOSED"])
+    }
+
+    /// The bot may not write there, until someone lets it again.
+    pub fn is_lack_of_rights(&self) -> bool {
+        self.code == 403 || self.says(&[" rights", "CHAT_WRITE_FORBIDDEN", "CHAT_RESTRICTED"])
+    }
+
     pub fn is_missing_message(&self) -> bool {
         self.says(&["message to pin not found", "message to edit not found"])
     }

@@ -39,6 +39,7 @@ pub(crate) struct Chat {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct User {
     pub id: UserId,
+    pub username: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -98,34 +99,49 @@ pub(crate) struct Act {
     pub chat: ChatId,
     pub topic: Option<TopicId>,
     pub message: MessageId,
-    /// Whether `message` existed before: true of edits, presses and reactions.
-    pub refers_back: bool,
+    pub kind: ActKind,
     pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ActKind {
+    Message,
+    Edit,
+    /// A press or a reaction, on a message that may be anyone's.
+    Gesture,
 }
 
 impl Update {
     pub fn act(&self) -> Option<Act> {
-        let about = |message: &Message, user, refers_back, text| Act {
+        let about = |message: &Message, user, kind, text| Act {
             user,
             chat: message.chat.id,
             topic: message.topic(),
             message: message.message_id,
-            refers_back,
+            kind,
             text,
         };
         if let Some(message) = self.message.as_ref().or(self.edited_message.as_ref()) {
             let text = message.text.clone().or_else(|| message.caption.clone());
-            let edited = self.message.is_none();
+            let kind = match self.message {
+                Some(_) => ActKind::Message,
+                None => ActKind::Edit,
+            };
             return Some(about(
                 message,
                 message.sender()?,
-                edited,
+                kind,
                 text.unwrap_or_default(),
             ));
         }
         if let Some(press) = &self.callback_query {
             let text = format!("[pressed] {}", press.data);
-            return Some(about(press.message.as_ref()?, press.from.id, true, text));
+            return Some(about(
+                press.message.as_ref()?,
+                press.from.id,
+                ActKind::Gesture,
+                text,
+            ));
         }
         let reaction = self.message_reaction.as_ref()?;
         let emoji = reaction
@@ -137,19 +153,37 @@ impl Update {
             chat: reaction.chat.id,
             topic: None,
             message: reaction.message_id,
-            refers_back: true,
+            kind: ActKind::Gesture,
             text: format!("[reacted] {}", emoji.collect::<String>()),
         })
     }
 }
 
 impl Act {
-    /// What follows `/name` or `/name@bot`, if this is a new message giving that command.
-    pub fn command(&self, name: &str) -> Option<&str> {
-        let (word, rest) = first_word(&self.text);
-        let given = word.strip_prefix('/')?.split('@').next()?;
-        (given == name && !self.refers_back).then_some(rest)
+    pub fn is_private(&self) -> bool {
+        self.chat.0 == self.user.0
     }
+
+    /// The name in `/name` or `/name@bot`, and what follows it, unless it is for another bot.
+    pub fn command(&self, bot: &str) -> Option<(&str, &str)> {
+        let (word, rest) = first_word(&self.text);
+        let word = word.strip_prefix('/')?;
+        let (name, to) = word.split_once('@').unwrap_or((word, bot));
+        (!name.is_empty() && name.chars().all(is_in_a_name) && to.eq_ignore_ascii_case(bot))
+            .then_some((name, rest))
+    }
+
+    /// Whether it gives the bot a command, or mentions it.
+    pub fn calls(&self, bot: &str) -> bool {
+        let names = self.text.split('@').skip(1);
+        let mut names = names.filter_map(|rest| rest.split(|it| !is_in_a_name(it)).next());
+        self.command(bot).is_some()
+            || !bot.is_empty() && names.any(|name| name.eq_ignore_ascii_case(bot))
+    }
+}
+
+fn is_in_a_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
 }
 
 pub(crate) fn first_word(text: &str) -> (&str, &str) {

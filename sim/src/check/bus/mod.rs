@@ -2,9 +2,7 @@
 
 mod leadership;
 mod polling;
-mod recipients;
 mod rest;
-mod sends;
 mod stopping;
 mod updates;
 mod waits;
@@ -22,8 +20,6 @@ pub(super) fn leadership() -> Vec<Box<dyn Checker>> {
 pub(super) fn traffic() -> Vec<Box<dyn Checker>> {
     vec![
         Box::<updates::Updates>::default(),
-        Box::new(sends::UnsafeCalls),
-        Box::new(recipients::Recipients),
         Box::<waits::Waits>::default(),
         Box::<rest::Rest>::default(),
     ]

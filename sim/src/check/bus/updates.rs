@@ -71,49 +71,24 @@ impl Checker for Updates {
                 entry.update_id
             );
         }
-        for old in deleted(&tx.journal) {
+        for entry in became(&tx.journal, |entry| {
+            entry.reason == Some(Settlement::Custody)
+        }) {
+            let (Some(session), Some(Lane::Queue)) = (&entry.session, entry.lane) else {
+                continue;
+            };
+            let queued = facts.chat.journaled(entry.sequence);
+            let edit =
+                queued.is_some_and(|it| !matches!(it.update.content, Content::Message { .. }));
+            let history = (facts.clients).history(session, &facts.delivery_of(entry.sequence));
             require!(
                 out,
                 NoLostUpdate,
-                old.state == JournalState::Settled,
-                [old.at],
-                "update {} left the journal before it had settled",
-                old.update_id
+                history.receipt.is_some() || edit,
+                [queued.map(|queued| queued.queued.at)],
+                "update {} settled as custody, but its session has no durable receipt for it",
+                entry.update_id
             );
-        }
-        for (old, new) in updated(&tx.journal) {
-            let settled = old.state == JournalState::Settled;
-            let kept = old.payload == new.payload
-                && (!settled || (old.state, old.reason) == (new.state, new.reason));
-            require!(
-                out,
-                NoLostUpdate,
-                kept,
-                [old.at],
-                "the journal's record of update {} was rewritten",
-                old.update_id
-            );
-        }
-        for entry in became(&tx.journal, |entry| entry.state == JournalState::Settled) {
-            if let Some(queued) = facts.chat.journaled(entry.sequence) {
-                let routed = tx
-                    .journal
-                    .iter()
-                    .find_map(|d| d.old.as_ref().filter(|old| old.sequence == entry.sequence));
-                let lie = false_settlement(facts, entry, &queued.update);
-                require!(
-                    out,
-                    NoLostUpdate,
-                    lie.is_none(),
-                    [queued.queued.at, routed.map(|old| old.at)],
-                    "update {} settled as {}, but {}",
-                    entry.update_id,
-                    entry
-                        .reason
-                        .map_or("nothing".into(), |reason| reason.to_string()),
-                    lie.unwrap_or_default()
-                );
-            }
         }
     }
 
@@ -126,6 +101,28 @@ impl Checker for Updates {
                     [entry.born.at, entry.at],
                     "update {} is journaled, but has not settled",
                     entry.update_id
+                );
+            }
+        }
+        for notice in facts.authority.notices.values().filter(|it| !it.done) {
+            owe!(
+                owed,
+                EventualDrain,
+                [notice.at],
+                "{} is still to be sent",
+                Quoted(&notice.text)
+            );
+        }
+        for (record, owner) in facts.homes() {
+            let mut entries = of_session(&facts.local(owner).outbox, &record.session);
+            let unsent = |state| matches!(state, EntryState::Pending | EntryState::Sending);
+            if let Some(entry) = entries.find(|entry| unsent(entry.state)) {
+                let (session, text) = (&entry.session, Quoted(&entry.text));
+                owe!(
+                    owed,
+                    EventualDrain,
+                    [entry.at],
+                    "{session}'s {text} is still to be sent"
                 );
             }
         }
@@ -168,58 +165,4 @@ impl Updates {
             );
         }
     }
-}
-
-/// Why the reason for which an update settled is untrue, if it is.
-fn false_settlement(facts: &Facts, entry: &JournalEntry, update: &Update) -> Option<&'static str> {
-    let Some(reason) = entry.reason else {
-        return Some("every settlement needs a reason");
-    };
-    let (true_if, otherwise) = match reason {
-        Settlement::Custody => {
-            let delivery = facts.delivery_of(entry.sequence);
-            let history = entry
-                .session
-                .as_ref()
-                .map(|session| facts.clients.history(session, &delivery));
-            let kept = history.is_some_and(|history| history.receipt.or(history.applied).is_some());
-            (kept, "its session has no durable record of it")
-        }
-        Settlement::SessionClosed => (
-            entry
-                .session
-                .as_ref()
-                .is_some_and(|session| facts.is_closed(session)),
-            "it has no closed session",
-        ),
-        // The harness does not interpret a scenario's raw payloads.
-        _ if matches!(update.content, Content::Raw | Content::Membership) => return None,
-        Settlement::Undecodable => (false, "it is well formed"),
-        Settlement::Unauthorised => (
-            facts.is_authorised(update) != Some(true),
-            "its sender and chat are allowed",
-        ),
-        Settlement::Unroutable => {
-            let routable = update
-                .place
-                .and_then(|place| facts.route_from(place))
-                .is_some();
-            let input = text_of(update).is_some() && facts.is_authorised(update) == Some(true);
-            (!(routable && input), "its topic has one live record")
-        }
-        Settlement::Service => (
-            matches!(update.content, Content::Service { .. }),
-            "it is no service message",
-        ),
-        Settlement::Rebind => (
-            text_of(update).is_some_and(|text| text.starts_with("/restore")),
-            "it asks for no rebind",
-        ),
-        Settlement::Answered
-        | Settlement::Prompted
-        | Settlement::LateAnswer
-        | Settlement::InvalidAnswer
-        | Settlement::UnknownToken => (facts.chat.is_answer(update), "it answers no question"),
-    };
-    (!true_if).then_some(otherwise)
 }

@@ -6,7 +6,9 @@ use crate::telegram::Answer;
 #[derive(Default)]
 pub(super) struct Waits {
     /// Deleting the row does not end a wait. Only time does, on the clock of whoever timed it.
-    recorded: Vec<(ChatId, Moment, Duration)>,
+    recorded: Vec<(ChatWait, Moment)>,
+    /// The furthest that each node's wall clock has been ahead of the run's, in milliseconds.
+    clocks: BTreeMap<Node, i64>,
     /// What each boot was last told about a chat. It binds that boot whether or not it is stored.
     told: BTreeMap<(Boot, ChatId), Told>,
 }
@@ -18,21 +20,33 @@ struct Told {
     length: Duration,
 }
 
+impl Waits {
+    /// The earliest that a node's clocks can show a wait to be over.
+    fn end(&self, facts: &Facts, node: Node, (wait, began): &(ChatWait, Moment)) -> Duration {
+        let length = Duration::from_secs(wait.seconds.unsigned_abs());
+        let by_wall = wait.until - self.clocks.get(&node).unwrap_or(&0);
+        let left =
+            Duration::from_millis(by_wall.try_into().unwrap_or(0)).saturating_sub(began.time);
+        began.time + facts.machines.at_least(node, length.min(left))
+    }
+}
+
 impl Checker for Waits {
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        let ahead = self.clocks.entry(tx.by.node).or_default();
+        *ahead = (*ahead).max(tx.wall_ms - facts.now.as_millis() as i64);
         for (old, wait) in written(&tx.waits) {
             if old.is_none_or(|old| *old.row != *wait) {
                 out.saw("flood-waits");
-                let length = Duration::from_secs(wait.seconds.unsigned_abs());
-                self.recorded.push((wait.chat, facts.moment(), length));
+                self.recorded.push((wait.clone(), facts.moment()));
             }
         }
         for gone in deleted(&tx.waits) {
-            // A fast clock ends a wait early for later leaders too, who never learn of it.
-            self.recorded.retain(|(chat, began, length)| {
-                let over = began.time + facts.machines.at_least(tx.by.node, *length);
-                *chat != gone.chat || !(over..began.time + *length).contains(&facts.now)
-            });
+            // A wrong clock ends a wait early for later leaders too, who never learn of it.
+            let mut recorded = std::mem::take(&mut self.recorded);
+            recorded
+                .retain(|it| it.0.chat != gone.chat || facts.now < self.end(facts, tx.by.node, it));
+            self.recorded = recorded;
         }
         for call in became(&tx.calls, |call| call.state == CallState::RetryWait) {
             let arrived = facts.last_arrival(&call.request);
@@ -112,9 +126,9 @@ impl Checker for Waits {
                 call.method
             );
         }
-        for (chat, began, length) in &self.recorded {
-            let over = began.time + facts.machines.at_least(boot.node, *length);
-            if call.chat != Some(*chat) || written >= over + facts.slack {
+        for recorded @ (wait, began) in &self.recorded {
+            let over = self.end(facts, boot.node, recorded);
+            if call.chat != Some(wait.chat) || written >= over + facts.slack {
                 continue;
             }
             // A call starts some time before it is written: its connection must open first.
@@ -131,10 +145,11 @@ impl Checker for Waits {
                 RetryAfterHonoured,
                 started_before || written >= over,
                 [began.at],
-                "{} called {} {:?} into a wait of {length:?}",
+                "{} called {} {:?} into a wait of {} s",
                 facts.name(boot.node),
                 call.method,
-                written.saturating_sub(began.time)
+                written.saturating_sub(began.time),
+                wait.seconds
             );
         }
     }

@@ -250,7 +250,7 @@ fn eligible<'a>(facts: &'a Facts, update: &Update) -> Option<(&'a Stored<Decisio
     valid.then_some((decision, pick))
 }
 
-pub(super) fn is_valid(question: &Question, pick: &Pick) -> bool {
+fn is_valid(question: &Question, pick: &Pick) -> bool {
     let choice = question
         .choices
         .iter()

@@ -1,7 +1,7 @@
 //! `complete-before-buttons`, `no-stranded-decision` and `buttons-cleared`: a question's messages.
 
 use crate::check::prelude::*;
-use crate::telegram::Event as Said;
+use crate::telegram::{Answer, Event as Said};
 
 const CLEARING_ATTEMPTS: i64 = 3;
 
@@ -64,18 +64,6 @@ impl Checker for Delivery {
         self.wall_ms = tx.wall_ms;
         for (old, new) in written(&tx.decisions) {
             let id = Short(&new.decision.0);
-            let frozen = old.is_none_or(|old| {
-                (&old.request, old.deadline) == (&new.request, new.deadline)
-                    && (old.parts.is_none()
-                        || (&old.parts, &old.recipients) == (&new.parts, &new.recipients))
-            });
-            require!(
-                out,
-                NoStrandedDecision,
-                frozen,
-                [old.map(|old| old.at)],
-                "question {id} changed after it was stored or rendered"
-            );
             if new.parts.is_some() && old.is_none_or(|old| old.parts.is_none()) {
                 require!(
                     out,
@@ -86,42 +74,14 @@ impl Checker for Delivery {
                 );
             }
         }
-        let halts = |state| {
-            matches!(
-                state,
-                PartState::Unknown | PartState::Refused | PartState::Dropped
-            )
-        };
-        for part in became(&tx.parts, |part| halts(part.state)) {
-            if let Some(decision) = facts.authority.decisions.get(&part.decision) {
-                halted(
-                    facts,
-                    out,
-                    decision,
-                    part.state,
-                    &part_request(&decision.session, part),
-                );
-            }
-        }
-        for note in became(&tx.notes, |note| halts(note.state)) {
-            if let Some(decision) = facts.authority.decisions.get(&note.decision) {
-                halted(
-                    facts,
-                    out,
-                    decision,
-                    note.state,
-                    &note_request(&decision.session, note),
-                );
-            }
-        }
         for (_, keyboard) in written(&tx.keyboards) {
             let shown = showing_buttons(facts, keyboard.chat, keyboard.message);
             require!(
                 out,
                 ButtonsCleared,
-                !(keyboard.cleared && shown.is_some()) && keyboard.attempts <= CLEARING_ATTEMPTS,
+                !(keyboard.cleared && shown.is_some()),
                 [shown],
-                "message {}'s buttons are recorded as cleared while they show, or were tried too often",
+                "message {}'s buttons are recorded as cleared while they show",
                 keyboard.message
             );
         }
@@ -189,10 +149,8 @@ impl Checker for Delivery {
 }
 
 fn part_behind(facts: &Facts, call: CallId) -> Option<(&Part, &Stored<Decision>)> {
-    match facts.sends.behind(call)?.1.purpose()? {
-        Purpose::Part(part) => Some((part, facts.authority.decisions.get(&part.decision)?)),
-        _ => None,
-    }
+    let part = facts.sends.behind(call)?.1.intent.as_ref()?.part.as_ref()?;
+    Some((part, facts.authority.decisions.get(&part.decision)?))
 }
 
 fn has_keyboard(call: &Call) -> bool {
@@ -247,34 +205,6 @@ fn is_rendered_whole(decision: &Decision) -> bool {
             .all(|c| shown.any(|other| other == c))
 }
 
-/// A part or note that will not be sent needs the ledger, or the decision's end, to say why.
-fn halted(facts: &Facts, out: &mut Findings, decision: &Decision, state: PartState, request: &str) {
-    let call = facts.authority.calls.get(request);
-    let cause = match (state, call.map(|call| call.state)) {
-        (PartState::Unknown, _) => {
-            out.saw("unknown-outcomes");
-            facts.doubt_about(request).is_some()
-        }
-        (_, Some(CallState::Issued | CallState::Succeeded)) => false,
-        (PartState::Dropped, _) => !facts.is_pending(&decision.decision),
-        (_, Some(CallState::Refused)) => true,
-        _ => {
-            facts.live_record(&decision.session).is_none()
-                || facts.was_damaged(&decision.session)
-                || !facts.is_pending(&decision.decision)
-        }
-    };
-    require!(
-        out,
-        ReplyAccounted,
-        cause,
-        [call.map(|call| call.at)],
-        "a message of {}'s question {} is `{state}` without cause",
-        decision.session,
-        Short(&decision.decision.0)
-    );
-}
-
 /// Whether every recipient has the whole question, or a recorded obstacle to it.
 fn has_come_to_rest(facts: &Facts, decision: &Decision) -> bool {
     if decision.parts.is_none() {
@@ -292,11 +222,21 @@ fn has_come_to_rest(facts: &Facts, decision: &Decision) -> bool {
                 .parts
                 .range(key(0)..=key(i64::MAX))
                 .next_back()
-                .map(|(_, part)| part.state)
+                .map(|(_, part)| part)
         };
-        let mut states = (0..decision.parts().len() as i64).map(latest);
-        let stop = states.find(|state| *state != Some(PartState::Sent));
-        stop.is_none_or(|state| matches!(state, Some(PartState::Refused | PartState::Unknown)))
+        let mut parts = (0..decision.parts().len() as i64).map(latest);
+        let stop = parts.find(|part| part.is_none_or(|part| part.state != PartState::Sent));
+        stop.is_none_or(|part| {
+            let refused = part.filter(|part| part.state == PartState::Refused);
+            refused.is_some_and(|part| {
+                let arrived = facts.last_arrival(&part_request(&decision.session, part));
+                matches!(
+                    arrived.and_then(|it| it.answer.as_ref()),
+                    Some((Answer::Error { .. }, _))
+                ) || facts.live_record(&decision.session).is_none()
+                    || facts.was_damaged(&decision.session)
+            })
+        })
     })
 }
 

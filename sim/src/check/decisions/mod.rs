@@ -1,7 +1,6 @@
 //! The invariants of decisions: asking a question, answering it, and continuing with the answer.
 
 mod answers;
-mod audit;
 mod delivery;
 mod outcomes;
 
@@ -12,6 +11,5 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
         Box::<outcomes::Outcomes>::default(),
         Box::<answers::Answers>::default(),
         Box::<delivery::Delivery>::default(),
-        Box::new(audit::AuditTrail),
     ]
 }

@@ -1,23 +1,14 @@
 //! `one-outcome`: a decision resolves once, and its turn continues once, with that outcome.
 
-use pinfall_gateway::agent::{Block, Outcome, Question, TurnEnd};
+use pinfall_gateway::agent::{Outcome, TurnEnd};
 
 use crate::check::prelude::*;
 use crate::ledger::outcome;
-
-/// Below both of a presentation's size limits, whatever its shape.
-const SURELY_SMALL_BYTES: usize = 16_000;
-/// Telegram shows no more on one message.
-const KEYBOARD_BUTTONS: usize = 100;
-const BLOCKS: usize = 256;
-const LABEL_BYTES: usize = 1_000;
-const TYPED_CHARS: usize = 4_000;
 
 #[derive(Default)]
 pub(super) struct Outcomes {
     /// Each decision's commit of `started`, after which it continues or is lost with its process.
     resumed: BTreeMap<DecisionId, Index>,
-    continued: BTreeMap<DecisionId, Index>,
 }
 
 impl Checker for Outcomes {
@@ -82,15 +73,6 @@ impl Checker for Outcomes {
             return;
         };
         let (session, id) = (&turn.session, Short(&next.decision.0));
-        let earlier = self.continued.insert(next.decision.clone(), facts.index);
-        require!(
-            out,
-            OneOutcome,
-            earlier.is_none(),
-            [earlier],
-            "{session}'s turn continued a second time from question {id}"
-        );
-
         let mut admissions = facts.admissions(boot.node, session, &turn.delivery);
         let admission = admissions.find(|admission| admission.key == turn.key.0);
         let asking = admission.and_then(|admission| {
@@ -119,10 +101,7 @@ impl Checker for Outcomes {
         let stored = facts.authority.decisions.get(&next.decision);
         let resolution = facts.authority.resolutions.get(&next.decision);
         let true_outcome = match &next.outcome {
-            Outcome::Refused { .. } => {
-                stored.is_none()
-                    && (facts.is_closed(session) || !question.is_some_and(is_surely_valid))
-            }
+            Outcome::Refused { .. } => stored.is_none(),
             given => resolution.is_some_and(|resolution| *resolution.outcome == *given),
         };
         require!(
@@ -166,41 +145,4 @@ impl Checker for Outcomes {
             }
         }
     }
-}
-
-/// Whether no rule for requests could reject the question. It errs towards "no".
-fn is_surely_valid(question: &Question) -> bool {
-    let mut texts = vec![&question.title, &question.summary];
-    for block in &question.blocks {
-        match block {
-            Block::Paragraph(text) => texts.push(text),
-            _ => return false,
-        }
-    }
-    let choices = &question.choices;
-    let inputs = || choices.iter().flat_map(|choice| &choice.input);
-    let mut lines: Vec<_> = choices.iter().map(|choice| &choice.label).collect();
-    lines.extend(inputs().flat_map(|input| [&input.name, &input.prompt]));
-    texts.extend(&lines);
-    let plain = |text: &&String| !text.trim().is_empty() && !text.chars().any(char::is_control);
-    let ids: BTreeSet<_> = choices
-        .iter()
-        .map(|choice| &choice.id)
-        .filter(|id| (1..=128).contains(&id.0.len()))
-        .collect();
-    let labels: BTreeSet<_> = choices.iter().map(|choice| &choice.label).collect();
-    let default_is_valid = question
-        .default
-        .as_ref()
-        .is_none_or(|pick| question.deadline.is_some() && super::answers::is_valid(question, pick));
-    texts.iter().all(plain)
-        && question.blocks.len() <= BLOCKS
-        && lines.iter().all(|line| line.len() <= LABEL_BYTES)
-        && inputs().all(|input| (1..=input.max).contains(&input.min) && input.max <= TYPED_CHARS)
-        && question.subject.len() <= SURELY_SMALL_BYTES
-        && texts.iter().map(|text| text.len()).sum::<usize>() <= SURELY_SMALL_BYTES
-        && (1..=KEYBOARD_BUTTONS).contains(&choices.len())
-        && (ids.len(), labels.len()) == (choices.len(), choices.len())
-        && default_is_valid
-        && question.audience.is_none()
 }

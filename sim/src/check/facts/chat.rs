@@ -15,7 +15,6 @@ pub(in crate::check) struct Shown {
     /// As it now stands.
     pub message: Arc<Posted>,
     pub at: Index,
-    pub time: Duration,
     pub deleted: bool,
     pub pinned: bool,
     pub ever_pinned: bool,
@@ -95,7 +94,6 @@ impl Chat {
                 let shown = Shown {
                     message: message.clone(),
                     at: now.at,
-                    time: now.time,
                     deleted: false,
                     pinned: false,
                     ever_pinned: false,

@@ -49,8 +49,6 @@ pub(in crate::check) struct History {
     /// A durable receipt that is more than a pin.
     pub receipt: Option<Index>,
     pub held: Option<Index>,
-    /// Applied as a control command.
-    pub applied: Option<Index>,
     pub admitted: Option<Index>,
     /// A producer was told that the session has it.
     pub acknowledged: Option<Index>,
@@ -136,10 +134,6 @@ impl Clients {
             history
                 .identity
                 .get_or_insert_with(|| (*entry.input).clone());
-        }
-        for command in inserted(&tx.commands) {
-            let history = self.entry(&command.session, &DeliveryId(command.id.clone()));
-            history.applied.get_or_insert(at);
         }
     }
 

@@ -22,8 +22,6 @@ pub(super) struct Facts {
     pub tuning: Tuning,
     /// Longer than a healthy exchange with Telegram plus the commit that follows it.
     pub slack: Duration,
-    /// The ledger lacks the stores: it has no commits and no files.
-    pub outside: bool,
     pub now: Duration,
     /// The latest event.
     pub index: Index,
@@ -55,13 +53,6 @@ pub(super) struct Tenure {
     pub ended: Option<Moment>,
 }
 
-/// An event's place in the ledger, and its time.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Moment {
-    pub at: Index,
-    pub time: Duration,
-}
-
 /// An event, in the form that checkers want it.
 pub(super) enum Happened {
     Commit(Box<Tx>),
@@ -80,7 +71,6 @@ impl Facts {
             // A plan with bad settings never gets as far as running.
             tuning: plan.gateway.clone().try_into().unwrap_or_default(),
             slack: Duration::from_millis(500) + 6 * plan.network.latency.max,
-            outside: false,
             now: Duration::ZERO,
             index: 0,
             names: nodes.iter().map(|name| name.to_string().into()).collect(),

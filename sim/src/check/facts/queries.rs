@@ -2,7 +2,7 @@
 
 use crate::check::prelude::*;
 use crate::ledger::Reply;
-use crate::telegram::{ApiFault, Posted};
+use crate::telegram::ApiFault;
 
 impl Facts {
     pub fn name(&self, node: Node) -> &NodeId {
@@ -181,21 +181,6 @@ impl Facts {
     /// The update behind a delivery, if it came from Telegram.
     pub fn update_behind(&self, delivery: &DeliveryId) -> Option<&Queued> {
         self.chat.journaled(sequence_in(delivery)?)
-    }
-
-    /// The outbox entry that `event` shows in Telegram, and its message.
-    pub fn output_posted<'a>(&'a self, event: &'a Event) -> Option<(&'a OutboxEntry, &'a Posted)> {
-        let Event::Telegram(telegram::Event::MessagePosted {
-            by: Actor::Bot { call, .. },
-            message,
-        }) = event
-        else {
-            return None;
-        };
-        match self.sends.behind(*call)?.1.purpose()? {
-            Purpose::Outbox(entry) => Some((entry, message)),
-            _ => None,
-        }
     }
 
     /// The client's request that `event` answers, and the answer.

@@ -3,24 +3,15 @@
 //! Telegram never sees a request id, so a call is matched to an `issued` row by its boot, its
 //! place and the text of that row's intent.
 
+use crate::check::people::REPEAT_MARK;
 use crate::check::prelude::*;
 use crate::telegram::{ApiFault, Event as Said};
 
-/// What an unsafe call is for.
-#[derive(Clone)]
-pub(in crate::check) enum Purpose {
-    Outbox(Arc<OutboxEntry>),
-    Claim(Text),
-    Header(RecordId),
-    Part(Arc<Part>),
-    Note,
-}
-
 pub(in crate::check) struct Intent {
-    pub purpose: Purpose,
+    /// The part of a question that it sends, if any.
+    pub part: Option<Arc<Part>>,
     /// Unknown for a header, which the gateway words itself.
     pub text: Option<Text>,
-    pub at: Index,
 }
 
 /// One commit of `issued`, which entitles its boot to one transmission.
@@ -46,16 +37,6 @@ pub(in crate::check) struct Send {
     pub intent: Option<Intent>,
     pub flights: Vec<Flight>,
     pub effects: Vec<Effect>,
-}
-
-impl Send {
-    pub fn purpose(&self) -> Option<&Purpose> {
-        self.intent.as_ref().map(|intent| &intent.purpose)
-    }
-
-    pub fn made(&self, id: i64) -> bool {
-        self.effects.iter().any(|effect| effect.id == id)
-    }
 }
 
 #[derive(Default)]
@@ -88,7 +69,7 @@ impl Sends {
     }
 
     pub fn commit(&mut self, tx: &Tx, authority: &Tables, now: Moment) {
-        self.note_intents(tx, authority, now.at);
+        self.note_intents(tx, authority);
         for (old, call) in written(&tx.calls) {
             if old.is_some_and(|old| (old.state, old.attempt) == (call.state, call.attempt)) {
                 continue;
@@ -111,38 +92,30 @@ impl Sends {
         }
     }
 
-    fn note_intents(&mut self, tx: &Tx, authority: &Tables, at: Index) {
-        let mut intend = |request: String, purpose, text: Option<&Text>| {
+    fn note_intents(&mut self, tx: &Tx, authority: &Tables) {
+        let mut intend = |request: String, part, text: Option<&Text>| {
             let send = self.by_request.entry(request.into()).or_default();
             let text = text.cloned();
-            send.intent.get_or_insert(Intent { purpose, text, at });
+            send.intent.get_or_insert(Intent { part, text });
         };
-        for entry in tx.outbox.iter().filter_map(|delta| delta.new.as_ref()) {
-            if entry.state == EntryState::Sending {
-                intend(
-                    entry_request(entry),
-                    Purpose::Outbox(entry.clone()),
-                    Some(&entry.text),
-                );
-            }
+        for (_, entry) in written(&tx.outbox).filter(|(_, new)| new.state == EntryState::Sending) {
+            intend(entry_request(entry), None, Some(&entry.text));
+        }
+        for notice in inserted(&tx.notices) {
+            intend(format!("/notice:{}/0", notice.id), None, Some(&notice.text));
         }
         for claim in inserted(&tx.claims) {
-            let purpose = Purpose::Claim(claim.nonce.clone());
-            intend(claim_request(claim), purpose, Some(&claim.title));
+            intend(claim_request(claim), None, Some(&claim.title));
         }
         for (_, record) in written(&tx.topics).filter(|(_, new)| new.header == Header::Owed) {
-            intend(
-                header_request(record),
-                Purpose::Header(record.record.clone()),
-                None,
-            );
+            intend(header_request(record), None, None);
         }
         for part in tx.parts.iter().filter_map(|delta| delta.new.as_ref()) {
             if let Some(decision) = authority.decisions.get(&part.decision) {
                 let text = decision.parts().get(part.part as usize);
                 intend(
                     part_request(&decision.session, part),
-                    Purpose::Part(part.clone()),
+                    Some(part.clone()),
                     text,
                 );
             }
@@ -150,7 +123,7 @@ impl Sends {
         for note in tx.notes.iter().filter_map(|delta| delta.new.as_ref()) {
             if let Some(decision) = authority.decisions.get(&note.decision) {
                 let request = note_request(&decision.session, note);
-                intend(request, Purpose::Note, Some(&note.text));
+                intend(request, None, Some(&note.text));
             }
         }
     }
@@ -180,7 +153,7 @@ impl Sends {
     }
 
     fn transmit(&mut self, call: &Call, written: Duration) {
-        let fits = |request: &Text, text: Option<&Text>| {
+        let fits = |request: &Text, text: Option<&str>| {
             let send = &self.by_request[request];
             let Some(flight) = send.flights.last() else {
                 return false;
@@ -189,14 +162,20 @@ impl Sends {
                 && flight.issued.time <= written
                 && (call.chat, call.topic) == (Some(flight.place.chat), flight.place.topic)
                 && (call.method == Method::CreateForumTopic) == request.contains("/claim:")
-                && send.intent.as_ref().and_then(|intent| intent.text.as_ref()) == text
+                && send
+                    .intent
+                    .as_ref()
+                    .and_then(|intent| intent.text.as_deref())
+                    == text
         };
         let newest = |text| {
             self.untransmitted
                 .iter()
                 .rposition(|request| fits(request, text))
         };
-        if let Some(position) = newest(call.text.as_ref()).or_else(|| newest(None)) {
+        let text =
+            (call.text.as_deref()).map(|text| text.strip_prefix(REPEAT_MARK).unwrap_or(text));
+        if let Some(position) = newest(text).or_else(|| newest(None)) {
             let request = self.untransmitted.remove(position);
             let send = self.by_request.get_mut(&request);
             if let Some(flight) = send.and_then(|send| send.flights.last_mut()) {

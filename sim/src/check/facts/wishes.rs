@@ -18,14 +18,11 @@ pub(in crate::check) enum Wish<'a> {
     ReleaseClaim(&'a SessionId),
     BindClaim(TopicId),
     LiftQuarantine(&'a SessionId),
-    Settle(&'a DeliveryId),
     Discard(&'a SessionId),
-    Resend(&'a SessionId),
     Rebuild(&'a SessionId, &'a DeliveryId),
     Delete(&'a SessionId),
     Answer(&'a DecisionId, &'a Pick),
     Cancel(&'a DecisionId),
-    ResendQuestion(&'a DecisionId),
 }
 
 impl Clients {
@@ -46,7 +43,6 @@ impl Asked {
         match (wish, &*self.request) {
             (Wish::Close(id), Request::Close { session })
             | (Wish::Detach(id), Request::Detach { session }) => session.as_str() == id.name(),
-            (Wish::Settle(id), Request::Settle(mail)) => mail.id == *id,
             (_, Request::Operator(command)) => commands(wish, command),
             _ => false,
         }
@@ -81,11 +77,9 @@ fn commands(wish: Wish, command: &Command) -> bool {
         (Wish::Answer(id, said), Command::AnswerDecision { decision, pick }) => {
             (decision, pick) == (id, said)
         }
-        (Wish::Cancel(id), Command::CancelDecision { decision })
-        | (Wish::ResendQuestion(id), Command::ResendDecision { decision }) => decision == id,
+        (Wish::Cancel(id), Command::CancelDecision { decision }) => decision == id,
         (_, Command::Mailbox { session, command }) => match (wish, command) {
             (Wish::Discard(of), MailboxCommand::Discard)
-            | (Wish::Resend(of), MailboxCommand::Resend { .. })
             | (Wish::Delete(of), MailboxCommand::Delete) => session == of,
             (Wish::Rebuild(of, delivery), MailboxCommand::RebuildReceipt { id }) => {
                 (session, id) == (of, delivery)

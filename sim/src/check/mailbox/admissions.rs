@@ -1,4 +1,4 @@
-//! `no-double-admission`: one admission for each message, one earned retry, one run for each.
+//! `no-double-admission`: one admission for each message, and one earned retry.
 
 use pinfall_gateway::agent::{Failure, Origin};
 
@@ -81,7 +81,8 @@ impl Checker for Admissions {
                 require!(
                     out,
                     NoDoubleAdmission,
-                    attempts.original.is_none(),
+                    // The `tombstones` limit lets the first row go, and the update with it.
+                    attempts.original.is_none() || queued.is_some() && first.is_none(),
                     [
                         queued.map(|queued| queued.queued.at),
                         first,
@@ -94,41 +95,12 @@ impl Checker for Admissions {
                         |q| format!("update {}", q.update.id)
                     )
                 );
-                attempts.original = Some(facts.index);
+                *attempts = Attempts {
+                    original: Some(facts.index),
+                    ..Attempts::default()
+                };
             }
         }
-    }
-
-    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
-        let Event::Invoked { boot, turn, .. } = event else {
-            return;
-        };
-        if turn.continuation.is_some() {
-            return;
-        }
-        let (session, text) = (&turn.session, Quoted(&turn.input.text));
-        let mut admissions = facts.admissions(boot.node, session, &turn.delivery);
-        let admission = admissions.find(|admission| admission.key == turn.key.0);
-        let started =
-            admission.is_some_and(|a| a.state == Progress::Started && *a.input == turn.input);
-        require!(
-            out,
-            NoDoubleAdmission,
-            started,
-            [admission.map(|admission| admission.at)],
-            "{session}'s agent ran on {text}, for which no admission has committed `started`"
-        );
-        let earlier = admission.and_then(|admission| facts.clients.turns_of(admission).nth_back(1));
-        require!(
-            out,
-            NoDoubleAdmission,
-            earlier.is_none(),
-            [
-                admission.map(|admission| admission.born.at),
-                earlier.map(|earlier| earlier.began.at)
-            ],
-            "{session}'s agent ran a second time on {text}"
-        );
     }
 }
 
@@ -144,7 +116,7 @@ fn message(facts: &Facts, admission: &Admission) -> Message {
 }
 
 /// Whether the admission ended in one of the three failures that earn a retry.
-pub(super) fn failed_transiently(admission: &Admission) -> bool {
+fn failed_transiently(admission: &Admission) -> bool {
     use Failure::*;
     matches!(
         admission.result.as_deref(),

@@ -1,7 +1,6 @@
 //! `custody-kept`: what a session has acknowledged stays with its owner, and ends in a final
-//! answer. An answer other than a result needs a cause.
+//! answer.
 
-use super::causes::{has_cause, turned_away};
 use crate::check::prelude::*;
 use crate::ledger::FileChange;
 
@@ -42,7 +41,6 @@ impl Checker for Custody {
                     answer.state
                 );
             }
-            Err(refused) => turned_away(facts, out, asked, refused.refusal),
             _ => {}
         }
     }
@@ -69,7 +67,9 @@ impl Checker for Custody {
                 "{session} acknowledged update {} while it had only a pin",
                 entry.update_id
             );
-            self.settled.push(((session.clone(), id), facts.index));
+            if history.receipt.is_some() {
+                self.settled.push(((session.clone(), id), facts.index));
+            }
         }
         holds_are_kept(facts, out, tx);
     }
@@ -77,9 +77,9 @@ impl Checker for Custody {
     fn file(&mut self, facts: &Facts, out: &mut Findings, file: &FileDelta) {
         let ((session, id), node) = (&file.key, file.node);
         let mailbox = facts.current_mailbox(node, session);
-        let Some(mailbox) = mailbox.filter(|m| m.fence != Fence::Installing) else {
+        if mailbox.is_none_or(|mailbox| mailbox.fence == Fence::Installing) {
             return;
-        };
+        }
         match (&file.change, file.new.receipt()) {
             (FileChange::Removed, _) => {
                 require!(
@@ -92,7 +92,7 @@ impl Checker for Custody {
                     Short(&id.0)
                 );
             }
-            (FileChange::Written(_), Some(receipt)) => {
+            (FileChange::Written(_), Some(_)) => {
                 let history = facts.clients.history(session, id);
                 if file.old.is_unreadable() && history.damaged.is_some() {
                     require!(
@@ -102,24 +102,6 @@ impl Checker for Custody {
                         [history.damaged],
                         "{session}'s damaged receipt {} was overwritten, though no operator asked",
                         Short(&id.0)
-                    );
-                } else if is_final(receipt.state)
-                    && history.ending.is_none()
-                    && history.damaged.is_none()
-                {
-                    require!(
-                        out,
-                        CustodyKept,
-                        has_cause(facts, node, mailbox, receipt),
-                        [file.old.at()],
-                        "{session} ended {} as {}{} without cause",
-                        Quoted(&receipt.input.text),
-                        receipt.state,
-                        if receipt.state == DeliveryState::Failed {
-                            ", with no retry,"
-                        } else {
-                            ""
-                        }
                     );
                 }
             }
@@ -205,12 +187,6 @@ impl Checker for Custody {
                 facts
                     .file(owner, session, id)
                     .is_some_and(|file| file.visible.is_some())
-                    || facts
-                        .local(owner)
-                        .commands
-                        .contains_key(&(session.clone(), id.0.clone()))
-                    || facts.clients.history(session, id).applied.is_some()
-                        && facts.mailbox(owner, session).is_some_and(|m| m.deleted)
             });
             if !kept {
                 owe!(

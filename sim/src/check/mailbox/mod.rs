@@ -2,10 +2,8 @@
 
 mod admissions;
 mod answers;
-mod causes;
 mod custody;
 mod order;
-mod outbox;
 mod ownership;
 mod pins;
 mod turns;
@@ -20,7 +18,6 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
         Box::<answers::Answers>::default(),
         Box::<turns::Turns>::default(),
         Box::<order::Order>::default(),
-        Box::<outbox::Outbox>::default(),
         Box::<custody::Custody>::default(),
     ]
 }

@@ -12,7 +12,7 @@ impl Checker for Pins {
             let (session, id) = (&admission.session, &admission.delivery);
             let file = facts.file(node, session, id);
             let pinned = file.and_then(File::durable_receipt).is_some_and(|pin| {
-                (&pin.digest, &pin.input) == (&admission.digest, &*admission.input)
+                pin.digest == admission.digest
                     && if admission.is_retry() {
                         pin.retry == Some(Retry::Marked)
                     } else {

@@ -1,5 +1,5 @@
-//! How turns end: as the agent ended them (`answers-stable`), cancelled for a reason
-//! (`custody-kept`), or `unknown` because their process died under them (`reply-accounted`).
+//! How turns end: as the agent ended them (`answers-stable`), or else cancelled for a reason, or
+//! `unknown` because their process died under them (`custody-kept`).
 
 use pinfall_gateway::agent::TurnEnd;
 
@@ -30,7 +30,7 @@ impl Checker for Turns {
                     let died = starter.is_some_and(|boot| died_in_flight(facts, *boot, old));
                     require!(
                         out,
-                        ReplyAccounted,
+                        CustodyKept,
                         died,
                         [old.at],
                         "{}'s turn for {} is `unknown`, though no fault ended its process while it ran",
@@ -42,30 +42,6 @@ impl Checker for Turns {
                 Progress::Parked | Progress::Terminal => ended(facts, out, old, new),
                 Progress::Queued => {}
             }
-        }
-        for line in inserted(&tx.transcript).filter(|line| !tx.installs(&line.session)) {
-            let mut turns = tx.progressed();
-            require!(
-                out,
-                AnswersStable,
-                turns.any(|(_, turn)| (&turn.session, &turn.key) == (&line.session, &line.key)),
-                [],
-                "{}'s transcript gained a line, though no turn began or ended",
-                line.session
-            );
-        }
-        for (old, new) in updated(&tx.admissions).filter(|(_, new)| !tx.installs(&new.session)) {
-            let same = (&old.key, &old.digest, &old.input) == (&new.key, &new.digest, &new.input)
-                && (old.result.is_none() || new.result.is_none() || old.result == new.result);
-            require!(
-                out,
-                AnswersStable,
-                same,
-                [old.at],
-                "{}'s admission of delivery {} was rewritten",
-                new.session,
-                Short(&new.delivery.0)
-            );
         }
     }
 
@@ -149,7 +125,7 @@ fn ended(facts: &Facts, out: &mut Findings, old: &Stored<Admission>, new: &Admis
             let asked = old.state == Progress::Unknown && may_discard(facts, session);
             return require!(
                 out,
-                ReplyAccounted,
+                CustodyKept,
                 asked,
                 [old.at],
                 "{session} discarded its {} turn for {text}, though nobody asked",

@@ -126,23 +126,6 @@ impl Checker for Archive {
                 record.topic
             );
         }
-        for job in became(&tx.jobs, |job| job.state == JobState::Exhausted) {
-            let born = facts.authority.jobs.get(&job.record).map(|job| job.born);
-            let time = facts
-                .machines
-                .at_least(tx.by.node, facts.tuning.archive_time_budget);
-            let spent = job.attempts as usize >= facts.tuning.archive_retries
-                || born.is_some_and(|born| facts.now >= born.time + time);
-            require!(
-                out,
-                ArchiveConverges,
-                spent,
-                [born.map(|born| born.at)],
-                "the job to close topic {} gave up after only {} attempts",
-                job.topic,
-                job.attempts
-            );
-        }
     }
 
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {

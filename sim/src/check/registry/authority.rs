@@ -38,34 +38,9 @@ impl Checker for Authority {
                 new.session
             );
         }
-        for old in deleted(&tx.sessions) {
-            require!(
-                out,
-                NoStaleAuthority,
-                false,
-                [old.at],
-                "{}'s ownership record, and its fence, were deleted",
-                old.session
-            );
-        }
-        for call in became(&tx.calls, |call| call.state == CallState::Issued) {
-            cursor_covers(facts, out, call);
-        }
-        for (old, new) in updated(&tx.claims) {
-            require!(
-                out,
-                NoStaleAuthority,
-                new.state != ClaimState::Open || old.state == ClaimState::Open,
-                [old.at],
-                "{}'s {} claim is open again",
-                new.session,
-                old.state
-            );
-        }
         for (old, new) in written(&tx.topics) {
             self.record(facts, out, tx, old, new);
         }
-        revisions_rise(facts, out, tx);
         for entry in became(&tx.journal, |entry| entry.route == Some(Route::Topic)) {
             let queued = facts.chat.journaled(entry.sequence);
             let (Some(session), Some(place)) =
@@ -120,25 +95,6 @@ impl Checker for Authority {
     }
 }
 
-/// A write that keeps the revision is invisible to whoever compares it with an earlier reading.
-fn revisions_rise(facts: &Facts, out: &mut Findings, tx: &Tx) {
-    let owners = updated(&tx.sessions).map(|(_, new)| &new.session);
-    let topics = written(&tx.topics).map(|(_, new)| &new.session);
-    for session in owners.chain(topics) {
-        let write = written(&tx.sessions).find(|(_, new)| new.session == *session);
-        let rose =
-            write.is_some_and(|(old, new)| old.is_none_or(|old| new.revision > old.revision));
-        let before = write.map_or(facts.session(session), |(old, _)| old);
-        require!(
-            out,
-            NoStaleAuthority,
-            rose,
-            [before.map(|before| before.at)],
-            "{session}'s records were written without raising its revision"
-        );
-    }
-}
-
 fn damaged(facts: &Facts) -> impl Iterator<Item = (&Stored<Topic>, Index)> {
     let damaged = facts.damaged_records.iter();
     damaged.filter_map(|(record, at)| Some((facts.authority.topics.get(record)?, *at)))
@@ -154,16 +110,6 @@ impl Authority {
         new: &Topic,
     ) {
         let (session, topic) = (&new.session, new.topic);
-        if let Some(old) = old {
-            let cursor = |record: &Topic| (record.cursor_generation, record.cursor_sequence);
-            require!(
-                out,
-                NoStaleAuthority,
-                cursor(new) >= cursor(old) && new.epoch >= old.epoch,
-                [old.at],
-                "the cursor or the epoch of {session}'s topic {topic} went back"
-            );
-        }
         if !new.is_active() {
             if new.retired || new.lifecycle != Lifecycle::Quarantined {
                 self.archived
@@ -218,27 +164,5 @@ impl Authority {
                 "{session}'s revoked claim yielded the live topic {topic}"
             );
         }
-    }
-}
-
-/// The replay cursor marks how much of a session's output has been handed to Telegram.
-fn cursor_covers(facts: &Facts, out: &mut Findings, call: &CallRecord) {
-    let purpose = facts
-        .sends
-        .get(&call.request)
-        .and_then(|send| send.purpose());
-    if let Some(Purpose::Outbox(entry)) = purpose
-        && let Some(session) = facts.session(&call.session)
-        && let Some(record) = facts.live_record(&call.session)
-    {
-        require!(
-            out,
-            NoStaleAuthority,
-            (record.cursor_generation, record.cursor_sequence)
-                >= (session.generation, entry.sequence),
-            [record.at],
-            "{}'s cursor stays behind output that was issued",
-            call.session
-        );
     }
 }

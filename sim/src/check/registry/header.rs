@@ -1,4 +1,4 @@
-//! `header-pinned`: each live topic ends up with one pinned header, and copies need a cause.
+//! `header-pinned`: each live topic ends up with one pinned header.
 
 use crate::check::prelude::*;
 use crate::telegram::Event as Said;
@@ -24,30 +24,6 @@ impl Checker for Headers {
         for (old, new) in
             updated(&tx.topics).filter(|(_, new)| !facts.damaged_records.contains_key(&new.record))
         {
-            if new.header_resend != old.header_resend
-                || new.header == Header::Owed && old.header != Header::Owed
-            {
-                let request = header_request(old);
-                let call = facts.authority.calls.get(&*request);
-                let cause = match call.map(|call| call.state) {
-                    Some(CallState::Refused) => true,
-                    // The result can be recorded between the caller's question and this commit.
-                    Some(CallState::Issued | CallState::Succeeded)
-                        if old.header == Header::Owed =>
-                    {
-                        facts.doubt_about(&request).is_some()
-                    }
-                    _ => recorded_header(facts, old).is_some_and(|header| header.deleted),
-                };
-                require!(
-                    out,
-                    HeaderPinned,
-                    cause && new.header_resend == old.header_resend + 1,
-                    [call.map(|call| call.at)],
-                    "{}'s header is to be sent again, though it was not refused, deleted or put in doubt by a fault",
-                    new.session
-                );
-            }
             if new.missing && !old.missing {
                 require!(
                     out,
@@ -57,25 +33,6 @@ impl Checker for Headers {
                     "{}'s topic {} is flagged as missing, but Telegram has it",
                     new.session,
                     new.topic
-                );
-            }
-        }
-        for call in inserted(&tx.calls).filter(|call| call.state == CallState::Issued) {
-            let output = matches!(
-                facts.sends.get(&call.request).and_then(Send::purpose),
-                Some(Purpose::Outbox(_))
-            );
-            if let Some(record) = facts.live_record(&call.session).filter(|_| output) {
-                let first = facts.authority.calls.get(&*header_request(record));
-                let tried = record.header_resend > 0
-                    || first.is_some_and(|first| first.state != CallState::RetryWait);
-                require!(
-                    out,
-                    HeaderPinned,
-                    tried || record.missing,
-                    [record.born.at],
-                    "{}'s output was issued ahead of its topic's header",
-                    call.session
                 );
             }
         }

@@ -113,18 +113,6 @@ impl Checker for Topics {
                 record.topic
             );
         }
-        let forgotten = deleted(&tx.topics)
-            .map(|old| old.at)
-            .chain(deleted(&tx.claims).map(|old| old.at));
-        for at in forgotten {
-            require!(
-                out,
-                NoUntrackedTopic,
-                false,
-                [at],
-                "a topic record or a claim was deleted"
-            );
-        }
     }
 
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {

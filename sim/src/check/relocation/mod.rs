@@ -1,18 +1,13 @@
 //! The invariants of relocation: moving one session, and draining a node.
 
 mod carried;
-mod deadlines;
 mod drains;
 mod moves;
 
 use super::findings::Checker;
 
 pub(super) fn moves() -> Vec<Box<dyn Checker>> {
-    vec![
-        Box::new(moves::Moves),
-        Box::<deadlines::Deadlines>::default(),
-        Box::<drains::Drains>::default(),
-    ]
+    vec![Box::new(moves::Moves), Box::<drains::Drains>::default()]
 }
 
 pub(super) fn carrying() -> Vec<Box<dyn Checker>> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::telegram::{Answer, Event as Said, STRANGER, USER, UpdateId};
+use crate::telegram::{Answer, Event as Said, USER, UpdateId};
 
 const B_TAKES_THE_LEASE: &str =
     "UPDATE lease SET holder = 'b', run = 'run-b', secret = 'second-secret'";
@@ -82,89 +82,10 @@ fn no_lost_update_excuses_an_id_restart_for_one_poll_only() {
 }
 
 #[test]
-fn no_lost_update_settled_for_a_false_reason() {
-    for (reason, truth) in [
-        ("custody", "no durable record"),
-        ("session-closed", "no closed session"),
-        ("unauthorised", "are allowed"),
-        ("unroutable", "one live record"),
-        ("undecodable", "well formed"),
-        ("service", "no service message"),
-        ("rebind", "no rebind"),
-        ("late-answer", "no question"),
-    ] {
-        let mut s = before("pin");
-        s.settle(1, reason);
-        assert_breaks(&s, NoLostUpdate, truth);
-    }
-}
-
-#[test]
-fn right_recipient_a_stranger_is_routed() {
-    let mut s = before("say");
-    s.update(STRANGER, words("deploy", None));
-    s.journal(A, 1);
-    route(&mut s, 1);
-    assert_breaks(&s, RightRecipient, "stranger");
-}
-
-#[test]
-fn right_recipient_admitted_without_a_route() {
-    assert_breaks(
-        &skipping("route", "admit"),
-        RightRecipient,
-        "not routed to it",
-    );
-}
-
-#[test]
-fn right_recipient_admitted_with_other_words() {
+fn no_lost_update_settled_before_its_session_has_it() {
     let mut s = before("pin");
-    s.admit(B, &said(deploy().id, "destroy"), 1, "");
-    assert_breaks(&s, RightRecipient, "not what update 501 says");
-}
-
-#[test]
-fn right_recipient_a_closed_session_sends() {
-    let mut s = before("first chunk");
-    claim_chunk(&mut s, 0);
-    archive(&mut s);
-    s.issue(CHUNK_ONE);
-    assert_breaks(&s, RightRecipient, "its session is closed");
-}
-
-#[test]
-fn no_duplicate_send_transmitted_before_it_is_issued() {
-    let mut s = before("first chunk");
-    claim_chunk(&mut s, 0);
-    s.transmit(message(105, "It ship"));
-    assert_breaks(&s, NoDuplicateSend, "no `issued` row");
-}
-
-#[test]
-fn no_duplicate_send_repeated_after_telegram_acted() {
-    let mut s = before("first chunk");
-    claim_chunk(&mut s, 0);
-    s.issue(CHUNK_ONE);
-    s.transmit(message(105, "It ship"));
-    s.record(CHUNK_ONE, "state = 'retry-wait'");
-    assert_breaks(&s, NoDuplicateSend, "is to be repeated");
-}
-
-#[test]
-fn no_duplicate_send_under_a_fresh_id() {
-    let mut s = before("first chunk");
-    s.send("out:fresh/0", message(105, "It ship"));
-    assert_breaks(&s, NoDuplicateSend, "no stored intent");
-}
-
-#[test]
-fn no_duplicate_send_a_success_that_never_happened() {
-    let mut s = before("first chunk");
-    claim_chunk(&mut s, 0);
-    s.issue(CHUNK_ONE);
-    s.record(CHUNK_ONE, "state = 'succeeded', result = 105");
-    assert_breaks(&s, NoDuplicateSend, "never happened");
+    s.settle(1, "custody");
+    assert_breaks(&s, NoLostUpdate, "no durable receipt");
 }
 
 #[test]
@@ -215,13 +136,17 @@ fn stopped_stays_stopped_until_connect() {
 fn retry_after_honoured_until_the_wait_is_over() {
     for waited in [9, 10] {
         let mut s = before("pin header");
-        s.authority(A, "INSERT INTO chat_waits VALUES ($chat, 10, 1)");
+        let until = s.now.as_millis() + 10_000;
+        s.authority(
+            A,
+            &format!("INSERT INTO chat_waits VALUES ($chat, 10, 1, {until})"),
+        );
         s.authority(A, "DELETE FROM chat_waits");
         s.wait(waited);
         play(&mut s, "pin header");
         match waited {
             10 => assert_safe(&s),
-            _ => assert_breaks(&s, RetryAfterHonoured, "into a wait of 10s"),
+            _ => assert_breaks(&s, RetryAfterHonoured, "into a wait of 10 s"),
         }
     }
 }

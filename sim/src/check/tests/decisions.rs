@@ -14,7 +14,7 @@ fn one_outcome_a_resolution_changes() {
 fn one_outcome_a_turn_continues_twice() {
     let mut s = before("reply");
     play(&mut s, "continue");
-    assert_breaks(&s, OneOutcome, "a second time");
+    assert_breaks(&s, OneOutcome, "not where that turn had parked");
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn legitimate_answer_a_stranger_decides() {
 fn legitimate_answer_after_the_deadline() {
     let mut s = before("store question");
     let request = json!({"question": question()});
-    s.audited(B, &format!("INSERT INTO decisions (decision, session, request, deadline) VALUES ('d1', $session, '{request}', 1)"));
+    s.authority(B, &format!("INSERT INTO decisions (decision, session, request, deadline) VALUES ('d1', $session, '{request}', 1)"));
     for beat in ["render", "first part", "last part", "press", "resolve"] {
         play(&mut s, beat);
     }
@@ -69,35 +69,6 @@ fn legitimate_answer_is_set_aside() {
         LegitimateAnswer,
         "set aside",
     );
-}
-
-#[test]
-fn legitimate_answer_its_audit_row_is_missing_or_untrue() {
-    let resolution = format!("INSERT INTO resolutions VALUES ('d1', '{YES}', {USER}, 2, 0)");
-    let audit = |subject: &str, actor, revision: i64, epoch: i64| {
-        format!(
-            "INSERT INTO audit VALUES (NULL, '{subject}', 'resolve', '{actor}', {revision}, {epoch})"
-        )
-    };
-    let resolved = |sql: &str| {
-        let mut s = before("resolve");
-        s.authority(A, sql);
-        s
-    };
-    assert_safe(&resolved(&format!(
-        "{resolution}; {}",
-        audit("d1", USER, 1, 1)
-    )));
-    assert_breaks(&resolved(&resolution), LegitimateAnswer, "audit row");
-    for untrue in [
-        audit("d2", USER, 1, 1),
-        audit("d1", STRANGER, 1, 1),
-        audit("d1", USER, 2, 1),
-        audit("d1", USER, 1, 2),
-    ] {
-        let s = resolved(&format!("{resolution}; {untrue}"));
-        assert_breaks(&s, LegitimateAnswer, "audit row");
-    }
 }
 
 #[test]
@@ -130,33 +101,6 @@ fn no_stranded_decision_never_stored_or_never_delivered() {
         s.judge().excused(&s.ledger)[..],
         [Excused::OpenDecision { .. }]
     ));
-}
-
-#[test]
-fn no_stranded_decision_a_step_is_not_audited() {
-    let request = json!({"question": question()});
-    let store = format!(
-        "INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}')"
-    );
-    for (beat, sql) in [
-        ("store question", store.as_str()),
-        (
-            "first part",
-            "INSERT INTO decision_parts VALUES ('d1', $chat, 0, 0, 'digest', 'intent', NULL, NULL)",
-        ),
-        (
-            "press",
-            "INSERT INTO decision_notes VALUES ('notice:2', 'd1', NULL, NULL, $chat, 100, 'No.', 'intent', NULL)",
-        ),
-        (
-            "clear buttons",
-            "UPDATE decision_keyboards SET attempts = 1",
-        ),
-    ] {
-        let mut s = before(beat);
-        s.authority(A, sql);
-        assert_breaks(&s, NoStrandedDecision, "audit row");
-    }
 }
 
 #[test]

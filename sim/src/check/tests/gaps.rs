@@ -52,13 +52,13 @@ impl Crash<'_> {
                 };
                 (queued.deleted || polled) && entry.session.as_ref().is_some_and(untouched)
             }),
-            BusIssuedNotSent => self.call(CallState::Issued, |send| {
+            BusIssuedNotSent => self.call(CallState::Issued, |_, send| {
                 send.flights.last().is_some_and(|f| f.call.is_none())
             }),
-            BusSentNotRecorded => self.call(CallState::Issued, |send| !send.effects.is_empty()),
-            BusRecordedNotReplied => {
-                self.call(CallState::Succeeded, |send| self.caller_waits(send))
-            }
+            BusSentNotRecorded => self.call(CallState::Issued, |_, send| !send.effects.is_empty()),
+            BusRecordedNotReplied => self.call(CallState::Succeeded, |request, _| {
+                self.caller_waits(request)
+            }),
             BusGatedNotRebound => self.gated(RebindState::Open, true),
             BusReboundNotApplied => self.gated(RebindState::Committed, false),
             BusAppliedNotReleased => self.gated(RebindState::Committed, true),
@@ -254,26 +254,19 @@ impl Crash<'_> {
             .map(|call| call.state)
     }
 
-    fn call(&self, state: CallState, test: impl Fn(&Send) -> bool) -> bool {
+    fn call(&self, state: CallState, test: impl Fn(&str, &Send) -> bool) -> bool {
         let mut sends = self.facts.sends.by_request.iter();
-        sends.any(|(request, send)| self.ledger(request) == Some(state) && test(send))
+        sends.any(|(request, send)| self.ledger(request) == Some(state) && test(request, send))
     }
 
-    fn caller_waits(&self, send: &Send) -> bool {
-        let shared = &self.facts.authority;
-        match send.purpose().unwrap() {
-            Purpose::Outbox(entry) => {
-                let owner = self.facts.owner(&entry.session).unwrap();
-                self.facts.local(owner).outbox[&entry.key()].state == EntryState::Sending
-            }
-            Purpose::Claim(nonce) => shared.claims[nonce].state == ClaimState::Open,
-            Purpose::Header(record) => shared.topics[record].header == Header::Owed,
-            Purpose::Part(part) => shared.parts[&part.key()].state == PartState::Intent,
-            Purpose::Note => shared
-                .notes
-                .values()
-                .any(|note| note.state == PartState::Intent),
-        }
+    fn caller_waits(&self, request: &str) -> bool {
+        let facts = self.facts;
+        let entries = facts.nodes().flat_map(|it| facts.local(it).outbox.values());
+        let sending = entries.filter(|entry| entry.state == EntryState::Sending);
+        let headless = (facts.authority.topics.values()).filter(|it| it.header == Header::Owed);
+        (sending.map(|entry| entry_request(entry)))
+            .chain(headless.map(|record| header_request(record)))
+            .any(|awaited| awaited == request)
     }
 
     fn gated(&self, state: RebindState, bindings_agree: bool) -> bool {

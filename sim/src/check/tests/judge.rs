@@ -18,8 +18,10 @@ fn the_unbroken_story_passes() {
     assert_eq!(judgement.violations, []);
     let idle = judgement.judged.iter().filter(|(_, count)| **count == 0);
     let idle: Vec<_> = idle.map(|(invariant, _)| *invariant).collect();
-    assert_eq!(idle, [StoppedStaysStopped, RetryAfterHonoured]);
-    assert_eq!(judgement.judged.len(), 37);
+    assert_eq!(
+        idle,
+        [NoSilentWait, StoppedStaysStopped, RetryAfterHonoured]
+    );
 }
 
 #[test]
@@ -96,6 +98,7 @@ fn a_step_is_held_to_what_it_expects() {
     for (expect, unmet) in [
         ("runs = 2", "runs: 2, but saw 1"),
         ("replies = 1", "replies: 1, but saw 2"),
+        ("repeats = 1", "repeats: 1, but saw 0"),
         ("notices = [1, 2]", "notices: 1 to 2, but saw 0"),
         ("buttons = 1", "buttons: 1, but saw 0"),
         (

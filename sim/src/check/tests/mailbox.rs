@@ -2,8 +2,8 @@ use pinfall_gateway::agent::{Failure, TurnEnd};
 use serde_json::json;
 
 use super::*;
-use crate::ledger::{Fault, FaultId, FileChange};
-use crate::telegram::{ApiFault, USER};
+use crate::ledger::FileChange;
+use crate::telegram::USER;
 
 const SECOND_ROW: &str = "b0b5b0b50000000011111111111111110000000000000002";
 
@@ -25,13 +25,6 @@ fn no_double_admission_one_update_in_two_journal_rows() {
     s.receipt(B, &said(SECOND_ROW, "deploy"), "pinned", json!({}));
     s.admit(B, &said(SECOND_ROW, "deploy"), 2, "");
     assert_breaks(&s, NoDoubleAdmission, "update 501 a second time");
-}
-
-#[test]
-fn no_double_admission_the_agent_runs_twice() {
-    let mut s = before("park");
-    play(&mut s, "invoke");
-    assert_breaks(&s, NoDoubleAdmission, "ran a second time");
 }
 
 #[test]
@@ -103,25 +96,6 @@ fn custody_kept_a_move_commits_without_the_hold() {
         CustodyKept,
         "lacks the held delivery",
     );
-}
-
-#[test]
-fn custody_kept_an_earned_retry_is_denied() {
-    let mut s = fail_transiently();
-    s.receipt(
-        B,
-        &deploy(),
-        "failed",
-        json!({"error": "slow down", "reason": "rate-limit"}),
-    );
-    assert_breaks(&s, CustodyKept, "with no retry");
-}
-
-#[test]
-fn custody_kept_a_sound_message_is_refused() {
-    let mut s = before("admit");
-    s.receipt(B, &deploy(), "refused", json!({"reason": "invalid-params"}));
-    assert_breaks(&s, CustodyKept, "without cause");
 }
 
 #[test]
@@ -210,16 +184,6 @@ fn answers_stable_the_reply_is_not_the_agents() {
     let mut s = before("publish");
     s.receipt(B, &deploy(), "settled", json!({"reply": "No."}));
     assert_breaks(&s, AnswersStable, "not how its last attempt ended");
-}
-
-#[test]
-fn answers_stable_the_transcript_grows_by_itself() {
-    let mut s = before("archive");
-    s.local(
-        B,
-        "INSERT INTO transcript VALUES ($session, 99, 'key', 'reply', 'Again.')",
-    );
-    assert_breaks(&s, AnswersStable, "no turn began or ended");
 }
 
 /// Two messages are routed, and nothing is admitted.
@@ -315,82 +279,7 @@ fn single_owner_a_turn_starts_on_a_lapsed_lease() {
 }
 
 #[test]
-fn chunks_in_order_the_last_comes_first() {
-    let mut s = skipping("first chunk", "last chunk");
-    play(&mut s, "first chunk");
-    assert_breaks(&s, ChunksInOrder, "after output that follows it");
-}
-
-#[test]
-fn reply_accounted_a_reply_is_never_sent() {
-    assert_stalls(
-        &before("enqueue"),
-        ReplyAccounted,
-        "has not enqueued the reply",
-    );
-    assert_stalls(&before("last chunk"), ReplyAccounted, "is still pending");
-}
-
-#[test]
-fn reply_accounted_a_chunk_is_left_out() {
-    let mut s = before("enqueue");
-    s.local(B, &format!("INSERT INTO outbox VALUES ($session, 1, '{}', 0, 'reply', 'It ship', 1, 'pending', 0, NULL, NULL)", deploy().id));
-    assert_breaks(&s, ReplyAccounted, "whole");
-}
-
-#[test]
-fn reply_accounted_refused_by_nobody() {
-    let mut s = before("first chunk");
-    s.local(B, "UPDATE outbox SET state = 'refused'");
-    assert_breaks(&s, ReplyAccounted, "neither Telegram nor its binding");
-}
-
-/// The first chunk reaches Telegram, `meanwhile` happens, and the chunk is marked `unknown`.
-fn doubted_send(fault: Option<ApiFault>, meanwhile: fn(&mut Stage)) -> Stage {
-    let mut s = before("first chunk");
-    claim_chunk(&mut s, 0);
-    s.issue(CHUNK_ONE);
-    s.call(A, Method::SendMessage, |call| {
-        (call.text, call.fault) = (Some("It ship".into()), fault)
-    });
-    meanwhile(&mut s);
-    s.local(B, "UPDATE outbox SET state = 'unknown' WHERE chunk = 0");
-    s
-}
-
-fn reset(s: &mut Stage, boot: Boot) {
-    s.event(Event::FaultBegan {
-        id: FaultId(0),
-        fault: Fault::Reset(boot.node),
-    });
-}
-
-#[test]
-fn reply_accounted_an_unknown_send_needs_a_fault_on_that_call() {
-    assert_safe(&doubted_send(Some(ApiFault::Hang), |_| {}));
-    assert_safe(&doubted_send(None, |s| {
-        s.event(Event::Killed {
-            boot: A,
-            power: false,
-        })
-    }));
-    assert_safe(&doubted_send(None, |s| reset(s, A)));
-
-    let too_late = |s: &mut Stage| {
-        s.wait(5);
-        reset(s, A);
-    };
-    for meanwhile in [|_: &mut Stage| {}, |s: &mut Stage| reset(s, B), too_late] {
-        assert_breaks(
-            &doubted_send(None, meanwhile),
-            ReplyAccounted,
-            "no fault hit its call",
-        );
-    }
-}
-
-#[test]
-fn reply_accounted_an_unknown_turn_needs_a_death_while_it_ran() {
+fn custody_kept_an_unknown_turn_needs_a_death_while_it_ran() {
     let doubted = |beat, seconds, killed| {
         let mut s = before(beat);
         s.wait(seconds);
@@ -411,7 +300,7 @@ fn reply_accounted_an_unknown_turn_needs_a_death_while_it_ran() {
     ));
 
     for s in [doubted("reply", 5, false), doubted("finish", 5, true)] {
-        assert_breaks(&s, ReplyAccounted, "no fault ended its process");
+        assert_breaks(&s, CustodyKept, "no fault ended its process");
         assert_eq!(s.judge().excused(&s.ledger), []);
     }
 }

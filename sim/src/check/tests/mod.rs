@@ -8,6 +8,7 @@ mod decisions;
 mod gaps;
 mod judge;
 mod mailbox;
+mod people;
 mod registry;
 mod relocation;
 mod stage;

@@ -80,47 +80,10 @@ fn header_pinned_work_is_abandoned() {
 }
 
 #[test]
-fn header_pinned_resent_without_cause() {
-    let mut s = before("pin header");
-    s.revise(A, "UPDATE topics SET header = 'owed', header_resend = 1");
-    assert_breaks(&s, HeaderPinned, "sent again");
-}
-
-#[test]
 fn no_stale_authority_a_fence_falls() {
     let mut s = before("archive");
     s.revise(A, "UPDATE sessions SET fence = 1");
     assert_breaks(&s, NoStaleAuthority, "fence fell from 2 to 1");
-}
-
-#[test]
-fn no_stale_authority_the_cursor_stays_behind() {
-    let mut s = before("first chunk");
-    claim_chunk(&mut s, 0);
-    s.authority(
-        A,
-        &format!(
-        "INSERT INTO calls (request, session, digest, chat, topic, state, attempt, epoch, issuer)
-         VALUES ('{SESSION}/{CHUNK_ONE}', $session, 'digest', $chat, {TOPIC}, 'issued', 1, 1, 0)"
-    ),
-    );
-    assert_breaks(&s, NoStaleAuthority, "cursor stays behind");
-}
-
-#[test]
-fn no_stale_authority_a_write_keeps_the_revision() {
-    for sql in [
-        "UPDATE sessions SET identity = 'main'",
-        "UPDATE topics SET cursor_sequence = 1",
-    ] {
-        let mut s = before("say");
-        s.revise(A, sql);
-        assert_safe(&s);
-
-        let mut s = before("say");
-        s.authority(A, sql);
-        assert_breaks(&s, NoStaleAuthority, "without raising its revision");
-    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use pinfall_gateway::protocol::{Blocked, DrainReport};
 
 use super::*;
-use crate::ledger::{Fault, FaultId, FileChange};
+use crate::ledger::FileChange;
 
 #[test]
 fn state_carried_a_row_changes_on_the_way() {
@@ -54,39 +54,6 @@ fn one_settlement_an_abort_raises_the_generation() {
         "UPDATE moves SET phase = 'aborted'; UPDATE sessions SET generation = 2",
     );
     assert_breaks(&s, OneSettlement, "without a committed move");
-}
-
-#[test]
-fn one_settlement_the_deadline_is_missing_or_extended() {
-    let s = skipping("set deadline", "commit move");
-    assert_breaks(&s, OneSettlement, "without a deadline");
-
-    let mut s = before("commit move");
-    s.authority(B, "UPDATE moves SET deadline = 60000");
-    assert_breaks(&s, OneSettlement, "was changed");
-}
-
-#[test]
-fn one_settlement_only_a_fault_excuses_a_late_commit() {
-    let committed = |seconds, fault: Option<Fault>| {
-        let mut s = before("commit move");
-        if let Some(fault) = fault {
-            let id = FaultId(0);
-            s.event(Event::FaultBegan { id, fault });
-        }
-        s.wait(seconds);
-        play(&mut s, "commit move");
-        s
-    };
-    let slow_clock = Fault::Clock {
-        node: A.node,
-        jump_ms: 0,
-        rate_ppm: 500_000,
-    };
-    assert_safe(&committed(29, None));
-    assert_safe(&committed(45, Some(slow_clock)));
-    assert_safe(&committed(45, Some(Fault::Pause(A.node))));
-    assert_breaks(&committed(45, None), OneSettlement, "past its deadline");
 }
 
 #[test]

@@ -39,21 +39,17 @@ pub struct Stage {
     pub plan: Plan,
     pub setup: Setup,
     pub now: Duration,
+    pub only_people: bool,
     /// Each database, and its rows as last reported.
     stores: BTreeMap<Store, (Connection, Vec<Row>)>,
-    updates: Vec<Arc<Update>>,
+    pub updates: Vec<Arc<Update>>,
     /// Numbers calls, requests and invocations.
     counter: u32,
 }
 
 impl Stage {
     pub fn new() -> Self {
-        let open = |store, schema| {
-            let database = Connection::open_in_memory().unwrap();
-            database.execute_batch(schema).unwrap();
-            (store, (database, Vec::new()))
-        };
-        let local = include_str!("../../ledger/rows/schemas/mailbox.sql");
+        let open = |store| (store, (rows::empty_database(store), Vec::new()));
         let cluster = Cluster {
             nodes: vec!["a".into(), "b".into()],
             sessions: BTreeMap::new(),
@@ -74,21 +70,21 @@ impl Stage {
                 custom: Vec::new(),
             },
             now: Duration::ZERO,
-            stores: BTreeMap::from([
-                open(
-                    Store::Authority,
-                    include_str!("../../ledger/rows/schemas/authority.sql"),
-                ),
-                open(Store::Local(A.node), local),
-                open(Store::Local(B.node), local),
-            ]),
+            only_people: false,
+            stores: [Store::Authority, Store::Local(A.node), Store::Local(B.node)]
+                .map(open)
+                .into(),
             updates: Vec::new(),
             counter: 0,
         }
     }
 
     pub fn judge(&self) -> Judge {
-        Judge::new(self.setup.clone(), &self.plan)
+        let mut judge = Judge::new(self.setup.clone(), &self.plan);
+        if self.only_people {
+            judge.judge_only_people();
+        }
+        judge
     }
 
     pub fn finish(&self) -> Judgement {
@@ -123,12 +119,6 @@ impl Stage {
             by,
             &format!("{sql}; UPDATE sessions SET revision = revision + 1"),
         );
-    }
-
-    /// Works on the question, and audits that.
-    pub fn audited(&mut self, by: Boot, sql: &str) {
-        let audit = "INSERT INTO audit VALUES (NULL, 'd1', 'work', 'leader', 1, 1)";
-        self.authority(by, &format!("{sql}; {audit}"));
     }
 
     pub fn local(&mut self, by: Boot, sql: &str) {
@@ -281,7 +271,17 @@ impl Stage {
         self.telegram(Said::UpdateQueued(update));
     }
 
+    pub fn hand_over(&mut self, number: usize) {
+        self.telegram(Said::UpdatesDelivered {
+            call: CallId(0),
+            caller: telegram::Caller::Client(A.number),
+            updates: vec![Serial(number as u64)],
+            repeated: 0,
+        });
+    }
+
     pub fn journal(&mut self, by: Boot, number: usize) {
+        self.hand_over(number);
         let Update { id, json, .. } = &*self.updates[number - 1].clone();
         self.authority(by, &format!(
             "INSERT INTO journal (update_id, digest, payload, state) VALUES ({id}, 'digest', '{json}', 'pending')"
@@ -318,6 +318,7 @@ impl Stage {
             message: None,
             text: None,
             markup: None,
+            reply_to: None,
             offset: None,
             names_updates: true,
             fault: None,
@@ -366,7 +367,8 @@ impl Stage {
     /// The leader sends a message, and Telegram posts it.
     pub fn transmit(&mut self, message: Posted) {
         let call = self.call(A, Method::SendMessage, |call| {
-            call.text = Some(message.text.clone());
+            (call.text, call.topic) = (Some(message.text.clone()), message.place.topic);
+            call.reply_to = message.reply_to;
             call.markup = (!message.buttons.is_empty()).then(|| "inline_keyboard".into());
         });
         let (by, message) = (bot(&call), Arc::new(message));

@@ -9,10 +9,9 @@ use super::*;
 use crate::ledger::{FileChange, RequestId};
 use crate::telegram::{self, CHAT, Event as Said, Posted, Service, USER, UserId};
 
-pub const CHUNK_ONE: &str = "out:b0b5b0b50000000011111111111111110000000000000001:0/0";
-pub const CHUNK_TWO: &str = "out:b0b5b0b50000000011111111111111110000000000000001:1/0";
-pub const YES: &str =
-    r#"{"answered":{"pick":{"choice":"yes","text":null},"provenance":"telegram"}}"#;
+const CHUNK_ONE: &str = "out:b0b5b0b50000000011111111111111110000000000000001:0/0";
+const CHUNK_TWO: &str = "out:b0b5b0b50000000011111111111111110000000000000001:1/0";
+const YES: &str = r#"{"answered":{"pick":{"choice":"yes","text":null},"provenance":"telegram"}}"#;
 
 /// The user's message, which is update 1.
 pub fn deploy() -> Mail {
@@ -136,15 +135,15 @@ pub fn claim(s: &mut Stage, nonce: &str) {
 
 fn send_part(s: &mut Stage, part: i64, message: Posted) {
     let id = message.id;
-    s.audited(A, &format!("INSERT INTO decision_parts VALUES ('d1', $chat, {part}, 0, 'digest', 'intent', NULL, NULL)"));
+    s.authority(A, &format!("INSERT INTO decision_parts VALUES ('d1', $chat, {part}, 0, 'digest', 'intent', NULL, NULL)"));
     s.send(&format!("part:d1:{CHAT}:{part}/0"), message);
-    s.audited(
+    s.authority(
         A,
         &format!("UPDATE decision_parts SET state = 'sent', message = {id} WHERE part = {part}"),
     );
 }
 
-pub fn claim_chunk(s: &mut Stage, chunk: i64) {
+fn claim_chunk(s: &mut Stage, chunk: i64) {
     s.local(
         B,
         &format!("UPDATE outbox SET state = 'sending' WHERE chunk = {chunk}"),
@@ -185,7 +184,7 @@ const BEATS: &[Beat] = &[
         s.event(Event::Booted(B));
         s.authority(
             A,
-            "INSERT INTO identity VALUES (1, '1111111111111111', 7);
+            "INSERT INTO identity VALUES (1, '1111111111111111', 7, NULL);
             INSERT INTO nodes VALUES ('a', 0, 'run-a', 'a:1', 'serving', 1, 1, 9, 0, 0),
                                      ('b', 1, 'run-b', 'b:1', 'serving', 1, 1, 9, 0, 0)",
         );
@@ -257,13 +256,15 @@ const BEATS: &[Beat] = &[
     }),
     ("store question", |s| {
         let request = json!({"question": question()});
-        s.audited(B, &format!("INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}')"));
+        s.authority(B, &format!("INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}')"));
     }),
     ("render", |s| {
-        s.audited(A, r#"UPDATE decisions SET recipients = '[{"chat": $chat, "topic": 100}]', parts = '["Ship?", "Now."]';
+        s.authority(A, r#"UPDATE decisions SET recipients = '[{"chat": $chat, "topic": 100}]', parts = '["[1/2] Ship?", "[2/2] Now."]';
             INSERT INTO decision_buttons VALUES ('d:yes', 'd1', 'yes')"#);
     }),
-    ("first part", |s| send_part(s, 0, message(103, "Ship?"))),
+    ("first part", |s| {
+        send_part(s, 0, message(103, "[1/2] Ship?"))
+    }),
     ("last part", |s| {
         let buttons = vec![vec![telegram::Button {
             label: "Yes".into(),
@@ -274,7 +275,7 @@ const BEATS: &[Beat] = &[
             1,
             Posted {
                 buttons,
-                ..message(104, "Now.")
+                ..message(104, "[2/2] Now.")
             },
         );
         s.authority(
@@ -295,9 +296,9 @@ const BEATS: &[Beat] = &[
         });
         s.telegram(Said::MessageEdited {
             by: bot(&call),
-            message: Arc::new(message(104, "Now.")),
+            message: Arc::new(message(104, "[2/2] Now.")),
         });
-        s.audited(A, "UPDATE decision_keyboards SET attempts = 1, cleared = 1");
+        s.authority(A, "UPDATE decision_keyboards SET attempts = 1, cleared = 1");
     }),
     ("resume", |s| {
         s.local(B, "UPDATE admissions SET state = 'started'")

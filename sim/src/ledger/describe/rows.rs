@@ -87,6 +87,9 @@ fn written(row: &Row, old: Option<&Row>) -> Option<String> {
                 entry.update_id, entry.sequence
             );
             match (entry.reason, &entry.session) {
+                _ if old!(JournalEntry).is_some_and(|old| old.awaited && !entry.awaited) => {
+                    format!("{update} awaits nothing more")
+                }
                 (Some(reason), _) => format!("{update} settles: {reason}"),
                 (None, _) if entry.state == JournalState::RetryWait => {
                     format!("{update} will be offered again")
@@ -97,6 +100,7 @@ fn written(row: &Row, old: Option<&Row>) -> Option<String> {
         }
         Row::CallRecord(call) => format!("call {} is {}", Short(&call.request), call.state),
         Row::ChatWait(wait) => format!("chat {} must wait {} s", wait.chat, wait.seconds),
+        Row::LeaderNotice(notice) if !notice.done => format!("{} is owed", Quoted(&notice.text)),
         Row::Rebind(rebind) => format!(
             "{}'s rebind to topic {} is {}",
             rebind.session,

@@ -16,8 +16,8 @@ words! {
     Lane { Queue, Control }
     /// Why an update settled.
     Settlement {
-        Custody, SessionClosed, Undecodable, Unauthorised, Unroutable, Service, Rebind,
-        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken,
+        Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind,
+        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken, Edit,
     }
     CallState { Issued, RetryWait, Succeeded, Refused }
     RebindState { Open, Committed, Cancelled }
@@ -35,7 +35,7 @@ words! {
 
 table! {
     Identity in "identity" key |row| -> i64 { row.id } {
-        id: i64, random: Text, bot: UserId,
+        id: i64, random: Text, bot: UserId, username: Option<Text>,
     }
 }
 
@@ -61,6 +61,9 @@ table! {
         sequence: i64, update_id: UpdateId, digest: Text, payload: Text, state: JournalState,
         session: Option<SessionId>, route: Option<Route>, lane: Option<Lane>,
         rebind: Option<Text>, attempts: i64, reason: Option<Settlement>,
+        chat: Option<ChatId>, topic: Option<TopicId>, message: Option<MessageId>,
+        /// Its sender has had neither the whole reply nor a final notice.
+        awaited: bool,
     }
 }
 
@@ -74,12 +77,33 @@ table! {
         /// The new message or topic.
         result: Option<i64>,
         error: Option<Text>,
+        /// An earlier attempt may show.
+        doubted: bool,
+        /// The journal row that awaits nothing after this.
+        answers: Option<i64>,
     }
 }
 
 table! {
     ChatWait in "chat_waits" key |row| -> ChatId { row.chat } {
         chat: ChatId, seconds: i64, serial: i64,
+        /// Wall clock, in milliseconds.
+        until: i64,
+    }
+}
+
+table! {
+    /// What the leader has to tell the sender of a journal row.
+    LeaderNotice in "notices" key |row| -> i64 { row.id } {
+        id: i64, sequence: i64, obstacle: Option<Text>, chat: ChatId, topic: Option<TopicId>,
+        message: MessageId, text: Text, done: bool,
+    }
+}
+
+table! {
+    /// A topic that a session has, or once had.
+    KnownPlace in "places" key |row| -> (ChatId, TopicId) { (row.chat, row.topic) } {
+        chat: ChatId, topic: TopicId, session: SessionId,
     }
 }
 

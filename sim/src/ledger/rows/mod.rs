@@ -134,6 +134,7 @@ macro_rules! with_tables {
                 sessions: Session, topics: Topic, claims: Claim, jobs: ArchiveJob, audit: Audit,
                 decisions: Decision, buttons: Button, parts: Part, keyboards: Keyboard,
                 notes: Note, attempts: AnswerAttempt, resolutions: Resolution, moves: Move,
+                notices: LeaderNotice, places: KnownPlace,
             }
             local {
                 mailboxes: Mailbox, admissions: Admission, transcript: TranscriptLine,
@@ -185,6 +186,27 @@ macro_rules! row_enum {
 }
 with_tables!(row_enum);
 
+/// A store with the gateway's tables, and without its rules, so that tests can write wrong rows.
+#[cfg(test)]
+pub(crate) fn empty_database(store: Store) -> rusqlite::Connection {
+    // Links to the gateway's own, which a packaged crate could not reach.
+    let versions = match store {
+        Store::Authority => [
+            include_str!("schemas/authority.sql"),
+            include_str!("schemas/authority-2.sql"),
+        ],
+        Store::Local(_) => [
+            include_str!("schemas/mailbox.sql"),
+            include_str!("schemas/mailbox-2.sql"),
+        ],
+    };
+    let database = rusqlite::Connection::open_in_memory().unwrap();
+    database.execute_batch(&versions.concat()).unwrap();
+    let triggers = rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
+    database.set_db_config(triggers, false).unwrap();
+    database
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -193,13 +215,8 @@ mod tests {
     /// A column that went unreported could hide a write, or a leak, from every checker.
     #[test]
     fn every_column_of_both_schemas_is_reported() {
-        // Links to the gateway's own, which a packaged crate could not reach.
-        for (store, schema) in [
-            (Store::Authority, include_str!("schemas/authority.sql")),
-            (Store::Local(Node(0)), include_str!("schemas/mailbox.sql")),
-        ] {
-            let database = rusqlite::Connection::open_in_memory().unwrap();
-            database.execute_batch(schema).unwrap();
+        for store in [Store::Authority, Store::Local(Node(0))] {
+            let database = empty_database(store);
             let mut query = database
                 .prepare(
                     "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c

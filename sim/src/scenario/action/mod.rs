@@ -39,6 +39,7 @@ use super::{Jump, StepId, is_default};
 )]
 pub enum Action<D = Duration, S = StepId> {
     Say(Say<D>),
+    Write(Write),
     Edit(Edit),
     Deliver(Deliver<D>),
     Settle(Settle),

@@ -126,6 +126,7 @@ impl<D: Copy, S> Action<D, S> {
                 count,
                 retry_after: retry_after.map(time),
             }),
+            A::Write(same) => A::Write(same),
             A::Edit(same) => A::Edit(same),
             A::Settle(same) => A::Settle(same),
             A::Import(same) => A::Import(same),
@@ -243,6 +244,7 @@ impl<D> Agent<D> {
         let Self {
             takes,
             reply_chars,
+            reply_newlines,
             fails,
             fails_times,
             asks,
@@ -275,6 +277,7 @@ impl<D> Agent<D> {
         Agent {
             takes,
             reply_chars,
+            reply_newlines,
             fails,
             fails_times,
             asks,
@@ -291,6 +294,7 @@ impl<D, S> Expect<D, S> {
         let Self {
             runs,
             replies,
+            repeats,
             notices,
             outcome,
             answer,
@@ -302,6 +306,7 @@ impl<D, S> Expect<D, S> {
         Expect {
             runs,
             replies,
+            repeats,
             notices,
             outcome,
             answer,

@@ -19,6 +19,31 @@ pub struct Say<D = Duration> {
     pub agent: Option<Agent<D>>,
 }
 
+/// A user writes somewhere that is no session's topic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    #[serde(rename = "in")]
+    pub place: Elsewhere,
+    /// `@bot` stands for the bot's own name.
+    pub text: String,
+    pub from: Option<Person>,
+}
+
+words! {
+    /// A place that is no session's topic.
+    pub enum Elsewhere {
+        /// The first user's chat with the bot. Nobody else can write there.
+        Private,
+        /// The forum, outside its topics.
+        General,
+        /// A new topic of the user's own.
+        NewTopic,
+        /// The second authorised chat.
+        Group,
+    }
+}
+
 /// A user edits their newest message in a session's topic.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -81,6 +106,8 @@ pub struct Agent<D = Duration> {
     /// By default 10 to 500 ms.
     pub takes: Option<D>,
     pub reply_chars: Option<u32>,
+    /// How many line breaks follow the reply.
+    pub reply_newlines: Option<u16>,
     pub fails: Option<AgentFailure>,
     /// How many attempts fail. By default 1, so that a retry succeeds.
     pub fails_times: Option<u32>,

@@ -24,6 +24,8 @@ pub(super) enum Activity {
     Update,
     Turn,
     Reply,
+    Edit,
+    Notice,
     Retry,
     Ticket,
     Rejection,
@@ -111,6 +113,8 @@ impl Activity {
             Self::Turn | Self::Retry | Self::Ticket => &[
                 Admit, Admit, StartTurn, EndTurn, WriteFile, SyncFile, RenameFile, SyncDir,
             ],
+            Self::Edit => &[ApplyEdit, SettleUpdate],
+            Self::Notice => &[IssueCall, RecordCall, RecordNotice],
             Self::Rejection => &[RemoveFile, SyncDir],
             Self::Settle => &[RenameFile, SyncDir],
             Self::Reply => &[Enqueue, ClaimEntry, IssueCall, RecordCall, RecordEntry],
@@ -156,7 +160,9 @@ impl Activity {
         use Method::*;
         match self {
             Self::Update => &[GetUpdates],
-            Self::Reply | Self::Question | Self::Parts | Self::Prompt => &[SendMessage],
+            Self::Reply | Self::Notice | Self::Question | Self::Parts | Self::Prompt => {
+                &[SendMessage]
+            }
             Self::Creation => &[
                 CreateForumTopic,
                 CreateForumTopic,

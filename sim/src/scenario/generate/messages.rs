@@ -18,6 +18,8 @@ pub(super) const STORIES: &[Story] = &[
     (4, from_stranger),
     (3, same_words_twice),
     (3, edited),
+    (3, edited_while_waiting),
+    (4, elsewhere),
     (2, beside_an_odd_update),
     (2, needless_continue),
 ];
@@ -40,8 +42,10 @@ fn burst(s: &mut Script) {
 
 fn long_reply(s: &mut Script) {
     let reply_chars = Some(s.draw.pick(&[4096, 4097, 6000, 9000]));
+    let reply_newlines = s.draw.percent(25).then_some(1);
     s.say(Some(Agent {
         reply_chars,
+        reply_newlines,
         ..Agent::default()
     }));
 }
@@ -83,12 +87,34 @@ fn same_words_twice(s: &mut Script) {
 }
 
 fn edited(s: &mut Script) {
+    let unchanged = s.draw.percent(30).then(|| s.unique("message"));
     s.say(None);
     s.wait_millis(50, 3000);
+    s.causes(&[Activity::Update, Activity::Edit]);
     s.add(Action::Edit(Edit {
         session: s.session.clone(),
-        text: s.unique("edit"),
+        text: unchanged.unwrap_or_else(|| s.unique("edit")),
     }));
+}
+
+fn edited_while_waiting(s: &mut Script) {
+    slow(s);
+    s.wait_millis(10, 500);
+    edited(s);
+}
+
+fn elsewhere(s: &mut Script) {
+    use Elsewhere::*;
+    let place = s.draw.pick(&[Private, General, NewTopic, Group]);
+    let start = s
+        .draw
+        .pick(&["lunch?", "@bot hello", "/help", "/help@other_bot"]);
+    let from = (place != Private && s.draw.percent(20))
+        .then(stranger)
+        .flatten();
+    let text = s.unique(start);
+    s.causes(&[Activity::Update, Activity::Notice]);
+    s.add(Action::Write(Write { place, text, from }));
 }
 
 fn beside_an_odd_update(s: &mut Script) {

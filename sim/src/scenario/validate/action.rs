@@ -242,7 +242,7 @@ fn expectation(step: &WrittenStep, names: &Names, place: Place) -> Checked {
             ..Default::default()
         };
     let (starts_turn, has_client) = match &step.action {
-        A::Say(_) | A::Edit(_) | A::RawUpdate(_) | A::Import(_) => (true, false),
+        A::Say(_) | A::Write(_) | A::Edit(_) | A::RawUpdate(_) | A::Import(_) => (true, false),
         A::Deliver(_) | A::Settle(_) | A::Rebind(_) | A::RawRequest(_) => (true, true),
         A::Open(_)
         | A::Close(_)

@@ -145,7 +145,8 @@ impl env::Agent for Scripted {
                     }
                 }
                 (None, None) => TurnEnd::Reply {
-                    text: self.reply(&turn, id, script.reply_chars),
+                    text: self.reply(&turn, id, script.reply_chars)
+                        + &"\n".repeat(script.reply_newlines.unwrap_or(0).into()),
                 },
             };
             world.record(Event::InvocationEnded {

@@ -86,6 +86,7 @@ pub(super) fn perform(world: &World, step: &Step, here: Option<Node>) {
     };
     match &step.action {
         Action::Say(say) => doing.say(say),
+        Action::Write(write) => doing.write_elsewhere(write),
         Action::Edit(edit) => doing.edit(edit),
         Action::Topic(topic) => doing.change_topic(topic),
         Action::RawUpdate(update) => doing.raw_update(update),

@@ -10,11 +10,13 @@ use rand::seq::SliceRandom;
 
 use super::{Doing, Turns, World, agent, records, setup, telegram};
 use crate::ledger::Event;
-use crate::scenario::action::{self, Edit, Press, RawUpdate, Rebind, RebindBy, Say};
+use crate::scenario::action::{
+    self, Edit, Elsewhere, Press, RawUpdate, Rebind, RebindBy, Say, Write,
+};
 use crate::scenario::{SessionName, StepId};
 use crate::telegram::{
-    BOT, Button, CHAT, Keyboard, MessageId, Model, Place, Posted, Serial, TopicChange, TopicId,
-    USER, Unavailable, UserId,
+    BOT, Button, CHAT, GROUP, Keyboard, MessageId, Model, PRIVATE_CHAT, Place, Posted, Serial,
+    TopicChange, TopicId, USER, Unavailable, UserId, username,
 };
 
 /// A change of record shows nowhere in Telegram, so those who wait also look this often.
@@ -102,6 +104,18 @@ impl Doing {
         });
     }
 
+    pub(super) fn write_elsewhere(&self, Write { place, text, from }: &Write) {
+        let (chat, topic) = match place {
+            Elsewhere::Private => (PRIVATE_CHAT, None),
+            Elsewhere::General => (CHAT, None),
+            Elsewhere::NewTopic => (CHAT, Some(self.create_topic("nobody"))),
+            Elsewhere::Group => (GROUP, None),
+        };
+        let from = UserId::of(from.as_ref().filter(|_| chat != PRIVATE_CHAT));
+        let text = text.replace("@bot", &format!("@{}", username(BOT)));
+        self.send(|model| model.say(from, Place { chat, topic }, &text, None));
+    }
+
     pub(super) fn edit(&self, edit: &Edit) {
         let text = edit.text.clone();
         self.in_topic(&edit.session, move |doing, topic| {
@@ -110,13 +124,6 @@ impl Doing {
                     .messages(forum(topic))
                     .rfind(|message| message.from == USER);
                 let message = newest.ok_or(Unavailable)?.id;
-                doing
-                    .world
-                    .actors()
-                    .people
-                    .authors
-                    .borrow_mut()
-                    .remove(&message);
                 model.edit(CHAT, message, &text)
             });
         });

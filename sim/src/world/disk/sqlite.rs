@@ -69,6 +69,9 @@ impl Sqlite {
             Ok(0)
         };
         connection.create_scalar_function("report", -1, FunctionFlags::SQLITE_UTF8, report)?;
+        let state = reported.clone();
+        let emptying = move |_: &mut Context<'_>| Ok(lock(&state).muted);
+        connection.create_scalar_function("emptying", 0, FunctionFlags::SQLITE_UTF8, emptying)?;
         Ok(Self {
             connection: RefCell::new(connection),
             store,
@@ -119,6 +122,7 @@ impl Sqlite {
             });
             let installed = connection.execute_batch(&format!("BEGIN; {triggers} COMMIT;"));
             installed.expect("the schema has every table that the ledger reports");
+            spare_from_delete_rules(&connection).expect("triggers can be made again");
         }
         Ok(())
     }
@@ -177,6 +181,20 @@ impl Drop for Rollback<'_> {
 
 fn lock(reported: &Mutex<Reported>) -> MutexGuard<'_, Reported> {
     reported.lock().expect("decoders do not panic")
+}
+
+/// Lets [`Sqlite::recycle`] past the triggers that forbid a deletion. Switching triggers off for it
+/// would make SQLite compile every statement again.
+fn spare_from_delete_rules(sql: &Connection) -> rusqlite::Result<()> {
+    let mut query = sql.prepare(
+        "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND sql LIKE '%BEFORE DELETE%'",
+    )?;
+    let rules = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    for (name, rule) in rules.collect::<Result<Vec<(String, String)>, _>>()? {
+        let rule = rule.replace("); END", ") WHERE NOT emptying(); END");
+        sql.execute_batch(&format!("DROP TRIGGER {name}; {rule}"))?;
+    }
+    Ok(())
 }
 
 /// SQLite's own table of counters is among them.

@@ -80,7 +80,7 @@ async fn write(database: &dyn Database, sql: &'static str) -> Result<(), StoreEr
     written.await.map(drop)
 }
 
-const PUT: &str = "REPLACE INTO chat_waits (chat, seconds, serial) VALUES (1, 5, 0)";
+const PUT: &str = "REPLACE INTO chat_waits VALUES (1, 5, 0, 0)";
 
 fn changes(world: &World) -> Vec<ChangeKind> {
     let ledger = world.ledger();

@@ -5,7 +5,7 @@ use crate::ledger::{Event, Ledger};
 use crate::scenario::Scenario;
 use crate::world::{Guard, Options, actors, run};
 
-/// Telegram offers a message again, and then loses its answer to the reply to another.
+/// Telegram offers a message again, and then loses its answer to one send and fails the next.
 const SCENARIO: &str = "
     duration = '10s'
     cluster = { nodes = ['a'], sessions = { alpha = 'a' } }
@@ -13,6 +13,8 @@ const SCENARIO: &str = "
         { at = '2s', say = { session = 'alpha', text = 'one' }, expect = { runs = 1, replies = 1 } },
         { at = '4s', duplicate-updates = {} },
         { at = '6s', api = { method = 'sendMessage', fault = 'lost-response' } },
+        { at = '6s', api = { method = 'sendMessage', fault = '5xx' } },
+        { at = '7s', say = { session = 'alpha', text = 'three' } },
         { at = '6s', say = { session = 'alpha', text = 'two' }, expect = { replies = REPLIES } },
     ]";
 
@@ -37,12 +39,13 @@ fn broken(replies: &str, without: Option<Guard>) -> Vec<Property> {
 }
 
 #[test]
-fn a_second_run_a_second_reply_and_an_unmet_expectation_all_show_from_outside() {
+fn a_second_run_a_second_reply_a_lost_one_and_an_unmet_expectation_all_show_from_outside() {
     assert_eq!(broken("1", None), []);
     assert_eq!(broken("2", None), [Property::Expectation]);
     for (guard, invariant) in [
-        (Guard::DurableUpdateDedupe, Invariant::NoDoubleAdmission),
+        (Guard::DurableUpdateDedupe, Invariant::RunsOnce),
         (Guard::NoResendOnUnknown, Invariant::NoDuplicateSend),
+        (Guard::ResendInDoubt, Invariant::AnsweredOrTold),
     ] {
         assert_eq!(broken("1", Some(guard)), [invariant.into()]);
     }

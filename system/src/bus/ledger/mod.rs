@@ -1,7 +1,8 @@
 //! The call ledger: an unsafe Telegram call is transmitted at most once per attempt.
 //!
 //! `issued` commits before the call and the result after it. A row found `issued`, with no call
-//! running, may or may not have reached Telegram, and is reported as `unknown`.
+//! running, may or may not have reached Telegram. Asked for again, such a message is sent marked as
+//! a possible repeat, and such a topic stays `unknown`.
 
 mod basis;
 mod rows;
@@ -11,20 +12,28 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::basis::{Basis, Place};
+use self::basis::Destination;
+pub(crate) use self::basis::{Basis, Place, Source};
 use self::rows::{Attempt, Issued, Verdict};
 use super::calls::Transmitted;
 use super::roster::{LeaderReply, LeaderRequest};
 use super::{Bus, Leader};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
-use crate::ids::{BindingNumber, Digest, Generation, NodeId, RequestId, SessionId};
+use crate::ids::{Digest, NodeId, RequestId, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::runtime::{Backoff, Detached, Result};
-use crate::telegram::{ApiError, Markup, Method, Outcome};
+use crate::telegram::{ApiError, Markup, Method, Outcome, Quote};
+use crate::text::{MESSAGE_LIMIT_UNITS, REPEAT_MARK, units};
 
 /// How often a deposed leader tries to pass a result on, over about five minutes.
 const EVIDENCE_ATTEMPTS: u32 = 12;
+/// The least time before a message that was refused, or left in doubt, is sent again.
+pub(crate) const RESEND_DELAY: Duration = Duration::from_secs(1);
+/// How often Telegram may refuse a notice, for another reason than rights, before it is given up.
+pub(crate) const NOTICE_REFUSALS: u32 = 8;
+/// What the button that marks a possible repeat sends when it is pressed.
+pub(crate) const REPEAT_BUTTON: &str = "d:repeat";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
@@ -45,6 +54,26 @@ pub(crate) enum Content {
     },
 }
 
+impl Content {
+    pub fn plain(text: String) -> Self {
+        Self::Message { text, markup: None }
+    }
+
+    /// As a possible repeat. A full part has no room for the mark, and gets a button instead.
+    fn marked(&self) -> Self {
+        let mut marked = self.clone();
+        if let Self::Message { text, markup } = &mut marked {
+            if units(text) + units(REPEAT_MARK) <= MESSAGE_LIMIT_UNITS {
+                text.insert_str(0, REPEAT_MARK);
+            } else {
+                let button = ("Possible repeat".into(), REPEAT_BUTTON.into());
+                markup.get_or_insert(Markup::keyboard([button].into_iter()));
+            }
+        }
+        marked
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum CallOutcome {
@@ -56,38 +85,22 @@ pub(crate) enum CallOutcome {
     Unknown,
 }
 
-/// An outbox entry: the one call that an owner may ask for, and only to its session's topic.
+/// An outbox entry: the one call that an owner may ask for. The leader decides where it goes.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Output {
     pub request: RequestId,
     pub session: SessionId,
-    pub generation: Generation,
-    pub binding: BindingNumber,
-    pub sequence: i64,
+    pub source: Source,
     pub text: String,
 }
 
 impl Output {
     pub(super) fn into_call(self, owner: &NodeId) -> Call {
-        let Self {
-            request,
-            session,
-            generation,
-            binding,
-            sequence,
-            text,
-        } = self;
-        let basis = Basis::Output {
-            owner: owner.clone(),
-            generation,
-            binding,
-            sequence,
-        };
         Call {
-            request,
-            session,
-            basis,
-            content: Content::Message { text, markup: None },
+            request: self.request,
+            session: self.session,
+            basis: Basis::Output(owner.clone(), self.source),
+            content: Content::plain(self.text),
         }
     }
 }
@@ -152,16 +165,11 @@ impl Leader {
                 }
             }
         };
-        match outcome.await? {
-            CallOutcome::Unknown if !self.env().guard(Guard::NoResendOnUnknown) => {
-                Ok(CallOutcome::RetryWait(Duration::ZERO))
-            }
-            outcome => Ok(outcome),
-        }
+        outcome.await
     }
 
     async fn run(self, call: Call, digest: Digest) -> Result<CallOutcome> {
-        let outcome = self.attempt(&call, digest).await;
+        let outcome = self.attempts(&call, digest).await;
         self.node
             .bus
             .running_calls
@@ -170,7 +178,29 @@ impl Leader {
         outcome
     }
 
-    async fn attempt(&self, call: &Call, digest: Digest) -> Result<CallOutcome> {
+    /// One attempt, and a second somewhere else if the topic is closed or gone.
+    async fn attempts(&self, call: &Call, digest: Digest) -> Result<CallOutcome> {
+        let (outcome, place) = self.attempt(call, digest.clone(), None).await?;
+        let shut = matches!(&outcome, CallOutcome::Refused(error) if error.is_shut_topic());
+        if !(shut && call.may_go_elsewhere() && self.env().guard(Guard::TellInGeneral)) {
+            return Ok(outcome);
+        }
+        match Box::pin(self.attempt(call, digest, place)).await {
+            Err(nowhere) if nowhere.refusal == Refusal::StaleTarget => Ok(outcome),
+            elsewhere => {
+                self.env().probe.recovered(Recovery::SentElsewhere);
+                elsewhere.map(|(outcome, _)| outcome)
+            }
+        }
+    }
+
+    /// Also says where the call went, if it was made.
+    async fn attempt(
+        &self,
+        call: &Call,
+        digest: Digest,
+        shut: Option<Place>,
+    ) -> Result<(CallOutcome, Option<Place>)> {
         let env = self.env();
         let attempt = Attempt {
             call: call.clone(),
@@ -178,6 +208,7 @@ impl Leader {
             epoch: self.epoch,
             issuer: env.random_number(),
             waiting: self.waits.borrow().keys().copied().collect(),
+            shut,
             guards: env.guards(),
         };
         let issue = async |commit| {
@@ -190,24 +221,23 @@ impl Leader {
             issuer: attempt.issuer,
             verdict,
         };
-        let place = match issue(env.guard(Guard::IssueBeforeSend)).await {
-            Ok(Issued::Now { place, again }) => {
+        let (to, doubted) = match issue(env.guard(Guard::IssueBeforeSend)).await {
+            Ok(Issued::Now { to, again, doubted }) => {
                 if again {
                     env.probe.recovered(Recovery::CallReissued);
                 }
-                place
+                (to, doubted)
             }
             Ok(Issued::Earlier(outcome)) => {
                 env.probe.recovered(match outcome {
                     CallOutcome::Unknown => Recovery::CallUnknown,
                     _ => Recovery::CallAnsweredFromLedger,
                 });
-                return Ok(outcome);
+                return Ok((outcome, None));
             }
             Ok(Issued::MustWait(chat)) => {
-                return Ok(CallOutcome::RetryWait(
-                    self.wait_left(chat).unwrap_or_default(),
-                ));
+                let left = self.wait_left(chat).unwrap_or_default();
+                return Ok((CallOutcome::RetryWait(left), None));
             }
             Err(refused) => {
                 if refused.refusal == Refusal::StoreUnavailable {
@@ -218,8 +248,12 @@ impl Leader {
             }
         };
         env.window(Window::BusIssuedNotSent).await;
-        let Some(verdict) = self.send(&call.content, place).await else {
-            return Ok(CallOutcome::Unknown);
+        let marked = doubted.then(|| call.content.marked());
+        let Some(verdict) = self
+            .send(marked.as_ref().unwrap_or(&call.content), to)
+            .await
+        else {
+            return Ok((CallOutcome::Unknown, Some(to.place)));
         };
         if !env.guard(Guard::IssueBeforeSend) {
             issue(true).await?;
@@ -229,17 +263,22 @@ impl Leader {
         }
         self.preserve(evidence(verdict.clone())).await?;
         env.window(Window::BusRecordedNotReplied).await;
-        Ok(match verdict {
+        let outcome = match verdict {
             Verdict::Created(id) => CallOutcome::Succeeded(id),
             Verdict::Refused(error) => CallOutcome::Refused(error),
             Verdict::NotApplied(_) => {
-                CallOutcome::RetryWait(self.wait_left(place.chat).unwrap_or_default())
+                CallOutcome::RetryWait(self.wait_left(to.place.chat).unwrap_or_default())
             }
-        })
+        };
+        Ok((outcome, Some(to.place)))
     }
 
     /// Returns nothing when the outcome is unknown.
-    async fn send(&self, content: &Content, place: Place) -> Option<Verdict> {
+    async fn send(
+        &self,
+        content: &Content,
+        Destination { place, quote }: Destination,
+    ) -> Option<Verdict> {
         #[derive(Deserialize)]
         struct Created {
             message_id: Option<i64>,
@@ -251,6 +290,7 @@ impl Leader {
                 message_thread_id: place.topic,
                 text,
                 reply_markup: markup.as_ref(),
+                reply_parameters: quote.map(Quote::of),
             },
             Content::Topic { name } => Method::CreateForumTopic {
                 chat_id: place.chat,

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, CallOutcome, Evidence, Place};
+use super::basis::Destination;
+use super::{Call, CallOutcome, Content, Evidence, Place};
 use crate::bus::calls::StoredWait;
+use crate::bus::journal;
 use crate::env::{Guard, Guards, Tx};
-use crate::ids::{ChatId, Digest, Epoch, RequestId, SessionId, TopicId};
+use crate::ids::{ChatId, Digest, Epoch, RequestId, Sequence, SessionId, TopicId};
 use crate::protocol::{Refusal, Refused};
-use crate::registry::{Entry, upkeep};
+use crate::registry::upkeep;
 use crate::runtime::TxResult;
 use crate::sql::{Json, words};
 use crate::telegram::ApiError;
@@ -33,14 +35,20 @@ pub(super) struct Attempt {
     pub issuer: i64,
     /// Chats under a `retry_after`.
     pub waiting: Vec<ChatId>,
+    /// The topic that refused the last attempt, being closed or gone.
+    pub shut: Option<Place>,
     pub guards: Guards,
 }
 
-/// A row's digest, state, result and error.
-type Earlier = (Digest, CallState, Option<i64>, Option<Json<ApiError>>);
+/// A row's digest, state, result and error, and whether an earlier attempt may show.
+type Earlier = (Digest, CallState, Option<i64>, Option<Json<ApiError>>, bool);
 
 pub(super) enum Issued {
-    Now { place: Place, again: bool },
+    Now {
+        to: Destination,
+        again: bool,
+        doubted: bool,
+    },
     Earlier(CallOutcome),
     MustWait(ChatId),
 }
@@ -51,51 +59,55 @@ pub(super) fn conflict<T, E: From<Refused>>(request: &RequestId) -> Result<T, E>
 
 impl Attempt {
     pub fn issue(&self, tx: &Tx, commit: bool) -> TxResult<Issued> {
-        let Call {
-            request,
-            session,
-            basis,
-            ..
-        } = &self.call;
+        let (call, request) = (&self.call, &self.call.request);
         let earlier: Option<Earlier> = tx.first(
-            "SELECT digest, state, result, error FROM calls WHERE request = ?",
+            "SELECT digest, state, result, error, doubted FROM calls WHERE request = ?",
             [request],
         )?;
-        let again = earlier.is_some();
-        match earlier {
+        let (again, is_topic) = (
+            earlier.is_some(),
+            matches!(call.content, Content::Topic { .. }),
+        );
+        let doubted = match earlier {
             Some((digest, ..)) if digest != self.digest => return conflict(request),
-            Some((_, _, Some(id), _)) => return Ok(Issued::Earlier(CallOutcome::Succeeded(id))),
-            Some((.., Some(Json(error)))) => {
+            Some((_, _, Some(id), ..)) => return Ok(Issued::Earlier(CallOutcome::Succeeded(id))),
+            Some((.., Some(Json(error)), _)) if is_topic => {
                 return Ok(Issued::Earlier(CallOutcome::Refused(error)));
             }
-            Some((_, CallState::Issued, ..)) if self.guards.on(Guard::NoResendOnUnknown) => {
+            _ if !self.guards.on(Guard::NoResendOnUnknown) => false,
+            // A second message can be marked, and a second topic cannot.
+            Some((_, CallState::Issued, ..))
+                if is_topic || !self.guards.on(Guard::ResendInDoubt) =>
+            {
                 return Ok(Issued::Earlier(CallOutcome::Unknown));
             }
-            _ => {}
-        }
-        let entry = Entry::load(tx, session)?;
-        let place = basis.check(tx, &entry, self.guards)?;
-        if self.waiting.contains(&place.chat) {
-            return Ok(Issued::MustWait(place.chat));
+            Some((_, state, .., doubted)) => doubted || state == CallState::Issued,
+            None => false,
+        };
+        let to = call.destination(tx, self.shut, self.guards)?;
+        if self.waiting.contains(&to.place.chat) {
+            return Ok(Issued::MustWait(to.place.chat));
         }
         if commit {
-            basis.advance_cursor(tx, entry)?;
+            call.advance_cursor(tx)?;
             tx.run(
-                "INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, 'issued', 1, ?6, ?7, NULL, NULL)
-                 ON CONFLICT DO UPDATE SET chat = ?4, topic = ?5, state = 'issued',
-                     attempt = attempt + 1, epoch = ?6, issuer = ?7",
+                "INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, 'issued', 1, ?6, ?7, NULL, NULL, ?8, ?9)
+                 ON CONFLICT DO UPDATE SET chat = ?4, topic = ?5, state = 'issued', error = NULL,
+                     attempt = attempt + 1, epoch = ?6, issuer = ?7, doubted = ?8, answers = ?9",
                 (
                     request,
-                    session,
+                    &call.session,
                     &self.digest,
-                    place.chat,
-                    place.topic,
+                    to.place.chat,
+                    to.place.topic,
                     self.epoch,
                     self.issuer,
+                    doubted,
+                    call.answers(),
                 ),
             )?;
         }
-        Ok(Issued::Now { place, again })
+        Ok(Issued::Now { to, again, doubted })
     }
 }
 
@@ -107,11 +119,12 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
         Verdict::Refused(error) => (CallState::Refused, None, Some(error)),
         Verdict::NotApplied(_) => (CallState::RetryWait, None, None),
     };
-    let issued: Option<(SessionId, ChatId, Option<TopicId>)> = tx.first(
-        "SELECT session, chat, topic FROM calls WHERE request = ? AND issuer = ? AND state = 'issued'",
+    let issued: Option<(SessionId, ChatId, Option<TopicId>, Option<Sequence>)> = tx.first(
+        "SELECT session, chat, topic, answers FROM calls
+         WHERE request = ? AND issuer = ? AND state = 'issued'",
         (&evidence.request, evidence.issuer),
     )?;
-    let Some((session, chat, topic)) = issued else {
+    let Some((session, chat, topic, answers)) = issued else {
         return Ok(None);
     };
     tx.run(
@@ -119,17 +132,20 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
         (state, result, error.map(Json), &evidence.request),
     )?;
     match &evidence.verdict {
+        Verdict::NotApplied(Some(wait)) => return wait.store(tx).map(Some),
+        // The leader's own notices belong to no session.
+        _ if session.as_str().is_empty() => {}
         // A topic's id is that of its creation message, which is the session's too.
         Verdict::Created(id) => {
             tx.run(
                 "INSERT OR IGNORE INTO messages VALUES (?, ?, ?)",
                 (chat, id, &session),
             )?;
+            answers.map_or(Ok(()), |row| journal::answered(tx, row))?;
         }
         Verdict::Refused(error) if error.is_missing_topic() => {
             upkeep::flag_missing(tx, &session, Place { chat, topic })?;
         }
-        Verdict::NotApplied(Some(wait)) => return wait.store(tx).map(Some),
         Verdict::Refused(_) | Verdict::NotApplied(None) => {}
     }
     Ok(None)

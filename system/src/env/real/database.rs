@@ -31,6 +31,10 @@ impl SqliteFile {
         // Otherwise binding a value can make SQLite compile a cached statement again.
         connection
             .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+            // Closing would otherwise fold a refused store's write-ahead log into its file.
+            .and_then(|_| {
+                connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            })
             .and_then(|_| connection.busy_timeout(BUSY_TIMEOUT))
             .map_err(io::Error::other)?;
         Ok(Self {
@@ -67,8 +71,6 @@ impl Database for SqliteFile {
             turn.lock().map_err(unavailable)?;
             connection.pragma_update(None, "synchronous", "FULL")?;
             connection.pragma_update(None, "fullfsync", true)?;
-            // Closing would otherwise fold a refused store's write-ahead log into its file.
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             migration(connection)?;
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
             // Last, so that a store which the migration refuses stays as it was.

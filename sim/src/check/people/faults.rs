@@ -1,0 +1,122 @@
+//! Which faults hit a call, and since when nothing has gone wrong.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::Moment;
+use crate::ledger::{Event, Fault, FaultId, Node, Party, Store};
+use crate::telegram::{Answer, Condition, Event as Said};
+
+struct Spell {
+    fault: Fault,
+    began: Duration,
+    ended: Option<Duration>,
+}
+
+#[derive(Default)]
+pub(super) struct Faults {
+    spells: BTreeMap<FaultId, Spell>,
+    /// By boot number: its node, and its end.
+    processes: BTreeMap<u32, (Node, Option<Moment>)>,
+    conditions: BTreeSet<Condition>,
+    disconnected: BTreeSet<Node>,
+    /// The latest thing that went wrong or came right, or the end of a flood wait.
+    disturbed: Duration,
+}
+
+impl Faults {
+    pub fn learn(&mut self, event: &Event, now: Moment) {
+        let mut lasts = Duration::ZERO;
+        match event {
+            Event::Booted(boot) => {
+                self.processes.insert(boot.number, (boot.node, None));
+                self.disconnected.remove(&boot.node);
+            }
+            Event::Killed { boot, .. } | Event::Exited { boot, .. } => {
+                let (_, ended) = (self.processes.entry(boot.number)).or_insert((boot.node, None));
+                ended.get_or_insert(now);
+            }
+            Event::FaultBegan { id, fault } => {
+                let instant = matches!(fault, Fault::Reset(_) | Fault::TopicRecordDamaged { .. });
+                let spell = Spell {
+                    fault: fault.clone(),
+                    began: now.time,
+                    ended: instant.then_some(now.time),
+                };
+                self.spells.insert(*id, spell);
+            }
+            Event::FaultEnded(id) => {
+                if let Some(spell) = self.spells.get_mut(id) {
+                    spell.ended.get_or_insert(now.time);
+                }
+            }
+            Event::Telegram(Said::Condition { condition, holds }) => drop(match holds {
+                true => self.conditions.insert(*condition),
+                false => self.conditions.remove(condition),
+            }),
+            Event::Telegram(Said::CallAnswered { call, answer, .. }) if call.fault.is_some() => {
+                if let Answer::Error { retry_after, .. } = answer {
+                    lasts = retry_after.unwrap_or_default();
+                }
+            }
+            Event::ShutdownAsked(_)
+            | Event::StoreFailed { .. }
+            | Event::ConnectionRefused { .. } => {}
+            _ => return,
+        }
+        self.disturbed = self.disturbed.max(now.time + lasts);
+    }
+
+    pub fn connect(&mut self, node: Node, connected: bool, now: Moment) {
+        match connected {
+            true => self.disconnected.remove(&node),
+            false => self.disconnected.insert(node),
+        };
+        self.disturbed = self.disturbed.max(now.time);
+    }
+
+    /// Since when some node has been free to speak. Others may be down.
+    pub fn calm_since(&self) -> Option<Duration> {
+        let mut processes = self.processes.values();
+        let calm = processes.any(|(node, end)| end.is_none() && !self.disconnected.contains(node))
+            && self.conditions.is_empty()
+            && self.spells.values().all(|spell| spell.ended.is_some());
+        calm.then_some(self.disturbed)
+    }
+
+    pub fn end_of(&self, process: u32) -> Option<Moment> {
+        self.processes.get(&process)?.1
+    }
+
+    pub fn any_ended_since(&self, since: Moment) -> bool {
+        let mut ends = self.processes.values().filter_map(|(_, end)| *end);
+        ends.any(|end| end.at > since.at)
+    }
+
+    /// Whether the process died in `period`, or a fault then lay on its way to Telegram or to the
+    /// store that it shares.
+    pub fn hit(&self, process: u32, period: RangeInclusive<Duration>) -> bool {
+        let Some((node, end)) = self.processes.get(&process) else {
+            return false;
+        };
+        let touches = |fault: &Fault| match fault {
+            // Anyone's pause can hold the shared store's lock, and anyone's clock can end a lease.
+            Fault::Pause(_) | Fault::Clock { .. } => true,
+            Fault::Reset(reset) => reset == node,
+            Fault::Partition { from, to, .. } => {
+                let both = || from.iter().chain(to);
+                both().any(|party| *party == Party::Node(*node))
+                    && both().any(|party| !matches!(party, Party::Node(_)))
+            }
+            Fault::Disk { store, .. } => *store == Store::Authority,
+            Fault::TopicRecordDamaged { .. } => false,
+        };
+        end.is_some_and(|end| end.time <= *period.end())
+            || self.spells.values().any(|spell| {
+                spell.began <= *period.end()
+                    && spell.ended.is_none_or(|ended| ended >= *period.start())
+                    && touches(&spell.fault)
+            })
+    }
+}

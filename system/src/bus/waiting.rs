@@ -1,0 +1,138 @@
+//! Watching a session whose messages are unanswered, to tell the chat once if something holds them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Job, Leader, Next, journal, notices};
+use crate::env::{Guard, Op, Tx};
+use crate::ids::{ChatId, Sequence, SessionId, TopicId};
+use crate::mailbox::{Activity, Backlog, Custody, Post};
+use crate::notice::{Notice, Obstacle};
+use crate::protocol::Refusal;
+use crate::registry::ownership::Session;
+use crate::runtime::{Result, Sightings, TxResult};
+use crate::sql::row;
+
+const INQUIRY_GAP: Duration = Duration::from_secs(5);
+
+row! {
+    struct Awaited {
+        sequence: Sequence,
+        chat: ChatId,
+        topic: Option<TopicId>,
+        /// The session has acknowledged it.
+        taken: bool,
+    }
+}
+
+/// What the authority knows of a session's unanswered messages.
+struct Unanswered {
+    session: Session,
+    rows: Vec<Awaited>,
+    /// What each topic has been told, about a message that still waits.
+    told: Vec<(Option<TopicId>, Obstacle)>,
+    /// Its open question shows in the forum.
+    question_shows: bool,
+}
+
+pub(super) fn due(tx: &Tx) -> TxResult<Vec<SessionId>> {
+    let sql =
+        "SELECT session FROM journal INDEXED BY journal_awaited WHERE awaited GROUP BY session";
+    Ok(tx.values(sql, ())?)
+}
+
+fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswered> {
+    Ok(Unanswered {
+        session: Session::load(tx, session)?,
+        rows: tx.all(
+            "SELECT sequence, chat, topic, reason IS 'custody' FROM journal
+             INDEXED BY journal_awaited WHERE awaited AND session = ? ORDER BY sequence",
+            [session],
+        )?,
+        told: tx.all(
+            "SELECT j.topic, obstacle FROM journal AS j INDEXED BY journal_awaited
+             JOIN notices USING (sequence) WHERE awaited AND session = ? AND obstacle NOTNULL",
+            [session],
+        )?,
+        question_shows: tx.exists(
+            "SELECT 1 FROM decisions JOIN decision_keyboards USING (decision)
+             WHERE session = ? AND finished = 0 AND NOT handed AND chat = ?",
+            (session, forum),
+        )?,
+    })
+}
+
+/// Runs until every message of the session is answered.
+pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
+    let (env, tuning, forum) = (leader.env(), leader.node.tuning(), leader.node.config.chat);
+    let mut held = Sightings::default();
+    loop {
+        env.sleep(INQUIRY_GAP.min(tuning.wait_notice)).await;
+        let id = session.clone();
+        let known = leader.read(move |tx| unanswered(tx, &id, forum)).await?;
+        if known.rows.is_empty() {
+            return Ok(Next::Done);
+        }
+        let (obstacle, backlog) = inquire(leader, &known.session).await;
+        // A turn that chose to say nothing has ended without a send.
+        let is_over = |row: &&Awaited| {
+            row.taken
+                && backlog
+                    .as_ref()
+                    .is_some_and(|it| !it.unfinished.contains(&row.sequence))
+        };
+        let (over, mut waiting): (Vec<_>, Vec<_>) = known.rows.iter().partition(is_over);
+        let asker = match backlog.map(|it| it.activity) {
+            Some(Activity::Asking(asker)) if known.question_shows => asker,
+            _ => None,
+        };
+        // Under a flood wait nothing can be said, and replies are only late.
+        let speaks = obstacle.is_some() && leader.wait_left(forum).is_none();
+        waiting.retain(|row| speaks && Some(row.sequence) != asker);
+        // Once a topic has been told, another obstacle must last as long again.
+        let further = |topic| obstacle.filter(|_| known.told.iter().any(|told| told.0 == topic));
+        let sighting = |row: &&Awaited| (row.sequence, row.topic, further(row.topic));
+        held.observe(env.now(), waiting.iter().map(sighting));
+
+        // The newest message of each topic is the last to be answered, and so stands for them all.
+        let overdue = held
+            .ages(env.now())
+            .filter(|(_, age)| *age >= tuning.wait_notice);
+        let mut newest: BTreeMap<_, _> =
+            overdue.map(|((row, topic, _), _)| (*topic, *row)).collect();
+        newest.retain(|topic, _| {
+            obstacle.is_some_and(|it| !known.told.contains(&(*topic, it)))
+                && env.guard(Guard::TellWaiting)
+        });
+        if over.is_empty() && newest.is_empty() {
+            continue;
+        }
+        let over: Vec<_> = over.iter().map(|row| row.sequence).collect();
+        let write = move |tx: &Tx| {
+            for (sequence, obstacle) in newest.into_values().zip(obstacle.into_iter().cycle()) {
+                notices::add(tx, sequence, &Notice::Waiting(obstacle))?;
+            }
+            over.into_iter()
+                .try_for_each(|row| journal::answered(tx, row))
+        };
+        leader.write(Op::ReviewWaiting, write).await?;
+        leader.wake(Job::Notify(known.rows[0].chat));
+    }
+}
+
+/// What holds the session up, unless it is at work, and what its owner has yet to finish.
+async fn inquire(leader: &Leader, session: &Session) -> (Option<Obstacle>, Option<Backlog>) {
+    match leader.offer(session, Post::Inquire).await {
+        Ok(Custody::Backlog(backlog)) => {
+            let obstacle = match backlog.activity {
+                Activity::Running => None,
+                Activity::Asking(_) => Some(Obstacle::Question),
+                Activity::Interrupted => Some(Obstacle::Interruption),
+                Activity::Idle => Some(Obstacle::Other),
+            };
+            (obstacle, Some(backlog))
+        }
+        Err(refused) if refused.refusal != Refusal::Moving => (Some(Obstacle::Node), None),
+        _ => (Some(Obstacle::Other), None),
+    }
+}
