@@ -1,6 +1,7 @@
 //! A node's settings, after its secrets have been read.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
@@ -25,6 +26,11 @@ pub struct Config {
     pub allowed_chats: Vec<ChatId>,
     pub producers: BTreeMap<Principal, Producer>,
     pub audiences: BTreeMap<String, Vec<Channel>>,
+    /// It has no agent, and replies with the text that it is given.
+    pub echoes: bool,
+    /// Where the stores are, for messages and backups.
+    pub authority: PathBuf,
+    pub data_dir: PathBuf,
     pub tuning: Tuning,
 }
 
@@ -188,6 +194,10 @@ tuning! {
         chunk_bytes = 256 << 10,
         concurrent_moves = 4,
         follow_hops = 8,
+        /// Messages and changes of topics that the bot makes in one group.
+        group_sends_per_minute = 20,
+        /// How many of a session's newest deliveries keep their whole bookkeeping.
+        kept_settled = 32,
     }
 }
 

@@ -28,4 +28,4 @@ mod text;
 #[doc(hidden)]
 pub use node::{StartError, Stopped, run};
 #[doc(hidden)]
-pub use telegram::verify_token;
+pub use telegram::verify_bot;

@@ -21,6 +21,9 @@ pub(crate) enum Notice<'a> {
     RecordDamaged(&'a SessionId),
     ReceiptDamaged,
     NotAccepted(&'a str),
+    /// With what a person would call it.
+    Attachment(&'a str),
+    Anonymous,
     NotRestored(&'a str),
     Restored(&'a SessionId),
     Failed(&'a str),
@@ -67,6 +70,14 @@ impl Notice<'_> {
             Self::NotAccepted(why) => (
                 format!("Did not run: {}.", detail(why)),
                 "Send what you need as a text message.",
+            ),
+            Self::Attachment(what) => (
+                format!("Did not run: the agent cannot be given {what}, and got no part of this."),
+                "Send what you need as a text message.",
+            ),
+            Self::Anonymous => (
+                "Did not run: it was sent anonymously, so the bot cannot tell who you are.".into(),
+                "Switch off Remain Anonymous in your administrator rights, and send it again.",
             ),
             Self::NotRestored(why) => (
                 format!("Did not run: no session was moved here: {}.", detail(why)),

@@ -170,7 +170,7 @@ fn erased<T: Send + 'static>(body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'sta
     Box::new(|tx| Ok(Box::new(body(tx)?)))
 }
 
-fn typed<T: 'static>(output: TxOutput) -> T {
+pub(crate) fn typed<T: 'static>(output: TxOutput) -> T {
     *output
         .downcast()
         .expect("a store returns what the body returned")

@@ -229,6 +229,9 @@ impl Document {
             allowed_chats: self.allowed_chats.clone().unwrap_or(vec![self.chat]),
             producers: producers.collect(),
             audiences: audiences.collect(),
+            echoes: self.agent.is_none(),
+            authority: self.authority.0.clone(),
+            data_dir: self.data_dir.0.clone(),
             tuning: self.gateway.clone(),
         }
     }
@@ -248,6 +251,7 @@ impl Document {
             arguments: arguments.to_vec(),
             timeout: timeout.unwrap_or(Duration::from_hours(1)),
             secrets,
+            data_dir: self.data_dir.0.clone(),
         }))
     }
 }
@@ -269,7 +273,7 @@ pub fn read_secret(path: &Path) -> Result<SecretString, String> {
 }
 
 /// Reads a regular file that only its owner may use.
-fn read_private(path: &Path) -> Result<String, String> {
+pub fn read_private(path: &Path) -> Result<String, String> {
     let name = path.display();
     let unreadable = |error| format!("cannot read {name}: {error}");
     let metadata = fs::metadata(path).map_err(unreadable)?;

@@ -59,7 +59,7 @@ macro_rules! tuple_rows {
         }
     )+};
 }
-tuple_rows!((A) (A B) (A B C) (A B C D) (A B C D E));
+tuple_rows!((A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
 
 /// Declares a struct whose fields are a query's columns, in order.
 macro_rules! row {

@@ -24,6 +24,25 @@ pub(crate) fn chunks(text: &str, limit: usize) -> Vec<&str> {
     pieces
 }
 
+/// As Telegram stores it: control characters become spaces, and a few others go.
+pub(crate) fn cleaned(text: &str) -> String {
+    let clean = |character| match character {
+        '\r' | '\u{2028}'..='\u{202e}' | '\u{30a}' | '\u{333}' | '\u{33f}' => None,
+        '\0'..='\u{1f}' if character != '\n' => Some(' '),
+        _ => Some(character),
+    };
+    text.chars().filter_map(clean).collect()
+}
+
+/// Whether nothing of it would show. Telegram refuses such a message.
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.chars().all(|character| {
+        character.is_whitespace()
+            || matches!(character, '\0'..='\u{1f}' | '\u{30a}' | '\u{333}' | '\u{33f}' | '\u{180e}'
+                | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2800}' | '\u{feff}' | '\u{fffc}')
+    })
+}
+
 pub(crate) fn truncated(text: &str, characters: usize) -> String {
     text.chars().take(characters).collect()
 }
@@ -37,5 +56,11 @@ mod tests {
         assert_eq!(chunks("ab😀c😀😀", 3), ["ab", "😀c", "😀", "😀"]);
         assert_eq!(chunks("abc", 3), ["abc"]);
         assert!(chunks("", 3).is_empty());
+    }
+
+    #[test]
+    fn text_that_would_not_show_is_blank() {
+        assert!(is_blank("\u{200b}\u{1b}\u{feff} \n") && !is_blank("\u{200b}."));
+        assert_eq!(cleaned("a\u{1b}b\r\n\u{202e}c"), "a b\nc");
     }
 }

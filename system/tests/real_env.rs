@@ -44,7 +44,7 @@ async fn nodes_sharing_a_new_authority_create_it_once_and_lose_no_write() {
     let nodes = ["a", "b", "c", "d"].map(|name| node(dir.path(), name));
     let start_and_count = async |env: &Env| {
         let create = |sql: &mut rusqlite::Connection| {
-            if !sql.table_exists(None, "counter")? {
+            if !sql.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? {
                 sql.execute_batch("CREATE TABLE counter (n); INSERT INTO counter VALUES (0)")?;
             }
             Ok(())

@@ -62,11 +62,11 @@ impl RealClock {
 }
 
 /// Its dates are today's, since some bots ignore messages that look old.
-pub(super) fn model(seed: u64) -> Model {
+pub(super) fn model(seed: u64, rate_limit: bool) -> Model {
     let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let setup = Setup {
         epoch,
-        ..Setup::default()
+        ..Setup::limited(rate_limit)
     };
     Model::new(setup, seed)
 }

@@ -59,7 +59,7 @@ pub(crate) fn serve(address: SocketAddr, seed: u64, show: Show) -> Result<(), Er
         let interrupted = interruption()?;
         let (listener, url) = listen(address).await?;
         show(&format!("{URL_VARIABLE}={url}\n{TOKEN_VARIABLE}={TOKEN}"));
-        let host = Host::start(host::model(seed), "the bot", show);
+        let host = Host::start(host::model(seed, true), "the bot", show);
         spawn_local(host::accept(listener, move |stream| {
             let host = Rc::clone(&host);
             spawn_local(converse(stream, move |request| {

@@ -142,9 +142,14 @@ fn ignored_keys(step: &Step) -> impl Iterator<Item = &'static str> {
         after,
         buttons,
     } = step.expect.clone().unwrap_or_default();
-    let scripted = matches!(&step.action, Action::Say(say) if say.agent.is_some());
+    let say = match &step.action {
+        Action::Say(say) => Some(say),
+        _ => None,
+    };
     [
-        ("agent", scripted),
+        ("agent", say.is_some_and(|it| it.agent.is_some())),
+        ("chars", say.is_some_and(|it| it.chars.is_some())),
+        ("as", say.is_some_and(|it| it.form != Default::default())),
         ("expect.runs", runs.is_some()),
         ("expect.repeats", repeats.is_some()),
         ("expect.notices", notices.is_some()),

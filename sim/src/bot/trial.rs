@@ -43,7 +43,10 @@ impl Trial {
         super::in_real_time(async {
             let interrupted = pin!(super::interruption()?);
             let (listener, url) = super::listen(self.address).await?;
-            let (mut model, cluster) = (host::model(self.seed), &script.plan.cluster);
+            let (mut model, cluster) = (
+                host::model(self.seed, script.plan.rate_limit),
+                &script.plan.cluster,
+            );
             let people = People::gather(&mut model, cluster.sessions.keys());
             let host = Host::start(model, &cluster.nodes[0], show);
             let (program, arguments) = (self.program.clone(), self.arguments.clone());

@@ -30,7 +30,7 @@ pub enum Invariant {
     NoSilentWait,
     /// A notice says what really became of its message, and what to do next.
     NoticesAreTrue,
-    /// A message runs once, plus one earned retry, in order, and as it was last written.
+    /// A message runs once, plus one earned retry, whole, in order, alone, and as it was last written.
     RunsOnce,
     /// Only authorised messages run, in their own session, and are answered where they were asked.
     RightRecipient,

@@ -25,11 +25,16 @@ impl Checker for Status {
             };
         }
         if let Some((asked, Ok(Response::Status(status)))) = facts.request_answered(event) {
+            let owned = |id: &Option<SessionId>| {
+                let mut sessions = status.sessions.iter();
+                sessions.any(|it| Some(&it.session) == id.as_ref() && it.owner == status.node)
+            };
             let waits = status.issues.iter().filter(|issue| {
-                matches!(
-                    issue.kind,
-                    IssueKind::UnknownTurn | IssueKind::PendingDecision
-                )
+                owned(&issue.session)
+                    && matches!(
+                        issue.kind,
+                        IssueKind::UnknownTurn | IssueKind::PendingDecision
+                    )
             });
             let waits = waits.filter_map(|issue| Some((issue.session.clone()?, issue.clone())));
             self.waits.insert(asked.node, waits.collect());

@@ -24,6 +24,7 @@ pub(super) fn rules(setup: &Setup, tuning: &Tuning, slack: Duration) -> Rules {
         slack,
         patience: tuning.wait_notice + recovery + MARGIN,
         tombstones: tuning.tombstones,
+        sends_per_minute: tuning.group_sends_per_minute,
     }
 }
 
@@ -44,6 +45,7 @@ pub(super) fn testify(people: &mut People, out: &mut Findings, setup: &Setup, ev
                 process: boot.number,
                 session: turn.session.0.clone(),
                 text: turn.input.text.as_str().into(),
+                parts: Vec::new(),
                 continues: turn.continuation.is_some(),
                 typed: typed.map(Into::into),
                 began: now,

@@ -118,7 +118,11 @@ pub(crate) fn purpose(guard: Guard) -> (Invariant, &'static str) {
         ),
         SkipBlankParts => (ReplyAccounted, "a part that is only white space is sent"),
         RepliesInTurnOrder => (ChunksInOrder, "a reply overtakes one whose receipt is late"),
-        AnswerBeforeClosing => (NoticesAreTrue, "a topic is closed before its replies show"),
+        SettleFailedSync => (RefusedNeverRuns, "a commit that failed comes back and runs"),
+        RetiredStillBars => (NoDoubleAdmission, "a retired delivery is admitted again"),
+        EndOldAgent => (RunsOnce, "a dead node's agent works beside the next"),
+        JoinPaste => (RunsOnce, "each part of a paste is a turn"),
+        RefuseAttachments => (RunsOnce, "a caption runs without its file"),
         SpeakAfterClose => (AnsweredOrTold, "a closed session says nothing more"),
         TellUnrouted => (
             AnsweredOrTold,

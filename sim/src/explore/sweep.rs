@@ -279,7 +279,11 @@ fn visits(run: &Run, start: usize) -> impl Iterator<Item = Visit> {
 fn first_faults(visit: &Visit) -> Vec<Action> {
     let mut faults = vec![crash(false), crash(true)];
     if visit.watch.point.precedes_write() {
-        faults.extend([false, true].map(|applied| Action::FailWrite(FailWrite { applied })));
+        let fail = |applied| FailWrite {
+            applied,
+            reappears: false,
+        };
+        faults.extend([false, true].map(fail).map(Action::FailWrite));
     }
     faults
 }

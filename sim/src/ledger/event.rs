@@ -117,6 +117,8 @@ pub enum Event {
         boot: Boot,
         turn: Arc<Invocation>,
     },
+    /// An agent that never returned has stopped running. Until then it outlives its node.
+    AgentGone(InvocationId),
     /// The agent returned. One whose process dies never does.
     InvocationEnded {
         id: InvocationId,

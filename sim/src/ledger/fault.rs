@@ -51,6 +51,7 @@ pub enum DiskFault {
     Error,
     Slow,
     LostAnswer,
+    FailedSync,
 }
 
 /// How a store call failed.
@@ -60,4 +61,6 @@ pub enum StoreFailure {
     Failed,
     /// It took effect, yet its caller got an error.
     AnswerLost,
+    /// A commit does not show, but comes back at a restart unless another has followed it.
+    Unsynced,
 }

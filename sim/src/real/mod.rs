@@ -76,7 +76,7 @@ impl Role {
     }
 }
 
-/// It ends with its connection, and so outlives neither its node nor the harness.
+/// It ends with its connection, and so never outlives the harness.
 fn relay_turn(harness: SocketAddr) -> io::Result<()> {
     let turn = io::read_to_string(io::stdin())?;
     let mut harness = TcpStream::connect(harness)?;

@@ -104,6 +104,10 @@ impl Database for Observed {
             outcome
         })
     }
+
+    fn scrub(&self) -> LocalBoxFuture<'_, Outcome<()>> {
+        Box::pin(self.reach(self.real.scrub()))
+    }
 }
 
 struct Receipts {

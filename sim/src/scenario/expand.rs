@@ -3,8 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Armed, Plan, Point, Scenario, Span, Step, StepId, Trigger, Watch, draw::Draw,
-    file::WrittenStep, gateway, generate,
+    Armed, Plan, Point, Scenario, Span, Step, StepId, Trigger, Watch,
+    draw::Draw,
+    file::{RateLimit, WrittenStep},
+    gateway, generate,
 };
 
 /// Keys the draws that belong to no step.
@@ -20,6 +22,10 @@ impl Scenario {
             cluster: header.cluster.clone(),
             gateway: gateway::drawn(&header.gateway, &mut draw),
             network: header.network,
+            rate_limit: match header.telegram.rate_limit {
+                RateLimit::BySeed => draw.percent(50),
+                fixed => fixed == RateLimit::On,
+            },
             expect: header.expect.clone(),
             steps: Vec::new(),
         };

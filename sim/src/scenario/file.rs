@@ -37,6 +37,8 @@ pub(super) struct Header {
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub network: Network,
     #[serde(default, skip_serializing_if = "super::is_default")]
+    pub telegram: Telegram,
+    #[serde(default, skip_serializing_if = "super::is_default")]
     pub expect: FinalExpect,
     pub traffic: Option<Traffic>,
     pub chaos: Option<Chaos>,
@@ -44,6 +46,24 @@ pub(super) struct Header {
     #[serde(default, rename = "step", skip_serializing)]
     #[schemars(schema_with = "super::schema::steps")]
     pub _steps: serde::de::IgnoredAny,
+}
+
+/// Telegram when nothing is wrong with it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(super) struct Telegram {
+    pub rate_limit: RateLimit,
+}
+
+/// Whether a group takes only 20 messages a minute from the bot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum RateLimit {
+    #[default]
+    On,
+    Off,
+    /// On for half of the seeds.
+    BySeed,
 }
 
 impl Header {

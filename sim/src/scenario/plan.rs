@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use pinfall_gateway::config::Tuning;
 use pinfall_gateway::env::Recovery;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,8 @@ pub struct Plan {
     /// Overrides of the gateway's configuration keys.
     pub gateway: toml::Table,
     pub network: Network,
+    /// Whether Telegram limits what the bot sends to a group.
+    pub rate_limit: bool,
     pub expect: FinalExpect,
     /// Steps due at the same instant fire in this order.
     pub steps: Vec<Step>,
@@ -31,9 +34,21 @@ impl Plan {
             cluster,
             gateway: toml::Table::new(),
             network: Network::default(),
+            rate_limit: true,
             expect: FinalExpect::default(),
             steps: Vec::new(),
         }
+    }
+
+    /// Where Telegram has no limit the gateway keeps to none, unless `[gateway]` gives it one.
+    pub(crate) fn tuning(&self) -> Tuning {
+        let mut table = self.gateway.clone();
+        if !self.rate_limit {
+            table
+                .entry("group-sends-per-minute")
+                .or_insert(1_000_000.into());
+        }
+        (table.try_into()).expect("`[gateway]` was checked when the scenario was read")
     }
 
     pub fn step(&self, id: StepId) -> Option<&Step> {

@@ -11,7 +11,7 @@ use toml::{Table, Value};
 
 use super::{
     Action, Armed, Plan, Span, Step, StepId,
-    file::{Header, StepKeys},
+    file::{Header, RateLimit, StepKeys, Telegram},
     limits,
 };
 
@@ -53,6 +53,13 @@ impl Plan {
             cluster: self.cluster.clone(),
             gateway: self.gateway.clone(),
             network: self.network,
+            telegram: Telegram {
+                rate_limit: if self.rate_limit {
+                    RateLimit::On
+                } else {
+                    RateLimit::Off
+                },
+            },
             expect: self.expect.clone(),
             traffic: None,
             chaos: None,
@@ -63,7 +70,7 @@ impl Plan {
             line(&mut file, key, value);
         }
         let _ = writeln!(file, "seed = {seed}");
-        for section in ["cluster", "gateway", "network", "expect"] {
+        for section in ["cluster", "gateway", "network", "telegram", "expect"] {
             if let Some(Value::Table(entries)) = header.get(section) {
                 let _ = writeln!(file, "\n[{section}]");
                 in_order(entries).for_each(|(key, value)| line(&mut file, key, value));

@@ -82,6 +82,8 @@ pub enum Method {
     SetMyCommands,
     GetMyCommands,
     DeleteMyCommands,
+    GetChat,
+    GetChatMember,
 }
 
 /// A fault that hits single calls.

@@ -28,12 +28,15 @@ pub(super) struct Chat {
     pub topics: BTreeMap<TopicId, Topic>,
     /// When each deleted topic went.
     pub deleted_topics: BTreeMap<TopicId, Duration>,
+    /// When the bot posted, within the last minute.
+    pub bot_posts: Vec<Duration>,
     last_message: i64,
 }
 
 pub(super) struct Topic {
     pub name: Arc<str>,
     pub closed: bool,
+    pub made_by_bot: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +61,8 @@ pub(super) enum Body {
     Photo {
         album: Option<u64>,
     },
+    /// Any other message of a person's, by the fields that it has in place of `text`.
+    Other(Value),
     /// `field` and `value` are how the Message object announces it.
     Service {
         field: &'static str,
@@ -74,6 +79,7 @@ impl Chat {
             messages: BTreeMap::new(),
             topics: BTreeMap::new(),
             deleted_topics: BTreeMap::new(),
+            bot_posts: Vec::new(),
             last_message: GENERAL.0,
         }
     }

@@ -281,7 +281,7 @@ impl Model {
     }
 
     /// The bot's `status` in the forum.
-    fn standing(&self) -> &'static str {
+    pub(super) fn standing(&self) -> &'static str {
         [
             (Condition::Kicked, "kicked"),
             (Condition::Muted, "restricted"),

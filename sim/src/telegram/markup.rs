@@ -39,6 +39,7 @@ pub(super) fn parse(
     if raw.len() > MAX_RAW_BYTES {
         return Err(Failure::bad("text is too long"));
     }
+    let raw = cleaned(raw);
     let parsed = match mode.map(str::to_ascii_lowercase).as_deref() {
         None => Ok(Formatted {
             text: raw.trim().to_owned(),
@@ -54,13 +55,29 @@ pub(super) fn parse(
     formatted
         .entities
         .sort_by_key(|entity| entity["offset"].as_u64());
-    if formatted.text.trim().is_empty() {
+    if is_empty(&formatted.text) {
         Err(Failure::bad("text must be non-empty"))
     } else if formatted.text.chars().count() > MAX_SCALARS {
         Err(Failure::bad(overlong))
     } else {
         Ok(formatted)
     }
+}
+
+/// The server turns control characters into spaces, and drops those that upset the layout.
+pub(super) fn cleaned(text: &str) -> String {
+    const DROPPED: &str =
+        "\r\u{2028}\u{2029}\u{202a}\u{202b}\u{202c}\u{202d}\u{202e}\u{30a}\u{333}\u{33f}";
+    let kept = text.chars().filter(|c| !DROPPED.contains(*c));
+    kept.map(|c| if c < ' ' && c != '\n' { ' ' } else { c })
+        .collect()
+}
+
+/// Whether it holds only white space and characters that take no room.
+pub(super) fn is_empty(text: &str) -> bool {
+    const UNSEEN: &str = "\u{180e}\u{200b}\u{200c}\u{200d}\u{200e}\u{200f}\u{2800}\u{feff}\u{fffc}";
+    text.chars()
+        .all(|c| c.is_whitespace() || UNSEEN.contains(c))
 }
 
 impl Formatted {

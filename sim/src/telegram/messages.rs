@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::chat::{Body, Chat, ChatKind, GENERAL};
+use super::chat::{Body, Chat, ChatKind, GENERAL, Topic};
 use super::model::Request;
 use super::response::{Failure, Outcome, Success};
 use super::{
@@ -124,12 +124,16 @@ impl Model {
 
     /// The topic that a send lands in.
     fn destination(&self, chat: &Chat, asked: Option<TopicId>) -> Result<Option<TopicId>, Failure> {
-        let Some(id) = asked.filter(|_| chat.has_topics()) else {
+        let Some(id) = asked.filter(|_| self.offers_topics(chat)) else {
             return Ok(None);
+        };
+        let may_intrude = |topic: &Topic| {
+            self.setup.writes_in_closed_topics
+                && (topic.made_by_bot || !self.holds(Condition::Demoted))
         };
         let orphans_land = chat.kind == ChatKind::Private && self.setup.misplaces_orphans;
         match (chat.topics.get(&id), chat.deleted_topics.get(&id)) {
-            (Some(topic), _) if topic.closed && !self.setup.writes_in_closed_topics => {
+            (Some(topic), _) if topic.closed && !may_intrude(topic) => {
                 Err(Failure::bad("TOPIC_CLOSED"))
             }
             (Some(_), _) => Ok(Some(id)),

@@ -4,8 +4,7 @@
 //! out. [`Server`] puts HTTP/1.1 in front of it, on any stream and any clock. Neither shares types
 //! or logic with the gateway's client, so one mistake cannot hide on both sides.
 //!
-//! Left out: uploads, inline mode, reactions, and delivery to webhooks. Nothing is rate-limited
-//! unless a `flood` fault says so.
+//! Left out: uploads, inline mode, reactions, delivery to webhooks, and all rate limits but a group's.
 
 mod call;
 mod chat;
@@ -22,6 +21,7 @@ mod params;
 mod people;
 mod polling;
 mod queue;
+mod rate;
 mod response;
 mod scripted;
 mod setup;

@@ -205,29 +205,37 @@ impl Model {
     }
 
     fn execute(&mut self, request: Request) {
-        let outcome = match request.call.method {
-            Method::GetUpdates => return self.get_updates(request),
+        if request.call.method == Method::GetUpdates {
+            return self.get_updates(request);
+        }
+        let outcome = self.within_rate(&request, Self::carry_out);
+        self.finish(request, outcome);
+    }
+
+    fn carry_out(&mut self, request: &Request) -> Outcome {
+        match request.call.method {
+            Method::GetUpdates => unreachable!("a poll has no outcome yet"),
+            Method::GetChat | Method::GetChatMember => self.describe_chat(request),
             Method::GetMe => Success::of(shapes::me(BOT, self.setup.privacy_mode)),
             Method::GetWebhookInfo => self.webhook_info(),
-            Method::SetWebhook => self.set_webhook(&request, request.params.text("url")),
-            Method::DeleteWebhook => self.set_webhook(&request, None),
-            Method::SendMessage => self.send_message(&request),
-            Method::EditMessageText | Method::EditMessageReplyMarkup => self.edit_message(&request),
-            Method::DeleteMessage => self.delete_message(&request),
-            Method::AnswerCallbackQuery => self.answer_callback(&request),
-            Method::PinChatMessage => self.pin_message(&request),
-            Method::UnpinChatMessage => self.unpin_message(&request),
-            Method::SendChatAction => self.send_chat_action(&request),
-            Method::CreateForumTopic => self.create_forum_topic(&request),
+            Method::SetWebhook => self.set_webhook(request, request.params.text("url")),
+            Method::DeleteWebhook => self.set_webhook(request, None),
+            Method::SendMessage => self.send_message(request),
+            Method::EditMessageText | Method::EditMessageReplyMarkup => self.edit_message(request),
+            Method::DeleteMessage => self.delete_message(request),
+            Method::AnswerCallbackQuery => self.answer_callback(request),
+            Method::PinChatMessage => self.pin_message(request),
+            Method::UnpinChatMessage => self.unpin_message(request),
+            Method::SendChatAction => self.send_chat_action(request),
+            Method::CreateForumTopic => self.create_forum_topic(request),
             Method::EditForumTopic
             | Method::CloseForumTopic
             | Method::ReopenForumTopic
-            | Method::DeleteForumTopic => self.manage_forum_topic(&request),
+            | Method::DeleteForumTopic => self.manage_forum_topic(request),
             Method::SetMyCommands => self.menus.set(&request.params),
             Method::GetMyCommands => self.menus.get(&request.params),
             Method::DeleteMyCommands => self.menus.delete(&request.params),
-        };
-        self.finish(request, outcome);
+        }
     }
 
     /// Answers a call, applying the faults that strike after the effect.

@@ -10,9 +10,10 @@ use super::chat::{Body, Chat, ChatKind};
 use super::messages::Callback;
 use super::polling::Arrival;
 use super::{
-    Actor, BOT, Button, ChatId, Condition, Content, MessageId, Model, Place, Posted, Serial,
-    Service, TopicId, UserId, shapes, topics,
+    ANONYMOUS, Actor, BOT, Button, ChatId, Condition, Content, MessageId, Model, Place, Posted,
+    Serial, Service, TopicId, UserId, shapes, topics,
 };
+use crate::scenario::action::Form;
 
 /// What a person wanted to act on is not there, or is already as they want it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -107,6 +108,61 @@ impl Model {
                 entities: command_entities(text),
             },
         ))
+    }
+
+    /// Writes a message of any of the kinds that a scenario can ask for.
+    pub(crate) fn send_as(
+        &mut self,
+        form: Form,
+        from: UserId,
+        place: Place,
+        text: &str,
+    ) -> Result<Serial, Unavailable> {
+        let chat = self.visit(place)?;
+        let file = |mut details: Value| {
+            let id = format!("file-{}", chat.next_message());
+            (details["file_id"], details["file_unique_id"]) = (id.clone().into(), id.into());
+            details
+        };
+        let location =
+            |latitude: f64| json!({"latitude": latitude, "longitude": 0.0, "live_period": 900});
+        let (from, text, fields) = match form {
+            Form::Text => return self.say(from, place, text, None),
+            Form::Rich => (
+                from,
+                text,
+                json!({"rich_message": {"blocks": [{"type": "paragraph", "text": text}]}}),
+            ),
+            Form::Photo => (
+                from,
+                text,
+                json!({"caption": text, "photo": [file(json!({"width": 90, "height": 90}))]}),
+            ),
+            Form::File => (
+                from,
+                text,
+                json!({"caption": text, "document": file(json!({}))}),
+            ),
+            Form::Voice => (from, "", json!({"voice": file(json!({"duration": 3}))})),
+            Form::Location => (from, "", json!({"location": location(51.0)})),
+            Form::Anonymous => (
+                ANONYMOUS,
+                text,
+                json!({"text": text, "sender_chat": shapes::chat(chat)}),
+            ),
+        };
+        let posted = chat.draft(place.topic, from, text);
+        let update = self.write(posted.clone(), Body::Other(fields));
+        let (message, date) = (posted.id, self.date());
+        if let Some(stored) = self.chat_mut(place.chat).messages.get_mut(&message)
+            && form == Form::Location
+        {
+            stored.body = Body::Other(json!({"location": location(51.1)}));
+            stored.edit_date = Some(date);
+            let text = posted.text.clone();
+            self.tell_bot(&posted, Content::Edit { message, text }, "edited_message");
+        }
+        Ok(update)
     }
 
     /// Sends photos. Several make an album, which arrives as separate messages.

@@ -25,6 +25,8 @@ pub const PRIVATE_CHAT: ChatId = ChatId(USER.0);
 
 pub const USER: UserId = UserId(5_000_000_001);
 pub const SECOND_USER: UserId = UserId(5_000_000_002);
+/// Who an administrator that writes in the group's name appears to be.
+pub const ANONYMOUS: UserId = UserId(1_087_968_824);
 /// A member of the chats whom no allowlist should name.
 pub const STRANGER: UserId = UserId(5_000_000_099);
 
@@ -36,7 +38,9 @@ pub struct Setup {
     pub epoch: Duration,
     /// How long after a press its callback can be answered.
     pub callback_deadline: Duration,
-    /// Whether the bot may write in closed topics.
+    /// How many messages a group takes from the bot in any minute, service messages included.
+    pub group_sends_per_minute: Option<usize>,
+    /// Whether the bot may write in a closed topic as an administrator, or as its creator.
     pub writes_in_closed_topics: bool,
     /// Whether a send to a deleted topic of a private chat lands in the main chat.
     pub misplaces_orphans: bool,
@@ -44,12 +48,22 @@ pub struct Setup {
     pub privacy_mode: bool,
 }
 
+impl Setup {
+    /// The default, with or without its rate limit.
+    pub fn limited(rate_limit: bool) -> Self {
+        let mut setup = Self::default();
+        setup.group_sends_per_minute.take_if(|_| !rate_limit);
+        setup
+    }
+}
+
 impl Default for Setup {
     fn default() -> Self {
         Self {
             epoch: Duration::from_secs(1_800_000_000),
             callback_deadline: Duration::from_secs(15),
-            writes_in_closed_topics: false,
+            group_sends_per_minute: Some(20),
+            writes_in_closed_topics: true,
             misplaces_orphans: false,
             privacy_mode: false,
         }

@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::chat::{Body, Chat, ChatKind, Message};
-use super::{BOT, MessageId, OTHER_BOT, UserId};
+use super::{ANONYMOUS, BOT, MessageId, OTHER_BOT, UserId};
 
 pub(super) fn user(id: UserId) -> Value {
     if id == BOT || id == OTHER_BOT {
         json!({"id": id, "is_bot": true, "first_name": "Bot", "username": super::username(id)})
+    } else if id == ANONYMOUS {
+        json!({"id": id, "is_bot": true, "first_name": "Group", "username": "GroupAnonymousBot"})
     } else {
         json!({"id": id, "is_bot": false, "first_name": "User"})
     }
@@ -70,6 +72,25 @@ pub(super) fn chat(chat: &Chat) -> Value {
     }
 }
 
+/// As `getChat` describes it.
+pub(super) fn chat_in_full(of: &Chat, topics_are_on: bool) -> Value {
+    let gifts = [
+        "unlimited_gifts",
+        "limited_gifts",
+        "unique_gifts",
+        "premium_subscription",
+        "gifts_from_channels",
+    ];
+    let mut full = chat(of);
+    if let Some(fields) = full.as_object_mut().filter(|_| !topics_are_on) {
+        fields.remove("is_forum");
+    }
+    full["accent_color_id"] = 0.into();
+    full["max_reaction_count"] = 11.into();
+    full["accepted_gift_types"] = gifts.into_iter().map(|kind| (kind, false)).collect();
+    full
+}
+
 /// A message with the one it replies to. In a topic, replying to nothing shows as replying to
 /// the topic's creation message.
 pub(super) fn message(within: &Chat, id: MessageId) -> Value {
@@ -116,6 +137,11 @@ pub(super) fn bare_message(within: &Chat, message: &Message) -> Value {
                 json!([{"file_id": file, "file_unique_id": file, "width": 90, "height": 90}]);
             if let Some(album) = album {
                 object["media_group_id"] = album.to_string().into();
+            }
+        }
+        Body::Other(fields) => {
+            for (field, value) in fields.as_object().into_iter().flatten() {
+                object[field] = value.clone();
             }
         }
         Body::Service { field, value } => object[*field] = value.clone(),

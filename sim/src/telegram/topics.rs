@@ -9,7 +9,8 @@ use super::model::Request;
 use super::polling::Arrival;
 use super::response::{Failure, Outcome, Success};
 use super::{
-    Actor, BOT, ChatId, Condition, Content, Event, Method, Model, Place, Service, TopicId, shapes,
+    Actor, BOT, ChatId, Condition, Content, Event, Method, Model, Place, Service, TopicId, UserId,
+    markup, shapes,
 };
 
 const MAX_NAME: usize = 128;
@@ -17,12 +18,13 @@ const DEFAULT_ICON_COLOR: i64 = 0x6FB9F0;
 
 /// A name as Telegram stores it, unless it is blank.
 pub(super) fn clean_name(name: &str) -> Option<Arc<str>> {
+    let name = markup::cleaned(name);
     let truncated: String = name.trim().chars().take(MAX_NAME).collect();
     let words: Vec<&str> = truncated
         .split([' ', '\n'])
         .filter(|word| !word.is_empty())
         .collect();
-    (!words.is_empty()).then(|| words.join(" ").into())
+    (!markup::is_empty(&truncated)).then(|| words.join(" ").into())
 }
 
 fn required_name(name: Option<&str>) -> Result<Arc<str>, Failure> {
@@ -31,8 +33,25 @@ fn required_name(name: Option<&str>) -> Result<Arc<str>, Failure> {
 }
 
 impl Model {
-    fn offers_topics(&self, chat: &Chat) -> bool {
+    pub(super) fn offers_topics(&self, chat: &Chat) -> bool {
         chat.has_topics() && !self.holds(Condition::TopicsOff)
+    }
+
+    /// The chat, or a member of it. People are all administrators, and are not told apart.
+    pub(super) fn describe_chat(&self, request: &Request) -> Outcome {
+        let chat = self.reach(request)?;
+        if request.call.method == Method::GetChat {
+            return Success::of(shapes::chat_in_full(chat, self.offers_topics(chat)));
+        }
+        let id = request.params.integer("user_id").map(UserId);
+        let id = id.ok_or_else(|| Failure::bad("invalid user_id specified"))?;
+        let mut member = shapes::member(match id {
+            _ if chat.kind == ChatKind::Private => "member",
+            BOT => self.standing(),
+            _ => "administrator",
+        });
+        member["user"] = shapes::user(id);
+        Success::of(member)
     }
 
     pub(super) fn create_forum_topic(&mut self, request: &Request) -> Outcome {
@@ -61,7 +80,11 @@ impl Model {
             Method::DeleteForumTopic => "delete the topic",
             _ => "close or open the topic",
         };
-        self.require_rights(chat, right)?;
+        let topic = request.call.topic.and_then(|id| chat.topics.get(&id));
+        let own = method != Method::DeleteForumTopic && topic.is_some_and(|it| it.made_by_bot);
+        if !own || self.holds(Condition::Muted) {
+            self.require_rights(chat, right)?;
+        }
         let icon = params.text("icon_custom_emoji_id");
         if method == Method::EditForumTopic && params.text("name").or(icon).is_none() {
             return Success::of(true);
@@ -98,6 +121,7 @@ impl Model {
             Topic {
                 name: name.clone(),
                 closed: false,
+                made_by_bot: matches!(by, Actor::Bot { .. }),
             },
         );
         self.emit(Event::TopicCreated {

@@ -43,6 +43,9 @@ impl Faults {
         if self.disk(store, DiskFault::Full) || self.disk(store, DiskFault::Error) {
             return Some(StoreFailure::Failed);
         }
+        if self.disk(store, DiskFault::FailedSync) {
+            return Some(StoreFailure::Unsynced);
+        }
         self.disk(store, DiskFault::LostAnswer)
             .then_some(StoreFailure::AnswerLost)
     }

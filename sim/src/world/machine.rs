@@ -173,6 +173,7 @@ impl World {
         for transaction in process.submitted.take().iter().filter_map(Weak::upgrade) {
             transaction.race_the_kill();
         }
+        self.bring_back_unsynced(process.boot, power);
         if power {
             machine.powered.set(false);
             self.engine.power_off(self.host(node));
@@ -180,7 +181,8 @@ impl World {
         let boot = process.boot;
         self.process_ended(&process, Event::Killed { boot, power });
         if power {
-            let remounted = self.with_files(node, None, Directory::lose_power);
+            let mut luck = self.rng("power loss", boot.number.into());
+            let remounted = self.with_files(node, None, |files| files.lose_power(&mut luck));
             remounted.expect("what survives a power loss can be read");
         }
     }
@@ -196,7 +198,18 @@ impl World {
         }
         process.kill();
         self.machine(node).process.take();
+        let outlive = matches!(
+            how,
+            Event::Killed { power: false, .. } | Event::Panicked { .. }
+        );
+        let dark = matches!(how, Event::Killed { power: true, .. });
         self.record(how);
+        match outlive {
+            true => actors::orphan_agents(self, process.boot),
+            false => actors::end_agents(self, |it| {
+                it.boot == process.boot || dark && it.boot.node == node
+            }),
+        }
         self.end_faults(|fault| *fault == Fault::Pause(node));
         if let Some(launch) = self.machine(node).queued_start.take() {
             self.start(node, launch);

@@ -41,7 +41,7 @@ impl World {
             Action::Partition(partition) => firing.partition(partition),
             Action::Clock(clock) => firing.clock(clock),
             Action::Disk(disk) => firing.disk(disk),
-            Action::FailWrite(fail) => firing.fail_write(fail.applied),
+            Action::FailWrite(fail) => firing.fail_write(fail),
             Action::DamageRecord(damage) => {
                 let damage = actors::RecordDamage::prepare(self, damage);
                 firing.on_each(Vec::from_iter(damage), |damage| damage.inflict(self))
@@ -173,15 +173,15 @@ impl Firing<'_> {
         })
     }
 
-    fn fail_write(&self, applied: bool) -> bool {
+    fn fail_write(&self, fail: &action::FailWrite) -> bool {
         let process = self
             .here
             .and_then(|node| self.world.machine(node).process());
         let writing = process.filter(|process| process.next_write.get() == NextWrite::Proceeds);
-        let failure = if applied {
-            StoreFailure::AnswerLost
-        } else {
-            StoreFailure::Failed
+        let failure = match (fail.applied, fail.reappears) {
+            (true, _) => StoreFailure::AnswerLost,
+            (_, true) => StoreFailure::Unsynced,
+            _ => StoreFailure::Failed,
         };
         self.on_each(Vec::from_iter(writing), |process| {
             process.next_write.set(NextWrite::Fails(failure));
@@ -219,6 +219,7 @@ impl Firing<'_> {
             action::DiskFault::Error => DiskFault::Error,
             action::DiskFault::Slow => DiskFault::Slow,
             action::DiskFault::LostAnswer => DiskFault::LostAnswer,
+            action::DiskFault::FailedSync => DiskFault::FailedSync,
             action::DiskFault::CorruptReceipt => return self.corrupt(stores, disk.lasts),
         };
         self.on_each(stores.collect(), |store| {

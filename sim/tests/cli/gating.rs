@@ -20,11 +20,11 @@ fn a_gate_whose_scenarios_miss_a_window_is_inconclusive() {
     assert_eq!(fresh["verdict"], "pass");
     let junit = desk.read("pinfall-gate/junit.xml");
     assert!(
-        junit.contains(r#"<error message="0 of 58 crashed in"#),
+        junit.contains(r#"<error message="0 of 59 crashed in"#),
         "{junit}"
     );
     let summary = desk.read("pinfall-gate/summary.md");
-    assert!(summary.contains("| ⚠️ | windows | 0 of 58"), "{summary}");
+    assert!(summary.contains("| ⚠️ | windows | 0 of 59"), "{summary}");
 }
 
 #[test]

@@ -82,9 +82,9 @@ fn files_that_are_not_scenario_text_are_refused_as_such() {
 #[test]
 fn lists_put_one_name_first_on_each_line() {
     for (what, count, name) in [
-        ("windows", 58, "mailbox.pinned-not-admitted"),
+        ("windows", 59, "mailbox.pinned-not-admitted"),
         ("invariants", 41, "no-lost-pins"),
-        ("guards", 60, "pin-before-admit"),
+        ("guards", 64, "pin-before-admit"),
     ] {
         let listed = Desk::new()
             .run(&format!("pinfall list {what}"))

@@ -26,7 +26,7 @@ expect = { runs = 1, replies = 1 }
 "#;
 
 /// A node's first few operations, and no more.
-const BOOT: &str = "duration = '8ms'\ncluster = { nodes = ['a'], leader = 'a' }\n";
+const BOOT: &str = "duration = '12ms'\ncluster = { nodes = ['a'], leader = 'a' }\n";
 
 /// An empty folder to work in.
 struct Desk(TempDir);

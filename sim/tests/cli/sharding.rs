@@ -51,7 +51,7 @@ fn merged_gates_sweep_every_point_and_hunt_every_guard_once() {
     let desk = Desk::with("boot.toml", BOOT);
     let report = same_in_four_shards(&desk, "pinfall gate boot.toml --seeds 1", 3);
     assert!(report["sweep"]["tried"].as_u64() >= Some(4));
-    assert_eq!(report["guards"].as_object().unwrap().len(), 60);
+    assert_eq!(report["guards"].as_object().unwrap().len(), 64);
 }
 
 #[test]

@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+/// `PINFALL_TEST_GATEWAY` names another build instead, such as an earlier release.
 pub static GATEWAY: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(program) = std::env::var_os("PINFALL_TEST_GATEWAY") {
+        return program.into();
+    }
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     // Asking for one of the gateway's tests builds the program with the features that

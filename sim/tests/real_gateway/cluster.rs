@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pinfall::telegram::{CHAT, TOKEN, TopicId, USER};
+use pinfall::telegram::{CHAT, ChatId, TOKEN, TopicId, USER};
 use rusqlite::types::FromSql;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -114,24 +114,32 @@ impl Cluster {
     }
 
     pub fn setup(&self, name: &'static str, url: &str) -> Ended {
-        let (chat, user) = (CHAT.to_string(), USER.to_string());
+        Ended::of(&mut self.setup_command(name, url, CHAT))
+    }
+
+    pub fn setup_command(&self, name: &'static str, url: &str, chat: ChatId) -> Command {
+        let (chat, user) = (chat.to_string(), USER.to_string());
         let mut command = Node {
             cluster: self,
             name,
         }
         .command();
         command.args(["setup", "--token-file", "token", "--node", name]);
-        Ended::of(command.args(["--chat", &chat, "--user", &user, "--api-url", url]))
+        command.args(["--chat", &chat, "--user", &user, "--api-url", url]);
+        command
     }
 
-    /// Sets up a node with the echo agent.
+    /// Sets up a node. The first has the echo agent.
     pub fn node(&self, name: &'static str) -> Node<'_> {
         self.setup(name, &self.telegram.url()).succeeded();
         let node = Node {
             cluster: self,
             name,
         };
-        node.configure(|text| text + TIMERS);
+        node.configure(|text| match text.contains("[gateway]") {
+            true => text,
+            false => text + TIMERS,
+        });
         node
     }
 
@@ -162,7 +170,20 @@ impl Node<'_> {
     pub fn with_agent(self, script: &str) -> Self {
         let script = format!("read -r turn; printf '%s\\n' \"$turn\" >>invocations\n{script}");
         let command = toml::Value::from(vec!["sh", "-c", &script]);
-        self.configure(|text| format!("{text}\n[agent]\ncommand = {command}\n"));
+        self.configure(|text| match text.split_once("\n[agent]\n") {
+            Some((before, rest)) => {
+                let (_, after) = rest.split_once("\n[").unwrap();
+                format!("{before}\n[agent]\ncommand = {command}\n[{after}")
+            }
+            None => format!("{text}\n[agent]\ncommand = {command}\n"),
+        });
+        self
+    }
+
+    /// For a test that sends more than Telegram's limit allows. The tests' model has none.
+    pub fn unpaced(self) -> Self {
+        let pace = "[gateway]\ngroup-sends-per-minute = 1000000";
+        self.configure(|text| text.replace("[gateway]", pace));
         self
     }
 

@@ -5,11 +5,14 @@
     reason = "these tests wait for real processes in real time"
 )]
 
+mod agents;
 mod binary;
 mod callers;
 mod cluster;
 mod decoders;
 mod garble;
+mod keeping;
+mod network;
 mod operating;
 mod peers;
 mod questions;
@@ -18,6 +21,7 @@ mod relay;
 mod releases;
 mod requests;
 mod secrets;
+mod setup;
 mod socket;
 mod stores;
 mod telegram;

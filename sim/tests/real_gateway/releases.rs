@@ -4,7 +4,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use pinfall::telegram::{Button, CHAT, MessageId, Place, TopicId, USER};
+use pinfall::telegram::{
+    ApiFault, Button, CHAT, Injection, MessageId, Method, Place, TopicId, USER,
+};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use serde_json::Value;
@@ -13,6 +15,7 @@ use crate::cluster::{Cluster, Node, REPLY_OK, entries_below, eventually, id};
 use crate::stores::DATABASES;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/stores");
+const IN_FLIGHT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/in-flight");
 const THIS_RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// `deploy` asks a question, and `slow` does not end while the test's directory lasts.
@@ -84,13 +87,77 @@ fn write_the_stores_of_this_release() {
     node.await_status("unknown-turn");
     node.await_role("leader");
     process.stop();
+    keep_stores(&cluster, &folder);
+}
 
+fn keep_stores(cluster: &Cluster, folder: &Path) {
     // The last connection to close folds the write-ahead log into the file.
     for database in DATABASES {
         cluster.rows(database);
         assert!(!cluster.path(format!("{database}-wal")).exists());
     }
-    copy_stores(&cluster.path(""), &folder);
+    copy_stores(&cluster.path(""), folder);
+}
+
+#[test]
+#[ignore = "writes fixtures/in-flight/<version>; run it once for each release"]
+fn write_this_releases_stores_with_a_chat_in_mid_flight() {
+    let folder = Path::new(IN_FLIGHT).join(THIS_RELEASE);
+    assert!(!folder.exists(), "a release's stores are never rewritten");
+    let cluster = Cluster::new();
+    let node = node(&cluster);
+    let process = node.start();
+    let [alpha, beta] = ["alpha", "beta"].map(|session| node.open(session));
+    cluster.telegram.say(alpha, "deploy");
+    eventually("the question", || cluster.telegram.keyboard());
+    cluster.telegram.say(alpha, "behind the question");
+    cluster.telegram.await_text(beta, "Session");
+    let fail_sends = |fault, count| {
+        let (method, retry_after) = (Some(Method::SendMessage), Default::default());
+        let injection = Injection {
+            method,
+            fault,
+            skip: 0,
+            count,
+            retry_after,
+        };
+        cluster.telegram.with(|model| model.inject(injection));
+    };
+    fail_sends(ApiFault::ServerError, 1);
+    fail_sends(ApiFault::Hang, 1);
+    cluster.telegram.say(beta, "its send fails");
+    node.await_status("unknown-send");
+    cluster.telegram.say(beta, "its send hangs");
+    let issued = "SELECT count(*) FROM calls WHERE state = 'issued'";
+    eventually("the send", || {
+        (cluster.select(issued) == Ok(2)).then_some(())
+    });
+    drop(process);
+    keep_stores(&cluster, &folder);
+}
+
+#[test]
+fn a_chat_in_mid_flight_goes_on_after_the_upgrade() {
+    let cluster = Cluster::new();
+    let node = node(&cluster);
+    copy_stores(&Path::new(IN_FLIGHT).join("0.1.0"), &cluster.path(""));
+    restage_telegram(&cluster);
+    let _process = node.start();
+    let [alpha, beta] = ["alpha", "beta"].map(|session| node.open(session));
+
+    let repeat = "[possible repeat]\nall done";
+    assert_eq!(cluster.telegram.await_text(beta, repeat), 1);
+    node.await_status("unknown-send beta.1");
+    node.insist("resend beta");
+    eventually("the resend", || {
+        (cluster.telegram.await_text(beta, repeat) == 2).then_some(())
+    });
+
+    press_the_old_button(&cluster, alpha);
+    assert_eq!(cluster.telegram.await_text(alpha, "Deployed."), 1);
+    assert_eq!(cluster.telegram.await_text(alpha, "all done"), 1);
+    assert_eq!(cluster.inputs(), ["deploy", "behind the question"]);
+    node.insist("status --check");
 }
 
 /// Gives the model the topics that the stores know, and uses up the message ids that they name.

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use pinfall::telegram::{BOT, OTHER_BOT, OTHER_TOKEN, TOKEN};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Ended};
 
 pub const DATABASES: [&str; 2] = ["authority.db", "nodes/a/local.db"];
 
@@ -97,4 +97,66 @@ fn a_second_process_on_the_same_local_stores_is_refused() {
         node.insist("deliver alpha hello --create --wait")
             .contains("settled")
     );
+}
+
+/// Source: hermes-agent 88235.
+#[test]
+fn stores_that_are_damaged_or_do_not_belong_together_are_refused_before_any_poll() {
+    let other = Cluster::new();
+    other.node("a").start().stop();
+    other.rows("authority.db");
+    let cluster = Cluster::new();
+    let node = cluster.node("a");
+    let shell = |script: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", script]).env("other", other.path(""));
+        Ended::of(shell.current_dir(cluster.path(""))).succeeded();
+    };
+    let mut topics = Vec::new();
+    for copy in ["early", "late"] {
+        let process = node.start();
+        topics.push(node.open("alpha"));
+        node.insist("deliver alpha hello --wait");
+        process.stop();
+        DATABASES.iter().for_each(|it| drop(cluster.rows(it)));
+        shell(&format!("mkdir {copy}; cp -Rp authority.db nodes {copy}"));
+    }
+    cluster.telegram.say(topics[0], "waiting");
+
+    let zero_half = |file| {
+        format!(
+            "half=$(($(wc -c <{file}) / 8192)); dd if=/dev/zero of={file} bs=4096 seek=$half count=$half conv=notrunc"
+        )
+    };
+    let restore = "rm -rf authority.db* nodes; cp -Rp late/. .";
+    for (damage, cause) in [
+        (": >authority.db", "authority.db is missing or empty"),
+        ("rm authority.db", "authority.db is missing or empty"),
+        (
+            &zero_half("authority.db"),
+            "authority.db: the file is damaged",
+        ),
+        (
+            &zero_half("nodes/a/local.db"),
+            "local.db: the file is damaged",
+        ),
+        (
+            "cp -p $other/authority.db .",
+            "belong to different clusters",
+        ),
+        ("cp -p early/authority.db .", "authority.db is older than"),
+        (
+            "cp -p early/nodes/a/local.db nodes/a",
+            "nodes/a are older than",
+        ),
+        ("rm -r nodes", "nodes/a are missing"),
+        ("rm -r nodes/a/receipts", "lost their receipts"),
+    ] {
+        shell(&format!("{restore}; {damage}"));
+        let reason = node.refusal_to_start();
+        assert!(reason.contains(cause), "{damage}: {reason}");
+    }
+    shell(restore);
+    let _process = node.start();
+    assert_eq!(cluster.telegram.await_text(topics[0], "waiting"), 1);
 }

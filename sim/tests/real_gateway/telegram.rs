@@ -40,7 +40,7 @@ impl Telegram {
         let address = listener.local_addr().unwrap();
         let (jobs, mut queue) = unbounded_channel::<Job>();
         let serve = async move || {
-            let model = Model::new(Setup::default(), 1);
+            let model = Model::new(Setup::limited(false), 1);
             let server = Server::new(model, RealClock(Instant::now()), drop);
             spawn_local(server.clone().run_timers());
             spawn_local(accept(listener, server.clone()));
@@ -66,8 +66,9 @@ impl Telegram {
         result.recv().unwrap()
     }
 
-    pub fn say(&self, topic: TopicId, text: &'static str) {
-        self.with(move |model| model.say(USER, place(topic), text, None).unwrap());
+    pub fn say(&self, topic: TopicId, text: &str) {
+        let text = text.to_owned();
+        self.with(move |model| model.say(USER, place(topic), &text, None).unwrap());
     }
 
     /// The oldest keyboard that still shows.

@@ -49,7 +49,7 @@ mod tests {
     const ROWS: &str = "
         INSERT INTO journal (update_id, digest, payload, state, session, reason, awaited)
             VALUES (1, '', '{}', 'settled', 'a.1', 'custody', 1);
-        INSERT INTO calls VALUES ('r', 'a.1', '', 1, 1, 'issued', 1, 1, 1, NULL, NULL, 1, NULL);
+        INSERT INTO calls VALUES ('r', 'a.1', '', 1, 1, 'issued', 1, 1, 1, NULL, NULL, NULL, 1, NULL);
         INSERT INTO sessions (session, name, incarnation, owner, title) VALUES ('a.1', 'a', 1, 'n', '');
         INSERT INTO topics (record, session, chat, topic, binding, origin, created_at, epoch,
             lifecycle, retired, title_owner) VALUES ('t', 'a.1', 1, 1, 1, '', 0, 1, '', 0, '');
@@ -62,7 +62,14 @@ mod tests {
     #[test]
     fn both_schemas_refuse_a_row_that_may_not_follow_the_last() {
         let store = Connection::open_in_memory().unwrap();
-        let scripts = [super::MIGRATIONS, mailbox::MIGRATIONS, &[ROWS]].concat();
+        let both_have = "DROP TABLE doubts;";
+        let scripts = [
+            super::MIGRATIONS,
+            &[both_have],
+            mailbox::MIGRATIONS,
+            &[ROWS],
+        ]
+        .concat();
         store.execute_batch(&scripts.concat()).unwrap();
         for write in [
             "UPDATE journal SET state = 'pending'",

@@ -18,11 +18,14 @@ row! {
         version: u32,
         schema: u32,
         capacity: u32,
+        echoes: bool,
+        /// A count that its local database has reached.
+        writes: i64,
     }
 }
 
 /// Gives the node its slot, which it keeps across restarts.
-pub(crate) fn enrol(tx: &Tx, me: &NodeRecord) -> TxResult<u8> {
+pub(crate) fn enrol(tx: &Tx, me: &NodeRecord, home: &str) -> TxResult<u8> {
     let slot = match tx.value("SELECT slot FROM nodes WHERE node = ?", [&me.node])? {
         Some(slot) => slot,
         None => tx.one::<(u8,)>("SELECT count(*) FROM nodes", ())?.0,
@@ -31,17 +34,9 @@ pub(crate) fn enrol(tx: &Tx, me: &NodeRecord) -> TxResult<u8> {
         return Refusal::InvalidParams.err(format!("all {SLOTS} node slots are taken"));
     }
     tx.run(
-        "INSERT OR IGNORE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0)",
-        (
-            &me.node,
-            slot,
-            &me.run,
-            &me.address,
-            me.state,
-            me.version,
-            me.schema,
-            me.capacity,
-        ),
+        "INSERT INTO nodes VALUES (?1, ?2, '', '', 'preparing', 0, 0, 0, 0, 0, ?3, 0, 0)
+         ON CONFLICT DO UPDATE SET home = ?3",
+        (&me.node, slot, home),
     )?;
     renew(tx, me)?;
     Ok(slot)
@@ -51,7 +46,7 @@ pub(crate) fn enrol(tx: &Tx, me: &NodeRecord) -> TxResult<u8> {
 pub(crate) fn renew(tx: &Tx, me: &NodeRecord) -> TxResult<()> {
     tx.run(
         "UPDATE nodes SET run = ?, address = ?, state = ?, version = ?, schema = ?, capacity = ?,
-             beats = beats + 1
+             echoes = ?, writes = ?, beats = beats + 1
          WHERE node = ?",
         (
             &me.run,
@@ -60,6 +55,8 @@ pub(crate) fn renew(tx: &Tx, me: &NodeRecord) -> TxResult<()> {
             me.version,
             me.schema,
             me.capacity,
+            me.echoes,
+            me.writes,
             &me.node,
         ),
     )?;
@@ -68,7 +65,8 @@ pub(crate) fn renew(tx: &Tx, me: &NodeRecord) -> TxResult<()> {
 
 pub(crate) fn find(tx: &Tx, node: &NodeId) -> TxResult<NodeRecord> {
     Ok(tx.one(
-        "SELECT node, run, address, state, version, schema, capacity FROM nodes WHERE node = ?",
+        "SELECT node, run, address, state, version, schema, capacity, echoes, writes
+         FROM nodes WHERE node = ?",
         [node],
     )?)
 }

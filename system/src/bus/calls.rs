@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use super::pacing::Slot;
 use super::{Job, Leader, Next};
 use crate::env::{Guard, Moment, Op, Tx};
 use crate::ids::{ChatId, WallTime};
@@ -164,8 +165,19 @@ impl Leader {
             if let Some(left) = method.chat().and_then(|chat| self.wait_left(chat)) {
                 return Outcome::Flood(left);
             }
+            let slot = method.chat().filter(|_| method.posts());
+            let slot = match slot.map(|chat| self.spare_slot(chat)).transpose() {
+                Ok(slot) => slot,
+                Err(wait) => return Outcome::Flood(wait),
+            };
             attempts += 1;
-            match self.transmit(method).await {
+            let transmitted = self.transmit(method).await;
+            let may_show = matches!(
+                transmitted,
+                Transmitted::Answered(Outcome::Done(_) | Outcome::Unknown)
+            );
+            slot.filter(|_| may_show).into_iter().for_each(Slot::spend);
+            match transmitted {
                 Transmitted::Flooded(wait) => self.store_wait(wait).await,
                 Transmitted::Answered(Outcome::NotWritten | Outcome::Unknown)
                     if attempts < SAFE_CALL_ATTEMPTS =>

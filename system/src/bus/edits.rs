@@ -1,7 +1,7 @@
 //! Edits in the journal. One never starts a turn: it can only change the text of one that waits.
 
 use super::journal::{self, Lane, Row};
-use super::rebind;
+use super::{paste, rebind};
 use crate::env::Tx;
 use crate::ids::{Sequence, SessionId};
 use crate::runtime::TxResult;
@@ -14,32 +14,46 @@ fn original(versions: &[Row]) -> Option<(&Row, Act)> {
 }
 
 /// Where an edit goes, unless its message is known to have no turn ahead of it.
-pub(super) fn follows(earlier: &[Row], bot: &str) -> Option<(SessionId, Lane)> {
-    let (row, act) = original(earlier).filter(|(row, _)| row.awaited)?;
-    let no_prompt = match act.command(bot) {
+pub(super) fn follows(tx: &Tx, earlier: &[Row], bot: &str) -> TxResult<Option<(SessionId, Lane)>> {
+    let Some((row, act)) = original(earlier).filter(|(row, _)| row.awaited) else {
+        return Ok(None);
+    };
+    let no_prompt = match act.command(bot).filter(|_| row.joined.is_none()) {
         Some(("restore", rest)) => first_word(rest).1.is_empty(),
         command => matches!(command, Some(("continue", _))),
     };
     // It may pass a full queue, but not its own message.
-    let lane = if row.settled {
-        Lane::Control
-    } else {
-        Lane::Queue
+    let lane = match paste::first_part(tx, row)?.settled {
+        true => Lane::Control,
+        false => Lane::Queue,
     };
-    Some((row.session.clone().filter(|_| !no_prompt)?, lane))
+    Ok(row.session.clone().filter(|_| !no_prompt).zip(Some(lane)))
 }
 
-/// The row of the message that `act` is or edits, and the prompt as it reads after every edit so far.
-pub(super) fn newest_prompt(tx: &Tx, row: &Row, act: &Act) -> TxResult<(Sequence, String)> {
-    let versions = match act.kind {
-        ActKind::Gesture => Vec::new(),
-        _ => journal::versions(tx, act)?,
-    };
-    let first = original(&versions).map_or(row, |(first, _)| first);
+fn newest_text(tx: &Tx, act: &Act) -> TxResult<String> {
+    let versions = journal::versions(tx, act)?;
     let edit = versions.iter().rfind(|it| it.session.is_some());
-    let text = edit
+    Ok(edit
         .and_then(Row::act)
-        .map_or(act.text.clone(), |it| it.text);
+        .map_or(act.text.clone(), |it| it.text))
+}
+
+/// The row of the turn that `act` is or edits, and its prompt as it reads after every edit so far.
+pub(super) fn newest_prompt(tx: &Tx, row: &Row, act: &Act) -> TxResult<(Sequence, String)> {
+    if act.kind == ActKind::Gesture {
+        return Ok((row.sequence, act.text.clone()));
+    }
+    let versions = journal::versions(tx, act)?;
+    let first = paste::first_part(tx, original(&versions).map_or(row, |(own, _)| own))?;
+    let mut last = first.act().unwrap_or_else(|| act.clone());
+    let mut text = newest_text(tx, &last)?;
+    for part in paste::later_parts(tx, first.sequence)?
+        .iter()
+        .filter_map(Row::act)
+    {
+        text = text + paste::joint_after(&last) + &newest_text(tx, &part)?;
+        last = part;
+    }
     let (word, rest) = first_word(&text);
     let restores = first.rebind == Some(rebind::restored_by(first.sequence));
     let prompt = match restores && word.starts_with("/restore") {

@@ -1,7 +1,7 @@
 //! Offering routed updates to their sessions' owners, one at a time per lane.
 
 use super::journal::{self, Lane, Row, Settlement};
-use super::{Leader, Next, edits};
+use super::{Leader, Next, edits, paste};
 use crate::agent::{Input, Origin};
 use crate::env::{Guard, Guards, Op, Recovery, Tx, Window};
 use crate::ids::{DeliveryId, SessionId};
@@ -34,6 +34,9 @@ pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Re
         leader.settle(sequence, Settlement::Undecodable).await?;
         return Ok(Next::Again);
     };
+    if !row.whole && paste::is_long(&act) {
+        return paste::close(leader, sequence).await;
+    }
     if sequence <= leader.confirmed.get() {
         env.window(Window::BusConfirmedNotForwarded).await;
     }

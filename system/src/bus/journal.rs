@@ -1,7 +1,7 @@
 //! The journal: every update is written here before Telegram is told that it arrived.
 
 use super::ledger::Place;
-use super::{Job, Leader};
+use super::{Job, Leader, pruning};
 use crate::config::Tuning;
 use crate::env::{Guard, Guards, Op, Tx};
 use crate::ids::{Digest, MessageId, RebindId, Sequence, SessionId, UpdateId};
@@ -23,7 +23,7 @@ words! {
 words! {
     /// Why a journal row needs no more work.
     pub(crate) enum Settlement {
-        Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind, Edit,
+        Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind, Edit, Joined,
         Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken,
     }
 }
@@ -37,10 +37,36 @@ row! {
         rebind: Option<RebindId>,
         settled: bool,
         awaited: bool,
+        /// The first part of the paste that it continues.
+        joined: Option<Sequence>,
+        /// No further part may join it.
+        whole: bool,
+        words: Option<Digest>,
     }
 }
 
+const ROWS: &str = "SELECT sequence, digest, payload, session, rebind, state = 'settled', awaited,
+    joined, whole, words FROM journal";
+
+/// Enough of a digest to tell whether an edit has changed the text.
+pub(super) fn words(act: &Act) -> Digest {
+    Digest::of_bytes(&act.text).as_str()[..16].into()
+}
+
 impl Row {
+    /// `clauses` follow the name of the table.
+    pub fn select(tx: &Tx, clauses: &str, params: impl rusqlite::Params) -> TxResult<Vec<Self>> {
+        Ok(tx.all(&format!("{ROWS} {clauses}"), params)?)
+    }
+
+    /// A row of version 1 has only its payload.
+    pub fn words(&self) -> Option<Digest> {
+        self.words
+            .clone()
+            .or_else(|| self.act().as_ref().map(words))
+    }
+
+    /// Nothing, once its payload has been erased.
     pub fn act(&self) -> Option<Act> {
         serde_json::from_str::<Update>(&self.payload).ok()?.act()
     }
@@ -98,39 +124,32 @@ pub(super) fn append(
     {
         return Refusal::QueueFull.err("the journal is full of unsettled updates");
     }
-    let kept = i64::try_from(limits.tombstones).unwrap_or(i64::MAX);
-    let oldest_kept = (newest.0 - entries).saturating_sub(kept);
-    if oldest_kept > 0 {
-        let prune = "DELETE FROM journal WHERE sequence <= ? AND state = 'settled' AND NOT awaited";
-        tx.run(prune, [oldest_kept])?;
-    }
+    pruning::erase_spent_payloads(tx)?;
+    pruning::forget_updates(tx, Sequence(newest.0 - entries), limits.tombstones)?;
     Ok(appended)
 }
 
 /// The oldest unsettled rows of a session's lane, or of those not yet routed.
 pub(super) fn oldest(tx: &Tx, lane: Option<(&SessionId, Lane)>, limit: u32) -> TxResult<Vec<Row>> {
     let (session, lane) = lane.unzip();
-    Ok(tx.all(
-        "SELECT sequence, digest, payload, session, rebind, 0, awaited
-         FROM journal INDEXED BY journal_open
-         WHERE state != 'settled' AND session IS ? AND lane IS ? ORDER BY sequence LIMIT ?",
-        (session, lane, limit),
-    )?)
+    let clauses = "INDEXED BY journal_open
+        WHERE state != 'settled' AND session IS ? AND lane IS ? ORDER BY sequence LIMIT ?";
+    Row::select(tx, clauses, (session, lane, limit))
 }
 
 /// The routed rows of one message: itself, if it came, and then its edits.
 pub(super) fn versions(tx: &Tx, act: &Act) -> TxResult<Vec<Row>> {
-    Ok(tx.all(
-        "SELECT sequence, digest, payload, session, rebind, state = 'settled', awaited
-         FROM journal WHERE chat = ? AND message = ? ORDER BY sequence",
-        (act.chat, act.message),
-    )?)
+    let clauses = "WHERE chat = ? AND message = ? ORDER BY sequence";
+    Row::select(tx, clauses, (act.chat, act.message))
 }
 
 /// Notes where a message for the gateway was written, so that it can be answered there.
 pub(crate) fn locate(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<()> {
-    let sql = "UPDATE journal SET chat = ?, topic = ?, message = ? WHERE sequence = ?";
-    tx.run(sql, (act.chat, act.topic, act.message, sequence))?;
+    let sql = "UPDATE journal SET chat = ?, topic = ?, message = ?, words = ? WHERE sequence = ?";
+    tx.run(
+        sql,
+        (act.chat, act.topic, act.message, words(act), sequence),
+    )?;
     Ok(())
 }
 
@@ -142,7 +161,7 @@ pub(super) fn location(tx: &Tx, sequence: Sequence) -> TxResult<Option<(Place, M
 
 /// Its sender has had all that there is to have.
 pub(super) fn answered(tx: &Tx, sequence: Sequence) -> TxResult<()> {
-    let sql = "UPDATE journal SET awaited = 0 WHERE sequence = ? AND awaited";
+    let sql = "UPDATE journal SET awaited = 0 WHERE (sequence = ?1 OR joined = ?1) AND awaited";
     tx.run(sql, [sequence])?;
     Ok(())
 }

@@ -7,9 +7,10 @@ use serde_json::value::RawValue;
 
 use super::calls::Transmitted;
 use super::journal::{self, Received};
+use super::paste::Pastes;
 use super::{Job, Leader};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
-use crate::ids::UpdateId;
+use crate::ids::{Sequence, UpdateId};
 use crate::protocol::Refusal;
 use crate::runtime::Result;
 use crate::telegram::update::User;
@@ -19,6 +20,7 @@ use crate::telegram::{ApiError, Connection, Method, Outcome};
 const POLL_SLACK: Duration = Duration::from_secs(10);
 /// Telegram allows no longer poll.
 const POLL_LIMIT: Duration = Duration::from_secs(50);
+const SHORT_POLL: Duration = Duration::from_secs(1);
 
 struct Poller {
     leader: Leader,
@@ -41,24 +43,38 @@ pub(super) async fn keep_polling(leader: Leader) {
         untroubled: false,
         username: None,
     };
+    let mut failures = 0_u64;
     loop {
-        let delay = match poller.fetch(tuning.poll_timeout.min(POLL_LIMIT)).await {
+        // Only a poll's answer shows that a paste is complete, or that a failure is over.
+        let timeout = match leader.pastes.are_open() || leader.poll_failure().is_some() {
+            true => SHORT_POLL,
+            false => tuning.poll_timeout.min(POLL_LIMIT),
+        };
+        let (failure, delay) = match poller.fetch(timeout).await {
             Outcome::Done(batch) => match poller.accept(&batch).await {
-                Ok(()) => continue,
+                Ok(()) => {
+                    failures = 0;
+                    leader.poll_failure.take();
+                    continue;
+                }
                 Err(refused) => {
-                    tracing::warn!(%refused, "cannot journal a batch");
-                    tuning.poll_error_delay
+                    let failure = format!("a batch cannot be journaled: {refused}");
+                    (Some(failure), tuning.poll_error_delay)
                 }
             },
             Outcome::Refused(error) if error.code == 409 || error.is_bad_token() => {
-                poller.conflict(&error).await
+                (None, poller.conflict(&error).await)
             }
-            Outcome::Flood(wait) => wait,
-            failed => {
-                tracing::debug!(cause = failed.diagnostic(), "a poll failed");
-                tuning.poll_error_delay
-            }
+            flood @ Outcome::Flood(wait) => (Some(flood.diagnostic()), wait),
+            failed => (Some(failed.diagnostic()), tuning.poll_error_delay),
         };
+        failures += 1;
+        // One failure that is soon retried is no news.
+        let failure = failure.filter(|_| failures > 1 || delay > tuning.poll_error_delay);
+        if let Some(cause) = &failure {
+            tracing::warn!(cause, "polling fails");
+        }
+        leader.poll_failure.replace(failure);
         // The server may close it meanwhile.
         poller.connection = None;
         env.sleep(delay).await;
@@ -94,6 +110,7 @@ impl Poller {
         }
         let leader = self.leader.clone();
         let env = leader.env();
+        let (arrived, drained) = (env.now(), batch.len() < leader.node.tuning().poll_limit);
         self.conflicts = 0;
         if !self.untroubled {
             self.untroubled = self.record_trouble(None).await.is_ok();
@@ -105,6 +122,7 @@ impl Poller {
         };
         let batch: Vec<_> = batch.iter().map(|raw| received(raw)).collect();
         if batch.is_empty() {
+            leader.pastes.caught_up(arrived);
             return Ok(());
         }
         let last = batch.iter().rev().find(|update| update.id.0 > 0);
@@ -117,6 +135,11 @@ impl Poller {
         if self.username.is_none() && batch.iter().any(|update| update.payload.contains('@')) {
             self.username = Some(self.ask_username().await?);
         }
+        if batch.iter().any(|it| Pastes::may_begin_with(&it.payload)) {
+            leader
+                .pastes
+                .open(Sequence(leader.confirmed.get().0 + 1), arrived);
+        }
         let username = self.username.clone();
         let append = move |tx: &Tx| {
             if username.is_some() {
@@ -128,6 +151,9 @@ impl Poller {
             journal::append(tx, &batch, &limits, guards)
         };
         let appended = leader.write(Op::Journal, append).await?;
+        if drained {
+            leader.pastes.caught_up(arrived);
+        }
         if appended.duplicates > 0 {
             env.probe.recovered(Recovery::DuplicateUpdate);
         }

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{CallOutcome, Evidence, Output};
-use super::{Credentials, Job, Leader, PROTOCOL_VERSION};
+use super::{Credentials, Job, Leader, PROTOCOL_VERSION, pruning};
 use crate::env::{Moment, Op, Window};
-use crate::ids::{Address, Digest, NodeId, RunId};
+use crate::ids::{Address, Digest, NodeId, RunId, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::runtime::Result;
@@ -40,6 +40,8 @@ pub(crate) enum LeaderRequest {
     Send(Output),
     /// A result that a deposed leader could not record.
     Evidence(Evidence),
+    /// A deleted session's text is to leave the authority.
+    Erase(SessionId),
 }
 
 impl LeaderRequest {
@@ -49,6 +51,7 @@ impl LeaderRequest {
             Self::Nudge(_) => Op::Nudge,
             Self::Send(_) => Op::AskLedger,
             Self::Evidence(_) => Op::ForwardEvidence,
+            Self::Erase(_) => Op::AskErasure,
         }
     }
 }
@@ -62,6 +65,8 @@ pub(crate) enum LeaderReply {
     /// The chat has lost topic support.
     Halt,
     Call(CallOutcome),
+    /// With the cluster's count of deletions.
+    Erased(i64),
 }
 
 pub(super) type Roster = BTreeMap<NodeId, Member>;
@@ -141,6 +146,12 @@ impl Leader {
             LeaderRequest::Send(output) => Box::pin(self.ask_ledger(output.into_call(from)))
                 .await
                 .map(LeaderReply::Call),
+            LeaderRequest::Erase(session) => {
+                let erase = self.write(Op::EraseSession, move |tx| {
+                    pruning::erase_session(tx, &session)
+                });
+                Box::pin(erase).await.map(LeaderReply::Erased)
+            }
             LeaderRequest::Evidence(evidence) => Box::pin(self.record(evidence))
                 .await
                 .map(|()| LeaderReply::Done),

@@ -2,7 +2,7 @@
 //! the gateway and reaches no session gets a notice.
 
 use super::journal::{self, Lane, Route, Row, Settlement};
-use super::{Job, Leader, Next, edits, notices, rebind};
+use super::{Job, Leader, Next, edits, notices, paste, rebind};
 use crate::decisions::answers;
 use crate::env::{Guard, Guards, Op, Tx};
 use crate::ids::{ChatId, RebindId, Sequence, SessionId};
@@ -50,7 +50,8 @@ async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlemen
     let config = &leader.node.config;
     // A private chat that is not listed reaches no session, but its user is told so.
     let private = act.is_private() && config.allowed_users.contains(&act.user);
-    if !config.allows(act.user, act.chat) && !private {
+    let allowed = config.allows(act.user, act.chat) || private;
+    if !(allowed || act.anonymous && config.allowed_chats.contains(&act.chat)) {
         return Ok(Some(Settlement::Unauthorised));
     }
     // A message in a topic quotes its creation, which may be the only news of it.
@@ -60,6 +61,7 @@ async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlemen
     let routing = Routing {
         sequence: row.sequence,
         for_us: private || creation.is_some() || act.calls(bot),
+        allowed,
         bot: bot.to_owned(),
         forum: config.chat,
         guards: leader.env().guards(),
@@ -77,12 +79,14 @@ async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlemen
     Ok(None)
 }
 
-/// One authorised act, on its way to a session or a notice.
+/// One act, on its way to a session or a notice.
 struct Routing {
     sequence: Sequence,
     act: Act,
     /// It is meant for the gateway even if no session ever had its topic.
     for_us: bool,
+    /// Otherwise it is an anonymous administrator's, and can only get a notice.
+    allowed: bool,
     /// The bot's username.
     bot: String,
     forum: ChatId,
@@ -100,6 +104,19 @@ impl Routing {
         }
         if act.kind == ActKind::Edit && self.guards.on(Guard::EditIsNoTurn) {
             return self.edit(tx);
+        }
+        let attachment = act
+            .attachment
+            .filter(|_| self.guards.on(Guard::RefuseAttachments));
+        let unfit = (!self.allowed).then_some(Notice::Anonymous);
+        let unfit = unfit.or(attachment.map(Notice::Attachment));
+        if let Some(notice) = unfit {
+            return self.refuse(tx, notice);
+        }
+        if self.guards.on(Guard::JoinPaste)
+            && let Some(session) = paste::join(tx, self.sequence, act)?
+        {
+            return Ok(Some(Job::offers_to(&session)));
         }
         let command = act.command(&self.bot);
         let lane = match command {
@@ -140,6 +157,19 @@ impl Routing {
         (self.act.topic).map_or(Ok(None), |topic| routing::absence(tx, self.act.chat, topic))
     }
 
+    /// For a message that no session could take, if it is meant for the gateway at all.
+    fn refuse(&self, tx: &Tx, notice: Notice) -> TxResult<Option<Job>> {
+        let (chat, topic) = (self.act.chat, self.act.topic);
+        let intended = topic.map(|topic| rebind::intended_for(tx, chat, topic));
+        match self.for_us
+            || self.absence(tx)?.is_some()
+            || intended.transpose()?.flatten().is_some()
+        {
+            true => self.tell(tx, Settlement::Unroutable, notice),
+            false => self.settle(tx, Settlement::Unroutable),
+        }
+    }
+
     fn turn_away(&self, tx: &Tx) -> TxResult<Option<Job>> {
         let absence = self.absence(tx)?;
         let silent = self.act.kind == ActKind::Gesture || !self.guards.on(Guard::TellUnrouted);
@@ -157,12 +187,12 @@ impl Routing {
     /// An edit follows its message while that may still wait for its turn.
     fn edit(&self, tx: &Tx) -> TxResult<Option<Job>> {
         let earlier = journal::versions(tx, &self.act)?;
-        let before = earlier.last().and_then(Row::act);
+        let before = earlier.last().map(Row::words);
         let for_us = self.for_us || before.is_some() || self.absence(tx)?.is_some();
-        if !for_us || before.is_some_and(|before| before.text == self.act.text) {
+        if !for_us || before == Some(Some(journal::words(&self.act))) {
             return self.settle(tx, Settlement::Edit);
         }
-        match edits::follows(&earlier, &self.bot) {
+        match edits::follows(tx, &earlier, &self.bot)? {
             Some((session, lane)) => self.assign(tx, session, Route::Message, lane, None),
             None => self.tell(tx, Settlement::Edit, Notice::EditNotUsed),
         }

@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls::{StoredWait, Wait};
 use super::lease::{self, LeaderSecret, Lease};
+use super::pacing::Pacer;
+use super::paste::Pastes;
 use super::{Standing, jobs, membership, poller, roster, sweep};
 use crate::authority;
 use crate::env::{Env, Guard, Moment, Op, Recovery, Tx};
@@ -23,7 +25,7 @@ pub(crate) struct Tenure {
     pub(super) secret: LeaderSecret,
     valid_until: Cell<Moment>,
     /// Cancelled when no new work may start. Running calls may still finish.
-    resigned: CancellationToken,
+    pub(super) resigned: CancellationToken,
     ended: CancellationToken,
     pub(super) roster: RefCell<roster::Roster>,
     pub(super) jobs: RefCell<jobs::Running>,
@@ -32,6 +34,10 @@ pub(crate) struct Tenure {
     pub(super) routes: RefCell<BTreeMap<SessionId, Generation>>,
     /// The newest journal row that this leader has sent an offset for.
     pub(super) confirmed: Cell<Sequence>,
+    pub(super) pacer: Pacer,
+    pub(super) pastes: Pastes,
+    /// Why polling keeps failing, unless that is a conflict, which the lease records.
+    pub(super) poll_failure: RefCell<Option<String>>,
 }
 
 /// The waits that earlier leaders left, which bind the new one from its first call.
@@ -91,6 +97,9 @@ impl Leader {
             waits: RefCell::default(),
             routes: RefCell::default(),
             confirmed: Cell::default(),
+            pacer: Pacer::default(),
+            pastes: Pastes::new(asked),
+            poll_failure: RefCell::default(),
         };
         let leader = Self::new(node, Rc::new(tenure));
         waits.iter().for_each(|wait| leader.time_wait(wait));
@@ -99,6 +108,10 @@ impl Leader {
 
     pub fn env(&self) -> &Env {
         &self.node.env
+    }
+
+    pub fn poll_failure(&self) -> Option<String> {
+        self.poll_failure.borrow().clone()
     }
 
     pub(super) fn begin(&self) {

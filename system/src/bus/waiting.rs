@@ -86,8 +86,9 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
             Some(Activity::Asking(asker)) if known.question_shows => asker,
             _ => None,
         };
-        // Under a flood wait nothing can be said, and replies are only late.
-        let speaks = obstacle.is_some() && leader.wait_left(forum).is_none();
+        // Under a flood wait or the rate limit replies are only late, and a notice would be too.
+        let paced = obstacle == Some(Obstacle::Other) && leader.is_pacing(forum);
+        let speaks = obstacle.is_some() && leader.wait_left(forum).is_none() && !paced;
         waiting.retain(|row| speaks && Some(row.sequence) != asker);
         // Once a topic has been told, another obstacle must last as long again.
         let further = |topic| obstacle.filter(|_| known.told.iter().any(|told| told.0 == topic));

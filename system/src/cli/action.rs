@@ -10,8 +10,12 @@ use pinfall_gateway::ids::{
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Show the node, the cluster's sessions, and whatever needs an operator
-    Status,
+    /// Show the cluster's nodes and sessions, and whatever needs an operator
+    Status {
+        /// Exit with 1 if anything needs a person
+        #[arg(long)]
+        check: bool,
+    },
     /// Show a session's owner
     Locate { session: SessionName },
     /// Open a session on this node, which gives it a topic
@@ -150,7 +154,7 @@ pub enum Action {
         #[arg(action = clap::ArgAction::Set)]
         running: bool,
     },
-    /// Delete a closed session's admissions and transcript
+    /// Remove a closed session's prompts and replies from every store
     Delete { session: SessionId },
 }
 

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use pinfall_gateway::env::real::{fill_random, serve, start_logging};
+use pinfall_gateway::env::real::{back_up, fill_random, serve, start_logging};
 use pinfall_gateway::ids::Address;
 use pinfall_gateway::settings::Settings;
 
@@ -34,12 +34,17 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Task {
-    /// Verify a bot token, then write a configuration file and its keys
+    /// Verify a bot token and its forum, then write a configuration file and its keys
     Setup(setup::Setup),
     /// Read the configuration and print what it means
     Check,
     /// Run the node until SIGTERM or Ctrl-C
     Run,
+    /// Copy the stores of every node, as they stand at one instant, without stopping any
+    Backup {
+        /// A new or empty directory
+        dir: PathBuf,
+    },
     #[command(flatten)]
     Operate(action::Action),
 }
@@ -55,14 +60,22 @@ impl Cli {
                 start_logging().map_err(Error::Input)?;
                 serve(config, || host.open()).await.map_err(Error::failed)
             }
+            Task::Backup { ref dir } => {
+                let nodes = back_up(&load()?.host.authority, dir).map_err(Error::failed)?;
+                let dir = dir.display();
+                print::emit(&format!(
+                    "Wrote {dir}: the authority, and {nodes} node(s).\n"
+                ))
+            }
             Task::Operate(action) => {
+                let check = matches!(action, action::Action::Status { check: true });
                 let client = client::Client::new(load()?, self.address)?;
                 let response = action.perform(&client).await?;
                 print::emit(&match self.json {
                     true => print::json(&response),
                     false => print::text(&response),
                 })?;
-                print::shortfall(&response).map_or(Ok(()), |cause| Err(Error::Failed(cause)))
+                print::shortfall(&response, check).map_or(Ok(()), |cause| Err(Error::Failed(cause)))
             }
         }
     }

@@ -137,7 +137,7 @@ impl Action {
                 return mailbox(session, MailboxCommand::Import { tickets }).await;
             }
 
-            Self::Status => Command::Status,
+            Self::Status { .. } => Command::Status,
             Self::Disconnect => Command::Disconnect,
             Self::Connect => Command::Connect,
             Self::Drain { upgrade_to, wave } => Command::Drain(DrainPlan { upgrade_to, wave }),
@@ -252,6 +252,7 @@ fn announce<Id: From<String>>(flag: &str) -> Id {
 fn only_decisions(mut response: Response) -> Response {
     use IssueKind::{HaltedDecision, NoChannel, PendingDecision};
     if let Response::Status(status) = &mut response {
+        status.nodes.clear();
         status.sessions.clear();
         status
             .issues

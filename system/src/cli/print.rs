@@ -1,5 +1,6 @@
 //! Puts settings and a node's answers into words.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use pinfall_gateway::protocol::{
@@ -84,8 +85,17 @@ pub fn text(response: &Response) -> String {
 }
 
 /// Why an answer, though not a refusal, is not what was asked for.
-pub fn shortfall(response: &Response) -> Option<String> {
+pub fn shortfall(response: &Response, check: bool) -> Option<String> {
     match response {
+        Response::Status(status) if check => {
+            let kinds = status.issues.iter().map(|issue| issue.kind);
+            let kinds: BTreeSet<&str> = kinds
+                .filter(|it| it.needs_a_person())
+                .map(Into::into)
+                .collect();
+            let list = Vec::from_iter(kinds).join(", ");
+            (!list.is_empty()).then(|| format!("a person is needed: {list}"))
+        }
         Response::Answer(Answer { state, .. }) if *state > DeliveryState::Settled => {
             Some(format!("the delivery is {state}"))
         }
@@ -135,13 +145,20 @@ fn status(status: &Status) -> Vec<String> {
         Some(leader) => format!("leader {leader}, epoch {epoch}"),
         None => "no leader".into(),
     });
+    let others = status.nodes.iter().filter(|other| other.node != *node);
+    lines.extend(others.map(|other| match other.role {
+        Some(role) => format!("peer {}: {}, {role}", other.node, other.state),
+        None => format!("peer {}: down", other.node),
+    }));
     lines.extend(status.sessions.iter().map(|it| {
         let topic = it
             .topic
             .map_or("no topic".into(), |id| format!("topic {id}"));
         let detached = if it.attached { "" } else { ", detached" };
         let (id, owner, generation) = (&it.session, &it.owner, it.generation);
-        format!("session {id} on {owner}: generation {generation}, {topic}{detached}")
+        let running = it.running.as_ref().map(|id| format!(", running {id}"));
+        let work = format!("{} queued{}", it.queued, running.unwrap_or_default());
+        format!("session {id} on {owner}: generation {generation}, {topic}{detached}, {work}")
     }));
     lines.extend(status.issues.iter().map(|issue| {
         let session = issue.session.as_ref().map_or("-", |id| id.as_str());

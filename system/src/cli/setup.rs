@@ -1,4 +1,4 @@
-//! `setup`: verifies a token, then writes a configuration file and the keys that it names.
+//! `setup`: verifies a token and its forum, then writes a configuration file and the keys that it names.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,12 +6,23 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use pinfall_gateway::env::real::{BotApi, create_private_dir, private_file};
-use pinfall_gateway::ids::UserId;
-use pinfall_gateway::settings::{FORMAT_VERSION, Settings, TELEGRAM_URL, read_secret};
+use pinfall_gateway::ids::{ChatId, UserId};
+use pinfall_gateway::settings::{
+    FORMAT_VERSION, Settings, TELEGRAM_URL, read_private, read_secret,
+};
 
 use super::{Error, print, random_hex};
 
-const VERIFY_TIMEOUT: Duration = Duration::from_secs(15);
+const VERIFY_TIMEOUT: Duration = Duration::from_secs(30);
+/// What the nodes of one cluster must agree on, beyond what `setup` is told.
+const SHARED_KEYS: [&str; 6] = [
+    "allowed-chats",
+    "deployment-version",
+    "agent",
+    "audiences",
+    "producers",
+    "gateway",
+];
 
 #[derive(clap::Args)]
 pub struct Setup {
@@ -44,18 +55,27 @@ impl Setup {
             let cause = format!("{} exists: --force replaces it", file.display());
             return Err(Error::Input(cause));
         }
-        let bot = self.verify_token().await?;
+        let bot = self.verify().await?;
         let unwritable =
             |error| Error::Failed(format!("cannot set up {}: {error}", file.display()));
         let file = path::absolute(file).map_err(unwritable)?;
-        let text = self.prepare(directory(&file)).map_err(unwritable)?;
+        let (model, shared) = shared_settings(&file, self.chat).unzip();
+        let text =
+            (self.prepare(directory(&file), shared.unwrap_or_default())).map_err(unwritable)?;
         Settings::parse(&file, &text).map_err(Error::Input)?;
         publish(&file, &text, |from, to| fs::rename(from, to)).map_err(unwritable)?;
-        print::emit(&format!("Wrote {} for bot {bot}.\n", file.display()))
+        let taken = model.map(|it| {
+            format!(
+                "Its agent and shared settings are those of {}.\n",
+                it.display()
+            )
+        });
+        let (file, taken) = (file.display(), taken.unwrap_or_default());
+        print::emit(&format!("Wrote {file} for bot {bot}.\n{taken}"))
     }
 
     /// Returns the bot's id.
-    async fn verify_token(&self) -> Result<UserId, Error> {
+    async fn verify(&self) -> Result<UserId, Error> {
         if !self.token_file.exists() {
             // Not quoted, since it may be the token itself.
             return Err(Error::Input("--token-file: no such file".into()));
@@ -67,19 +87,16 @@ impl Setup {
             api.trust(file)
                 .map_err(|cause| Error::Input(format!("--api-ca-file: {cause}")))?;
         }
-        let host = api.authority();
-        let get_me = async {
-            let stream = api.connect().await.map_err(|error| error.to_string())?;
-            pinfall_gateway::verify_token(stream, host, &token).await
-        };
-        tokio::time::timeout(VERIFY_TIMEOUT, get_me)
+        let (host, chat) = (api.authority(), ChatId(self.chat));
+        let verify = pinfall_gateway::verify_bot(async || api.connect().await, host, &token, chat);
+        tokio::time::timeout(VERIFY_TIMEOUT, verify)
             .await
-            .unwrap_or_else(|_| Err("no answer".into()))
-            .map_err(|cause| Error::Failed(format!("cannot verify the token at {host}: {cause}")))
+            .unwrap_or_else(|_| Err(format!("cannot verify the token at {host}: no answer")))
+            .map_err(Error::Failed)
     }
 
     /// Creates the keys that `dir` lacks, and returns the configuration's text.
-    fn prepare(&self, dir: &Path) -> io::Result<String> {
+    fn prepare(&self, dir: &Path, shared: toml::Table) -> io::Result<String> {
         create_private_dir(dir)?;
         let [cluster_key, producer_key] = ["cluster.key", "local.key"].map(|name| dir.join(name));
         for key in [&cluster_key, &producer_key] {
@@ -105,11 +122,38 @@ impl Setup {
         if let Some(file) = &self.api_ca_file {
             lines.push(format!("api-ca-file = {}", quote(file)?));
         }
-        lines.push("\n[producers.local]".into());
-        lines.push(format!("key-file = {}", quote(&producer_key)?));
-        lines.push("may-create = true\n".into());
+        if !shared.is_empty() {
+            lines.push(shared.to_string());
+        }
+        if !shared.contains_key("producers") {
+            lines.push("\n[producers.local]".into());
+            lines.push(format!("key-file = {}", quote(&producer_key)?));
+            lines.push("may-create = true\n".into());
+        }
         Ok(lines.join("\n"))
     }
+}
+
+/// Takes them from a configuration of the same cluster: one with an agent before any without, and
+/// `file` itself before its neighbours.
+fn shared_settings(file: &Path, chat: i64) -> Option<(PathBuf, toml::Table)> {
+    let authority = directory(file).join("authority.db");
+    let neighbours = fs::read_dir(directory(file))
+        .ok()?
+        .flatten()
+        .map(|it| it.path());
+    let models = neighbours.filter_map(|path| {
+        let may_be = path == file || path.extension().is_some_and(|it| it == "toml");
+        let table: toml::Table = may_be.then(|| read_private(&path))?.ok()?.parse().ok()?;
+        (Path::new(table.get("authority")?.as_str()?) == authority).then_some((path, table))
+    });
+    let (path, mut table) =
+        models.min_by_key(|(path, it)| (!it.contains_key("agent"), path != file, path.clone()))?;
+    if table.get("chat") != Some(&chat.into()) {
+        table.remove("allowed-chats");
+    }
+    table.retain(|key, _| SHARED_KEYS.contains(&key));
+    Some((path, table))
 }
 
 fn directory(file: &Path) -> &Path {

@@ -43,7 +43,9 @@ pub(crate) async fn consume(
         leader.node.config.allows(act.user, act.chat) || !guards.on(Guard::DecisionAuthoriseAnswer)
     };
     let Some(act) = update.act().filter(authorised) else {
-        return Ok(Some(Settlement::Unauthorised));
+        // The router tells an anonymous administrator why.
+        let anonymous = update.act().is_some_and(|act| act.anonymous);
+        return Ok((!anonymous).then_some(Settlement::Unauthorised));
     };
     if let Answer::Press(press) = &answer
         && press.data == REPEAT_BUTTON
@@ -199,7 +201,7 @@ impl Answerer {
         let choice = prompt.choice.clone().unwrap_or_else(|| "".into());
         let pick = Pick {
             choice,
-            text: reply.text().map(str::to_owned),
+            text: reply.text(),
         };
         let problem = decision.request().check_pick(&pick).err();
         let judge = || match problem {

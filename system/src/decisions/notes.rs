@@ -54,9 +54,8 @@ impl Note {
 
     /// The prompt that a message of this bot is: by its binding, or else by its marker.
     pub fn prompt_shown_by(tx: &Tx, message: &Message) -> TxResult<Option<Self>> {
-        let marker = message
-            .text()
-            .and_then(|text| text.split_whitespace().next_back());
+        let text = message.text().unwrap_or_default();
+        let marker = text.split_whitespace().next_back();
         Ok(tx.first(
             "SELECT key, decision, choice, chat, topic, text FROM decision_notes
              WHERE marker NOTNULL AND chat = ? AND (marker = ? OR message = ?)",

@@ -19,11 +19,15 @@ words! {
         CreateDecision, PlanDecision, IntendPart, RecordPart, RecordNote, ResendPart, Resolve,
         RecordHandoff, RecordClear, FinishDecision,
         OpenMove, StartMoveDeadline, CommitMove, AbortMove, ActivateMove, FinishMove,
+        ClosePaste, EraseSession,
         // Writes to the local database.
         AdoptSession, ChangeMailbox, Admit, StartTurn, EndTurn, MarkUnknown, CancelQueue,
         ApplyCommand, ApplyEdit, StoreOutcome, Enqueue, ClaimEntry, RecordEntry, ResendEntry,
         Gate, ApplyBinding, ReleaseGate,
         Seal, Hold, ReleaseHold, Cutover, Unseal, Stage, Install, OpenFence, DropStaging, Purge,
+        Stamp, Retire,
+        // A write to either.
+        SettleDoubt,
         // The methods of `Files` that change anything.
         CreateDir, WriteFile, SyncFile, RenameFile, RemoveFile, SyncDir,
         // Calls to Telegram.
@@ -31,7 +35,7 @@ words! {
         PinChatMessage, EditMessageReplyMarkup, AnswerCallbackQuery,
         // Calls to other nodes, and to the agent.
         Register, Heartbeat, Nudge, Offer, Inquire, AskLedger, ForwardEvidence, Forward, Transfer,
-        InvokeAgent,
+        AskStatus, AskErasure, InvokeAgent,
     }
 }
 
@@ -40,7 +44,7 @@ impl Op {
     pub fn is_routine(self) -> bool {
         matches!(
             self,
-            Self::RenewNode | Self::RenewLease | Self::Heartbeat | Self::Inquire
+            Self::RenewNode | Self::RenewLease | Self::Heartbeat | Self::Inquire | Self::AskStatus
         )
     }
 }

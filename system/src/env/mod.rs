@@ -20,7 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use self::labels::{Edge, Op, Recovery};
 pub use self::probe::{Guard, Guards, Probe, Window};
 use crate::agent::{Invocation, TurnEnd};
-use crate::ids::{Address, WallTime};
+use crate::ids::{Address, AdmissionKey, SessionId, WallTime};
 
 #[derive(Clone)]
 pub struct Env {
@@ -109,6 +109,9 @@ pub enum StoreError {
     /// After this a write may or may not have committed, but it will not commit later.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// The commit does not show, but a restart may bring it back, until a later one succeeds.
+    #[error("the store could not sync: {0}")]
+    Unsynced(String),
     #[error("the store failed: {0}")]
     Sql(#[from] rusqlite::Error),
     /// The body chose to roll back.
@@ -122,6 +125,8 @@ pub trait Database {
     fn migrate(&self, migration: Migration) -> LocalBoxFuture<'_, Result<(), StoreError>>;
     fn read(&self, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;
     fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;
+    /// Leaves no trace of deleted rows in the store's files.
+    fn scrub(&self) -> LocalBoxFuture<'_, Result<(), StoreError>>;
 }
 
 pub const CACHED_STATEMENTS: usize = 256;
@@ -145,4 +150,6 @@ pub trait Files {
 pub trait Agent {
     /// Runs one turn, or one continuation of a parked turn.
     fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd>;
+    /// Returns once nothing is left running of a turn that an earlier process invoked.
+    fn stop<'a>(&'a self, session: &'a SessionId, key: &'a AdmissionKey) -> LocalBoxFuture<'a, ()>;
 }

@@ -83,6 +83,8 @@ pub enum Window {
     MailboxRetryAdmittedNotLinked,
     #[strum(serialize = "mailbox.published-not-enqueued")]
     MailboxPublishedNotEnqueued,
+    #[strum(serialize = "mailbox.retired-not-removed")]
+    MailboxRetiredNotRemoved,
     #[strum(serialize = "outbox.claimed-not-sent")]
     OutboxClaimedNotSent,
     #[strum(serialize = "outbox.sent-not-recorded")]
@@ -214,7 +216,6 @@ words! {
         ResendWhenRightsReturn,
         SkipBlankParts,
         RepliesInTurnOrder,
-        AnswerBeforeClosing,
         SpeakAfterClose,
         TellUnrouted,
         TellInGeneral,
@@ -222,5 +223,10 @@ words! {
         EditIsNoTurn,
         EditReplacesText,
         WaitKeepsItsEnd,
+        SettleFailedSync,
+        RetiredStillBars,
+        EndOldAgent,
+        JoinPaste,
+        RefuseAttachments,
     }
 }

@@ -135,7 +135,7 @@ pub(super) fn of_delivery(
     session: &SessionId,
     id: &DeliveryId,
 ) -> TxResult<Vec<Admission>> {
-    // Left to itself, SQLite reads the whole session, which grows for ever.
+    // Left to itself, SQLite reads the whole session.
     let sql = "SELECT * FROM admissions INDEXED BY admissions_deliveries
                WHERE session = ? AND delivery = ? ORDER BY sequence";
     Ok(tx.all(sql, (session, id))?)
@@ -246,5 +246,5 @@ pub(super) fn ends_in_unanswered_input(tx: &Tx, session: &SessionId) -> TxResult
     let Some((key, Speaker::Input)) = tx.first(sql, [session])? else {
         return Ok(false);
     };
-    Ok(by_key(tx, session, &key)?.is_some_and(|turn| turn.state != Progress::Started))
+    Ok(by_key(tx, session, &key)?.is_none_or(|turn| turn.state != Progress::Started))
 }

@@ -74,7 +74,11 @@ impl Desk<'_> {
             if !mark_applied(tx, session, id.as_str())? {
                 return Ok(());
             }
-            match admissions::by_key(tx, session, &AdmissionKey::original(&original))? {
+            let key = AdmissionKey::original(&original);
+            let ran = "SELECT 1 FROM transcript WHERE session = ? AND key = ? AND role = 'input' AND text = ?";
+            match admissions::by_key(tx, session, &key)? {
+                // Its turn has been retired.
+                None if tx.exists(ran, (session, &key, &text))? => Ok(()),
                 Some(turn) if turn.input.0.text == text => Ok(()),
                 Some(mut turn) if turn.state == Progress::Queued && replaces => {
                     turn.input.0.text = text;

@@ -92,6 +92,10 @@ pub(super) struct State {
     /// Receipts that may be tickets, for all that is known: not read yet, or written in doubt.
     pub unread: BTreeSet<DeliveryId>,
     pub hold_is_empty: bool,
+    /// About how many deliveries have finished since any were last retired.
+    pub retirable: usize,
+    /// No retired delivery's receipt file is left.
+    pub no_leftovers: bool,
     /// Where the next scan resumes its check of final receipts.
     pub scanned_to: String,
 }

@@ -58,6 +58,11 @@ impl Owner {
         let Some(told) = self.told.borrow().clone() else {
             return Ok(());
         };
+        // Singly, so that however many there are, they keep no open session from starting.
+        let _turn = match told.closed && !self.serving.get() {
+            true => Some(self.node.closed_recovery.lock().await),
+            false => None,
+        };
         let mut desk = self.lock().await?;
         if desk.row.generation < Generation::FIRST && told.generation == Generation::FIRST {
             desk.set_row(
@@ -79,7 +84,8 @@ impl Owner {
             if scan && !self.env().guard(Guard::BacklogBeforeNew) {
                 desk.release_hold().await?;
             }
-            desk.tend(false).await
+            let tended = desk.tend(false).await;
+            tended.and(Box::pin(desk.retire_settled()).await)
         } else {
             desk.recover().await
         };

@@ -76,7 +76,9 @@ impl Input {
             } if !name(&author.id) || !name(&author.name) => {
                 return Refusal::InvalidParams.err("an author needs a plain id and name");
             }
-            _ => AUTHORED_LIMIT_CHARACTERS,
+            Origin::Api { .. } => AUTHORED_LIMIT_CHARACTERS,
+            // A paste can be many messages long.
+            Origin::Telegram { .. } => AUTHORLESS_LIMIT_CHARACTERS,
         };
         if !fits(&self.text, limit) {
             return Refusal::InvalidParams

@@ -3,32 +3,13 @@
 use super::Owner;
 use super::admissions::Progress;
 use super::control::discard_unknown;
-use super::desk::{Desk, Fence, MailboxRow};
+use super::desk::{Fence, MailboxRow};
 use super::outbox::{self, EntryState};
 use super::receipt_files::id_of;
 use crate::env::{Op, Tx};
 use crate::ids::SessionId;
 use crate::protocol::{Issue, IssueKind, MailboxCommand, Refusal};
 use crate::runtime::Result;
-
-impl Desk<'_> {
-    async fn delete(&mut self) -> Result<()> {
-        if !self.row.closed || self.owner.invoking.get() {
-            return Refusal::SessionBusy
-                .err("only a closed session with no running turn can be deleted");
-        }
-        // So that what closing cancelled says so, rather than turning ambiguous.
-        self.tend(false).await?;
-        self.change_row(Op::ChangeMailbox, |tx, session, row| {
-            row.deleted = true;
-            for table in ["admissions", "transcript", "outcomes"] {
-                tx.run(&format!("DELETE FROM {table} WHERE session = ?"), [session])?;
-            }
-            Ok(())
-        })
-        .await
-    }
-}
 
 impl Owner {
     pub async fn operate(&self, command: MailboxCommand) -> Result<()> {
@@ -67,7 +48,10 @@ impl Owner {
                 )
                 .await
             }
-            MailboxCommand::Delete => desk.delete().await,
+            MailboxCommand::Delete => {
+                drop(desk);
+                Box::pin(self.delete()).await
+            }
         };
         self.wake_all();
         result

@@ -10,7 +10,7 @@ use crate::ids::{BindingNumber, DeliveryId, SessionId};
 use crate::notice::Notice;
 use crate::protocol::{DeliveryState, Reason};
 use crate::runtime::{Result, TxResult};
-use crate::text::{MESSAGE_LIMIT_UNITS, chunks};
+use crate::text::{MESSAGE_LIMIT_UNITS, chunks, is_blank};
 
 /// Whether a final receipt has anything to say. API callers read their receipts instead, and the
 /// chat hears only of a turn of theirs that holds the queue.
@@ -19,9 +19,7 @@ pub(super) fn is_owed(receipt: &Receipt, closed: bool) -> bool {
         (Some(Reason::UnknownTurn), _) => receipt.id.is_from_bus() || !closed,
         // All was said before the session could be deleted.
         (Some(Reason::SessionDeleted), _) => false,
-        (_, reply) => {
-            receipt.id.is_from_bus() && reply.as_ref().is_none_or(|it| !it.trim().is_empty())
-        }
+        (_, reply) => receipt.id.is_from_bus() && reply.as_ref().is_none_or(|it| !is_blank(it)),
     }
 }
 
@@ -87,8 +85,7 @@ impl Outbox<'_> {
 
     fn reply(&self, id: &DeliveryId, text: &str) -> TxResult<()> {
         let mut parts = chunks(text, MESSAGE_LIMIT_UNITS);
-        // Telegram refuses a message that is only white space.
-        parts.retain(|part| !part.trim().is_empty() || !self.guards.on(Guard::SkipBlankParts));
+        parts.retain(|part| !is_blank(part) || !self.guards.on(Guard::SkipBlankParts));
         parts
             .into_iter()
             .try_for_each(|part| self.append(id, Kind::Reply, part))

@@ -27,6 +27,10 @@ impl Desk<'_> {
         if receipt.state.is_final() && self.state.unfinished.contains_key(&receipt.id) {
             self.enqueue(&receipt).await?;
             self.state.unfinished.remove(&receipt.id);
+            self.state.retirable += 1;
+            if self.state.retirable == self.owner.node.tuning().kept_settled {
+                self.owner.wake_keeper.notify_one();
+            }
         }
         Ok(receipt)
     }
@@ -114,7 +118,8 @@ impl Desk<'_> {
     /// Creates the outbox entries that a final receipt owes, unless they exist.
     async fn enqueue(&self, receipt: &Receipt) -> Result<()> {
         let closed = self.row.closed;
-        if !owed::is_owed(receipt, closed) || closed && !self.env().guard(Guard::SpeakAfterClose) {
+        let muted = closed && !self.env().guard(Guard::SpeakAfterClose);
+        if receipt.retired || muted || !owed::is_owed(receipt, closed) {
             return Ok(());
         }
         let id = receipt.id.clone();

@@ -10,7 +10,7 @@ use crate::protocol::{Answer, DeliveryState, Reason};
 
 pub(super) const FORMAT_VERSION: u32 = 1;
 
-/// One permanent JSON file per session and delivery id.
+/// One JSON file per session and delivery id, until the delivery is retired.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub version: u32,
@@ -31,6 +31,9 @@ pub(super) struct Receipt {
     pub reply: Option<String>,
     pub error: Option<String>,
     pub reason: Option<Reason>,
+    /// It is no file, but was made from a retired delivery's row.
+    #[serde(skip)]
+    pub retired: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,7 @@ impl Receipt {
             reply: None,
             error: None,
             reason: None,
+            retired: false,
         }
     }
 

@@ -62,15 +62,21 @@ impl<'a> Desk<'a> {
         Ok(())
     }
 
+    async fn all_names(&mut self) -> Result<Vec<String>> {
+        self.trust().await?;
+        let listed = self.env().files.list(self.directory());
+        listed.await.map_err(disk_error)
+    }
+
+    pub(super) async fn remove_all_files(&mut self) -> Result<()> {
+        let names = self.all_names().await?;
+        self.state.damaged.clear();
+        self.remove_files(&names).await
+    }
+
     /// Every file but the temporary ones.
     pub(super) async fn file_names(&mut self) -> Result<Vec<String>> {
-        self.trust().await?;
-        let mut names = self
-            .env()
-            .files
-            .list(self.directory())
-            .await
-            .map_err(disk_error)?;
+        let mut names = self.all_names().await?;
         names.retain(|name| {
             Path::new(name)
                 .extension()
@@ -117,11 +123,12 @@ impl<'a> Desk<'a> {
     /// A damaged receipt is an error: it never counts as absent.
     pub(super) async fn receipt(&mut self, id: &DeliveryId) -> Result<Option<Receipt>> {
         self.trust().await?;
+        self.remove_leftovers().await?;
         self.state.unread.remove(id);
         let name = file_name(id);
         let read = match self.env().files.read(&self.path(&name)).await {
             Ok(bytes) => decode(&bytes, id).map(Some),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(self.retired(id).await?),
             Err(error) => Err(error.to_string()),
         };
         match read {

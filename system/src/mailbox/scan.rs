@@ -22,6 +22,9 @@ impl Desk<'_> {
         }
         let head = self.owner.read(admissions::head).await?;
         if let Some(mut turn) = head.filter(|turn| turn.state == Progress::Started) {
+            if self.env().guard(Guard::EndOldAgent) {
+                self.env().agent.stop(self.session(), &turn.key).await;
+            }
             let rerun = !self.env().guard(Guard::NeverRerunUnknown);
             turn.state = if rerun {
                 Progress::Queued
@@ -33,7 +36,12 @@ impl Desk<'_> {
             self.env().probe.recovered(Recovery::TurnUnknown);
         }
         let enqueued = self.owner.read(outbox::deliveries).await?;
-        for name in self.file_names().await? {
+        self.remove_leftovers().await?;
+        let names = self.file_names().await?;
+        self.state.retirable = enqueued
+            .len()
+            .saturating_sub(self.owner.node.tuning().kept_settled);
+        for name in names {
             match id_of(&name) {
                 Some(id) if enqueued.contains(&id) => self.inspect(&id).await,
                 Some(id) => {

@@ -14,7 +14,14 @@ use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 
 /// Copied row for row, whatever their columns. The hold travels on its own.
-const TABLES: [&str; 5] = ["admissions", "transcript", "outcomes", "commands", "outbox"];
+const TABLES: [&str; 6] = [
+    "admissions",
+    "transcript",
+    "outcomes",
+    "commands",
+    "outbox",
+    "retired",
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
@@ -104,6 +111,7 @@ impl Owner {
     pub async fn seal(&self, id: &MoveId) -> Result<Snapshot> {
         let env = self.env();
         let mut desk = self.lock_open().await?;
+        desk.remove_leftovers().await?;
         let sealed = MailboxRow {
             fence: Fence::Sealed,
             moving: Some(id.clone()),
@@ -185,8 +193,7 @@ impl Owner {
             .await;
         desk.forget();
         // Files first: the sealed row is what says that this is unfinished.
-        let names = desk.file_names().await?;
-        desk.remove_files(&names).await?;
+        desk.remove_all_files().await?;
         desk.change_row(Op::Purge, move |tx, session, row| {
             *row = MailboxRow::new(generation.next(), Fence::Gone);
             delete_rows(tx, session)

@@ -67,6 +67,7 @@ impl Node {
         let _writing = self.heartbeat.writing.lock().await;
         let record = NodeRecord {
             state: self.state.get(),
+            writes: self.counts.writes.get(),
             ..self.record.clone()
         };
         let write = move |tx: &Tx| nodes::renew(tx, &record).and_then(|()| body(tx));
@@ -104,10 +105,15 @@ async fn beat(node: &Rc<Node>) -> Result<()> {
             ownership::owned_by(tx, &me)?,
             moves::unfinished(tx, &me)?,
             nodes::beats(tx)?,
+            tx.one("SELECT deletions FROM identity", ())?,
         ))
     };
-    let (owned, moves, beats) = node.write_record(Op::RenewNode, news).await?;
+    let (owned, moves, beats, (deletions,)) = node.write_record(Op::RenewNode, news).await?;
     node.heartbeat.leased_until.set(leased_until);
+    if let Some((_, own)) = beats.iter().find(|(other, _)| other == node.id()) {
+        node.counts.beats.set(*own);
+    }
+    node.scrub_if_due(deletions);
     node.heartbeat
         .others
         .borrow_mut()

@@ -4,11 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::rc::Rc;
 
+use tokio::sync::Mutex;
+
+use super::doubt::Doubting;
 use super::migration::migrate;
+use super::stamp::Stamping;
 use super::{Node, heartbeat, server};
 use crate::authority::nodes::{self, NodeRecord};
 use crate::config::Config;
-use crate::env::{Env, Listener, Op, Tx};
+use crate::env::{Env, Guard, Listener, Op, Tx};
 use crate::protocol::NodeState;
 use crate::runtime::until;
 use crate::{authority, bus, mailbox};
@@ -46,10 +50,16 @@ pub async fn run(
     Ok(stop(&node).await)
 }
 
-async fn start(env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>), String> {
+async fn start(mut env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>), String> {
     config.validate()?;
     let bot = config.bot().ok_or("the token names no bot")?;
-    migrate(&env).await.map_err(|refused| refused.detail)?;
+    let stamp = migrate(&env, &config)
+        .await
+        .map_err(|refused| refused.detail)?;
+    if env.guard(Guard::SettleFailedSync) {
+        env.authority = Doubting::over(env.authority);
+        env.local = Doubting::over(env.local);
+    }
     let listener = env
         .network
         .listen()
@@ -68,19 +78,27 @@ async fn start(env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>)
         version: config.version,
         schema: mailbox::SCHEMA_VERSION,
         capacity: capacity.try_into().unwrap_or(u32::MAX),
+        echoes: config.echoes,
+        writes: stamp.writes,
     };
     let enrol = async || {
         let (record, fresh) = (record.clone(), env.random_hex::<16>());
+        let home = config.data_dir.to_string_lossy().into_owned();
         let body = move |tx: &Tx| {
             Ok((
                 authority::identify(tx, &fresh, bot)?,
-                nodes::enrol(tx, &record)?,
+                nodes::enrol(tx, &record, &home)?,
             ))
         };
         env.authority.commit(Op::Enrol, body).await
     };
     let (identity, slot) = env.insist(enrol).await.map_err(|refused| refused.detail)?;
+    let begin = async || Stamping::begin(&env, &stamp, &identity, &config.node).await;
+    let counts = Rc::new(env.insist(begin).await.map_err(|refused| refused.detail)?);
+    env.local = counts.clone();
     let node = Node {
+        counts,
+        scrubbed: Mutex::new(stamp.scrubbed),
         env,
         config,
         bot,
@@ -93,6 +111,7 @@ async fn start(env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listener>)
         peers: Default::default(),
         bus: Default::default(),
         mailboxes: RefCell::default(),
+        closed_recovery: Mutex::default(),
         relocation: Default::default(),
     };
     Ok((Rc::new(node), listener))

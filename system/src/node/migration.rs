@@ -1,8 +1,10 @@
 //! Bringing both databases' schemas up to date at start-up.
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::Connection;
 use rusqlite_migration::{Error, M, Migrations};
 
+use super::stamp::{self, Stamp};
+use crate::config::Config;
 use crate::env::{Database, Env, StoreError, Tx};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
@@ -10,7 +12,7 @@ use crate::{authority, mailbox};
 
 /// Changes neither store unless both can be used. Waits out one that is unavailable, so that a
 /// node can start during an outage.
-pub(super) async fn migrate(env: &Env) -> Result<()> {
+pub(super) async fn migrate(env: &Env, config: &Config) -> Result<Stamp> {
     let stores = [
         (&*env.authority, authority::MIGRATIONS, "the authority"),
         (&*env.local, mailbox::MIGRATIONS, "the local database"),
@@ -19,11 +21,12 @@ pub(super) async fn migrate(env: &Env) -> Result<()> {
         let inspect = async || store.query(move |tx| inspect(tx, scripts, name)).await;
         env.insist(inspect).await?;
     }
+    let stamp = env.insist(async || stamp::check(env, config).await).await?;
     for (store, scripts, _) in stores {
         env.insist(async || Ok(apply(store, scripts).await?))
             .await?;
     }
-    Ok(())
+    Ok(stamp)
 }
 
 fn inspect(tx: &Tx, scripts: &[&str], name: &str) -> TxResult<()> {
@@ -31,9 +34,6 @@ fn inspect(tx: &Tx, scripts: &[&str], name: &str) -> TxResult<()> {
         Ok((version,)) if version as usize > scripts.len() => Refusal::Incompatible.err(format!(
             "{name} was written by a newer version of the gateway; upgrade this node"
         )),
-        Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => {
-            Refusal::Incompatible.err(format!("{name} is not a SQLite database"))
-        }
         read => Ok(read.map(drop)?),
     }
 }

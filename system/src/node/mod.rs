@@ -1,16 +1,22 @@
 //! One gateway process: its shared state, and the wiring of its parts.
 
+mod doubt;
 mod heartbeat;
+mod issues;
 mod lifecycle;
 mod migration;
 pub(crate) mod peers;
 mod requests;
+mod scrub;
 mod server;
+mod stamp;
 mod status;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use tokio::sync::Mutex;
 
 pub use self::lifecycle::{StartError, Stopped, run};
 use crate::authority::nodes::NodeRecord;
@@ -33,10 +39,15 @@ pub(crate) struct Node {
     /// As enrolled. `state` below is the current one.
     pub record: NodeRecord,
     pub state: Cell<NodeState>,
+    counts: Rc<stamp::Stamping>,
+    /// How many deletions the local database has been scrubbed after. Locked during a scrub.
+    scrubbed: Mutex<i64>,
     pub heartbeat: heartbeat::Heartbeat,
     pub peers: peers::Peers,
     pub bus: Bus,
     pub mailboxes: RefCell<BTreeMap<SessionId, Rc<Mailbox>>>,
+    /// Held while a closed session recovers.
+    pub closed_recovery: Mutex<()>,
     pub relocation: Relocation,
 }
 

@@ -28,6 +28,7 @@ pub(crate) enum PeerRequest {
     Leader(Credentials, LeaderRequest),
     Post(Parcel),
     Transfer(Transfer),
+    Report,
 }
 
 /// A connection carries one request at a time, so giving up on one is just dropping it.

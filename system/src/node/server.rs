@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::peers::PeerRequest;
-use super::{Node, requests};
+use super::{Node, requests, status};
 use crate::env::{Listener, Stream};
 use crate::ids::Digest;
 use crate::protocol::frame::{Envelope, Wire};
@@ -95,6 +95,7 @@ async fn dispatch(node: &Rc<Node>, envelope: Envelope) -> Result<Reply> {
                 .await
                 .map(reply)
         }
+        PeerRequest::Report => Box::pin(status::report(node)).await.map(reply),
         PeerRequest::Post(parcel) => Box::pin(node.receive(parcel)).await.map(reply),
         PeerRequest::Transfer(transfer) => Box::pin(relocation::receive(node, transfer))
             .await

@@ -1,156 +1,149 @@
-//! Gathers what an operator should know.
+//! Gathers what an operator should know, from the authority and from every node that answers.
 
 use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 
 use super::Node;
+use super::issues::cluster_issues;
+use super::peers::PeerRequest;
+use crate::authority::nodes::{self, NodeRecord};
 use crate::bus::lease;
-use crate::env::Tx;
-use crate::ids::millis;
-use crate::protocol::{Issue, IssueKind, NodeState, SessionStatus, Status};
+use crate::env::{Op, Tx};
+use crate::ids::{DeliveryId, SessionId, millis};
+use crate::protocol::{
+    Issue, IssueKind, NodeState, NodeStatus, Refusal, Role, SessionStatus, Status,
+};
 use crate::runtime::{Result, TxResult};
 
-/// Each query yields a session, a subject and a detail.
-const CLUSTER_ISSUES: &[(IssueKind, &str)] = &[
-    (
-        IssueKind::Conflict,
-        "SELECT NULL, 'polling', trouble FROM lease WHERE trouble NOTNULL",
-    ),
-    (
-        IssueKind::RefusedClaim,
-        "SELECT session, max(nonce), problem FROM claims JOIN sessions USING (session)
-         WHERE state = 'refused' AND NOT closed
-           AND session NOT IN (SELECT session FROM topics WHERE NOT retired)
-         GROUP BY session",
-    ),
-    (
-        IssueKind::MissingTopic,
-        "SELECT session, CAST(topic AS TEXT), 'the topic is gone: rebind or close the session'
-         FROM topics WHERE missing AND lifecycle IN ('active', 'grace')",
-    ),
-    (
-        IssueKind::MissingRights,
-        "SELECT session, CAST(topic AS TEXT), problem FROM topics
-         WHERE problem NOTNULL AND NOT missing AND lifecycle IN ('active', 'grace')",
-    ),
-    (
-        IssueKind::ArchiveDeferred,
-        "SELECT session, deferred, 'waits for a decision or a move' FROM sessions
-         WHERE deferred NOTNULL",
-    ),
-    (
-        IssueKind::ArchiveExhausted,
-        "SELECT session, CAST(topic AS TEXT), coalesce(diagnostic, '') FROM archive_jobs
-         WHERE state = 'exhausted'",
-    ),
-    (
-        IssueKind::Quarantined,
-        "SELECT session, record, 'the topic record is malformed, unversioned or contested'
-         FROM topics WHERE lifecycle = 'quarantined'",
-    ),
-    (
-        IssueKind::RebindCancelled,
-        "SELECT session, operation, problem FROM rebinds JOIN sessions USING (session)
-         WHERE state = 'cancelled' AND NOT closed",
-    ),
-    (
-        IssueKind::PendingDecision,
-        "SELECT session, decision, request ->> '$.question.title' FROM decisions
-         WHERE finished = 0 AND decision NOT IN (SELECT decision FROM resolutions)",
-    ),
-    (
-        IssueKind::NoChannel,
-        "SELECT session, decision, obstacle FROM decisions
-         WHERE finished = 0 AND obstacle NOTNULL
-           AND decision NOT IN (SELECT decision FROM resolutions)",
-    ),
-    (
-        IssueKind::HaltedDecision,
-        "SELECT session, decision, format('part %d for chat %d is %s', part + 1, chat,
-             iif(state = 'intent', 'refused, and is sent again: ' || problem, state))
-         FROM decisions JOIN decision_parts AS p USING (decision)
-         WHERE finished = 0 AND (state IN ('unknown', 'refused') OR state = 'intent' AND problem NOTNULL)
-           AND decision NOT IN (SELECT decision FROM resolutions)
-           AND NOT EXISTS (SELECT 1 FROM decision_parts WHERE (decision, chat, part)
-               = (p.decision, p.chat, p.part) AND resend > p.resend)",
-    ),
-];
+/// How long a node may take to answer before it is shown as down.
+const REPORT_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// What only one node knows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    role: Role,
+    issues: Vec<Issue>,
+    /// Each session that has work, with the length of its queue and its running turn.
+    work: Vec<(SessionId, usize, Option<DeliveryId>)>,
+}
+
+pub(super) async fn report(node: &Rc<Node>) -> Result<Report> {
+    let failure = node.leader().ok().and_then(|leader| leader.poll_failure());
+    let polling = failure.map(|why| Issue::about(IssueKind::PollFailing, "polling", why));
+    let mut issues = Vec::from_iter(polling);
+    for found in join_all(node.owners().iter().map(|owner| owner.issues())).await {
+        issues.extend(found?);
+    }
+    let work = |tx: &Tx| {
+        let rows: Vec<(SessionId, u32, Option<DeliveryId>)> = tx.all(
+            "SELECT session, sum(state = 'queued'), max(iif(state = 'started', delivery, NULL))
+             FROM admissions INDEXED BY admissions_open WHERE state != 'terminal' GROUP BY session",
+            (),
+        )?;
+        let rows = rows.into_iter();
+        Ok(Vec::from_iter(rows.map(|it| (it.0, it.1 as usize, it.2))))
+    };
+    Ok(Report {
+        role: node.bus.role(),
+        issues,
+        work: node.env.local.query(work).await?,
+    })
+}
+
+async fn ask(node: &Rc<Node>, other: &NodeRecord) -> Result<Report> {
+    if other.node == *node.id() {
+        return report(node).await;
+    }
+    // The port of a node that has died may have passed to a stranger, who must not get the key.
+    if other.state == NodeState::Stopped || node.lapsed_nodes().contains(&other.node) {
+        return Refusal::Unavailable.err("it has stopped, or its lease has lapsed");
+    }
+    let request = PeerRequest::Report;
+    (node.call_peer(Op::AskStatus, &other.address, &request, REPORT_TIMEOUT)).await
+}
 
 pub(super) async fn gather(node: &Rc<Node>) -> Result<Status> {
     let overdue = millis(node.tuning().claim_overdue);
     let read = move |tx: &Tx| {
-        Ok((
-            lease::read(tx)?,
-            sessions(tx)?,
-            cluster_issues(tx, overdue)?,
-        ))
+        let all = nodes::beats(tx)?.into_iter();
+        let all: TxResult<Vec<_>> = all.map(|(id, _)| nodes::find(tx, &id)).collect();
+        let issues = cluster_issues(tx, overdue)?;
+        Ok((lease::read(tx)?, all?, sessions(tx)?, issues))
     };
-    let (lease, sessions, mut issues) = node.env.authority.query(read).await?;
-    let owners = node.owners();
-    for owner in &owners {
-        issues.extend(owner.issues().await?);
+    let (lease, records, mut sessions, mut issues) = node.env.authority.query(read).await?;
+    // Taken now, since asking the others can take a while.
+    let (state, role) = (node.state.get(), node.bus.role());
+    let reports = join_all(records.iter().map(|other| ask(node, other))).await;
+    let mut nodes = Vec::new();
+    for (record, report) in records.into_iter().zip(reports) {
+        let role = report.as_ref().ok().map(|report| report.role);
+        let mut own: Vec<_> = (sessions.iter_mut().filter(|it| it.owner == record.node)).collect();
+        let trouble = match report {
+            Ok(report) => {
+                issues.extend(report.issues);
+                for (id, queued, running) in report.work {
+                    if let Some(session) = own.iter_mut().find(|it| it.session == id) {
+                        (session.queued, session.running) = (session.queued + queued, running);
+                    }
+                }
+                let joined = matches!(report.role, Role::Leader | Role::Follower);
+                (!joined).then(|| format!("it is {}", report.role))
+            }
+            Err(refused) => Some(refused.detail),
+        };
+        if let Some(trouble) = trouble.filter(|_| !own.is_empty()) {
+            let detail = format!("its open sessions wait: {trouble}");
+            issues.push(Issue::about(
+                IssueKind::NodeDown,
+                record.node.as_str(),
+                detail,
+            ));
+        }
+        let (node, state) = (record.node, record.state);
+        nodes.push(NodeStatus { node, state, role });
     }
-    let state = node.state.get();
-    let forwarding = owners.iter().any(|owner| owner.follow_route().is_some());
+    if nodes.iter().all(|it| it.role != Some(Role::Leader)) {
+        let detail = "no node that answers is polling Telegram".into();
+        issues.push(Issue::about(IssueKind::NoLeader, "polling", detail));
+    }
+    let forwarding = node.owners().iter().any(|it| it.follow_route().is_some());
     Ok(Status {
         node: node.id().clone(),
         state,
-        role: node.bus.role(),
+        role,
         safe_to_shutdown: state == NodeState::Relocated && !forwarding,
         epoch: lease.as_ref().map(|lease| lease.epoch).unwrap_or_default(),
         leader: lease
             .filter(|lease| !lease.released)
             .map(|lease| lease.holder),
+        nodes,
         sessions,
         issues,
     })
 }
 
+/// Each with the messages that its owner has yet to take.
 fn sessions(tx: &Tx) -> TxResult<Vec<SessionStatus>> {
     let rows = tx.all(
-        "SELECT s.session, owner, generation, topic, client NOTNULL FROM sessions AS s
+        "SELECT s.session, owner, generation, t.topic, client NOTNULL, (
+             SELECT count(*) FROM journal INDEXED BY journal_open
+             WHERE state != 'settled' AND session = s.session AND lane = 'queue' AND awaited)
+         FROM sessions AS s
          LEFT JOIN topics AS t ON t.session = s.session AND lifecycle IN ('active', 'grace')
          WHERE NOT closed",
         (),
     )?;
-    let status = |(session, owner, generation, topic, attached)| SessionStatus {
+    let status = |(session, owner, generation, topic, attached, queued)| SessionStatus {
         session,
         owner,
         generation,
         topic,
         attached,
+        queued: u32::try_into(queued).unwrap_or(usize::MAX),
+        running: None,
     };
     Ok(rows.into_iter().map(status).collect())
-}
-
-fn cluster_issues(tx: &Tx, claim_overdue_millis: i64) -> TxResult<Vec<Issue>> {
-    // Only a report, so a wrong wall clock does no harm, and every node can make it.
-    let mut issues = Issue::select(
-        tx,
-        IssueKind::OverdueClaim,
-        "SELECT session, nonce, 'a topic may exist: look for \"' || title || '\"' FROM claims
-         WHERE state = 'open' AND abs(? - created_at) >= ?",
-        (tx.now, claim_overdue_millis),
-    )?;
-    for (kind, sql) in CLUSTER_ISSUES {
-        issues.extend(Issue::select(tx, *kind, sql, ())?);
-    }
-    Ok(issues)
-}
-
-impl Issue {
-    /// `sql` yields a session, a subject and a detail.
-    pub(crate) fn select(
-        tx: &Tx,
-        kind: IssueKind,
-        sql: &str,
-        params: impl rusqlite::Params,
-    ) -> TxResult<Vec<Self>> {
-        let issue = |(session, subject, detail)| Self {
-            kind,
-            session,
-            subject,
-            detail,
-        };
-        Ok(tx.all(sql, params)?.into_iter().map(issue).collect())
-    }
 }

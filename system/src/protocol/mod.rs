@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::frame::{Caller, call};
 pub use self::refusal::{Refusal, Refused};
-pub use self::status::{Issue, IssueKind, NodeState, Role, SessionStatus, Status};
+pub use self::status::{Issue, IssueKind, NodeState, NodeStatus, Role, SessionStatus, Status};
 use crate::agent::{Author, Failure, Pick};
 use crate::ids::{
     Address, ChatId, ClientId, DecisionId, DeliveryId, MoveId, NodeId, Principal, RebindId,
@@ -89,7 +89,7 @@ pub struct Delivery {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Command {
-    /// [`Response::Status`]: the cluster's issues, and those of the asked node's sessions.
+    /// [`Response::Status`], for the whole cluster.
     Status,
     /// Takes the asked node off the bus until [`Command::Connect`] or its restart.
     Disconnect,
@@ -175,7 +175,7 @@ pub enum MailboxCommand {
     LegacyConsumer {
         running: bool,
     },
-    /// Removes a closed session's admissions and transcript.
+    /// Removes a closed session's prompts and replies from every store.
     Delete,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Epoch, Generation, NodeId, SessionId, TopicId};
+use crate::ids::{DeliveryId, Epoch, Generation, NodeId, SessionId, TopicId};
 use crate::sql::words;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Status {
     pub safe_to_shutdown: bool,
     pub leader: Option<NodeId>,
     pub epoch: Epoch,
+    #[serde(default)]
+    pub nodes: Vec<NodeStatus>,
     /// The cluster's open sessions.
     pub sessions: Vec<SessionStatus>,
     pub issues: Vec<Issue>,
@@ -34,6 +36,19 @@ pub struct SessionStatus {
     pub generation: Generation,
     pub topic: Option<TopicId>,
     pub attached: bool,
+    /// Messages that wait for their turn. Those that an unreachable owner holds are not counted.
+    #[serde(default)]
+    pub queued: usize,
+    pub running: Option<DeliveryId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NodeStatus {
+    pub node: NodeId,
+    /// As it last published it.
+    pub state: NodeState,
+    /// Absent if it does not answer.
+    pub role: Option<Role>,
 }
 
 /// Something that may need an operator.
@@ -50,11 +65,26 @@ words! {
     pub enum IssueKind {
         /// Polling fails: a rival poller, a webhook or the token.
         Conflict,
+        /// Polling fails for any other reason.
+        PollFailing,
+        NoLeader,
+        /// A node with open sessions does not answer, or is off the bus.
+        NodeDown,
         // Known only to the session's owner.
         UnknownSend, RefusedSend, UnknownTurn, DamagedReceipt,
         // Known to every node.
         OverdueClaim, RefusedClaim, MissingTopic, MissingRights, ArchiveDeferred,
         ArchiveExhausted, Quarantined, RebindCancelled,
         PendingDecision, HaltedDecision, NoChannel,
+    }
+}
+
+impl IssueKind {
+    /// The others are in the ordinary course of work, or past.
+    pub fn needs_a_person(self) -> bool {
+        !matches!(
+            self,
+            Self::PendingDecision | Self::ArchiveDeferred | Self::RebindCancelled
+        )
     }
 }

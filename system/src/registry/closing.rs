@@ -1,4 +1,4 @@
-//! Archive jobs: closing a topic in Telegram once its messages are answered, within a budget.
+//! Archive jobs: closing a topic in Telegram, within a budget.
 
 use std::time::Duration;
 
@@ -57,16 +57,6 @@ pub(crate) async fn step(leader: &Leader, record: &RecordId, age: Duration) -> R
     let Some(job) = leader.read(move |tx| runnable(tx, &id, chat)).await? else {
         return Ok(Next::Done);
     };
-    let topic = job.topic;
-    let awaited = move |tx: &Tx| {
-        let sql = "SELECT 1 FROM journal INDEXED BY journal_awaited
-                   WHERE awaited AND chat = ? AND topic = ?";
-        Ok(tx.exists(sql, (chat, topic))?)
-    };
-    // The sweep starts the job again, so that this wait spends none of its budget.
-    if env.guard(Guard::AnswerBeforeClosing) && leader.read(awaited).await? {
-        return Ok(Next::Done);
-    }
     env.window(Window::RegistryFencedNotClosed).await;
     let method = Method::CloseForumTopic {
         chat_id: job.chat,

@@ -12,7 +12,7 @@ use crate::runtime::Result;
 
 impl Entry {
     pub(super) fn wants_topic(&self) -> bool {
-        // The old topic may stay open for its last replies, which may in turn need the new one.
+        // Closing the old topic can take long, and the new one need not wait for it.
         let left = |it: Lifecycle| !it.is_live() && it != Lifecycle::Quarantined;
         let vacant = self.record.as_ref().is_none_or(|it| left(it.lifecycle));
         vacant && self.session.subscribed && !self.session.closed

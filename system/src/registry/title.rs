@@ -10,13 +10,14 @@ use crate::ids::{MessageId, Nonce, SessionId};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 use crate::telegram::{Method, Outcome};
-use crate::text::truncated;
+use crate::text::{cleaned, is_blank, truncated};
 
 const LIMIT_CHARACTERS: usize = 128;
 const IDENTITY_LIMIT_BYTES: usize = 1024;
 
 /// As Telegram would store it, so that its echo matches.
 fn normalised(title: &str, limit: usize) -> String {
+    let title = cleaned(title);
     let words: Vec<_> = title.split_whitespace().collect();
     truncated(&words.join(" "), limit).trim_end().to_owned()
 }
@@ -30,7 +31,7 @@ pub(super) fn provisional(title: &str, nonce: &Nonce) -> String {
 
 pub(crate) fn want(tx: &Tx, session: &SessionId, identity: &str, title: &str) -> TxResult<()> {
     let title = normalised(title, LIMIT_CHARACTERS);
-    if title.is_empty() || identity.len() > IDENTITY_LIMIT_BYTES {
+    if is_blank(&title) || identity.len() > IDENTITY_LIMIT_BYTES {
         return Refusal::InvalidParams
             .err("the title is blank, or the identity is over 1024 bytes");
     }

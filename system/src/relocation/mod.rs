@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tokio::sync::Notify;
 
 pub(crate) use self::drain::drain;
-pub(crate) use self::reconcile::reconcile;
+pub(crate) use self::reconcile::{drop_spent_staging, reconcile};
 pub(crate) use self::source::relocate;
 pub(crate) use self::target::receive;
 pub(crate) use self::transfer::Transfer;

@@ -109,7 +109,7 @@ async fn leave_follow_route(owner: &Owner, record: &Move) -> Result<()> {
 }
 
 /// Deletes the staging of aborted and activated moves. Says whether none is left.
-async fn drop_spent_staging(node: &Node) -> Result<bool> {
+pub(crate) async fn drop_spent_staging(node: &Node) -> Result<bool> {
     let (env, mut none_left) = (&node.env, true);
     for id in env.local.query(staging::moves).await? {
         let record = env.authority.query(move |tx| moves::load(tx, &id)).await?;

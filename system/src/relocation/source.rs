@@ -33,9 +33,8 @@ pub(crate) async fn relocate(
                 Blocked::StoreUnavailable => {
                     Refusal::StoreUnavailable.because("the authority cannot be read")
                 }
-                Blocked::Incompatible => {
-                    Refusal::Incompatible.because("no target can read this node's sessions")
-                }
+                Blocked::Incompatible => Refusal::Incompatible
+                    .because("no target both has an agent and can read this node's sessions"),
                 _ => Refusal::Unavailable.because("no such target is serving with room to spare"),
             })?;
     attempt(&owner, target).await

@@ -48,7 +48,8 @@ pub(super) async fn choose(node: &Node, wanted: &Wanted) -> Result<NodeRecord, B
             Wanted::Single(_) => other.version,
             Wanted::Drain(plan) => plan.upgrade_to.unwrap_or(node.record.version),
         };
-        other.version == version && other.schema == node.record.schema
+        let becomes_an_echo = other.echoes && !node.record.echoes;
+        other.version == version && other.schema == node.record.schema && !becomes_an_echo
     };
     let mut candidates = all
         .into_iter()

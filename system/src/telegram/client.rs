@@ -11,10 +11,9 @@ use hyper_util::rt::TokioIo;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
-use super::update::User;
 use super::{Method, Outcome};
 use crate::env::{Clock, Network, Stream};
-use crate::ids::{UserId, json};
+use crate::ids::json;
 
 const RESPONSE_LIMIT_BYTES: usize = 16 << 20;
 
@@ -58,7 +57,7 @@ impl Api<'_> {
 }
 
 impl Connection {
-    async fn over(stream: Stream) -> Option<Self> {
+    pub(super) async fn over(stream: Stream) -> Option<Self> {
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.ok()?;
         Some(Self {
             sender,
@@ -66,7 +65,7 @@ impl Connection {
         })
     }
 
-    async fn call<T: DeserializeOwned>(
+    pub(super) async fn call<T: DeserializeOwned>(
         &mut self,
         host: &str,
         token: &SecretString,
@@ -99,25 +98,5 @@ impl Connection {
             // A server may close as it answers, and the whole answer is then still buffered.
             Either::Right(_) => response.await,
         }
-    }
-}
-
-/// Asks Telegram whose token this is, and returns the bot's id.
-pub async fn verify_token(
-    stream: Stream,
-    host: &str,
-    token: &SecretString,
-) -> Result<UserId, String> {
-    let outcome = match Connection::over(stream).await {
-        Some(mut connection) => {
-            connection
-                .call::<User>(host, token, &Method::GetMe {})
-                .await
-        }
-        None => Outcome::NotWritten,
-    };
-    match outcome {
-        Outcome::Done(bot) => Ok(bot.id),
-        failed => Err(failed.diagnostic()),
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::env::Op;
-use crate::ids::{ChatId, MessageId, TopicId, UpdateId};
+use crate::ids::{ChatId, MessageId, TopicId, UpdateId, UserId};
 
 /// Named in every poll, because the bot may have inherited a narrower list.
 const ALLOWED_UPDATES: &[&str] = &[
@@ -19,6 +19,13 @@ const ALLOWED_UPDATES: &[&str] = &[
 #[strum(serialize_all = "camelCase")]
 pub(crate) enum Method<'a> {
     GetMe {},
+    GetChat {
+        chat_id: ChatId,
+    },
+    GetChatMember {
+        chat_id: ChatId,
+        user_id: UserId,
+    },
     GetUpdates {
         #[serde(skip_serializing_if = "Option::is_none")]
         offset: Option<UpdateId>,
@@ -77,7 +84,8 @@ impl Method<'_> {
 
     pub fn op(&self) -> Op {
         match self {
-            Self::GetMe {} => Op::GetMe,
+            // Only `setup` asks about a chat, and no node.
+            Self::GetMe {} | Self::GetChat { .. } | Self::GetChatMember { .. } => Op::GetMe,
             Self::GetUpdates { .. } => Op::GetUpdates,
             Self::SendMessage { .. } => Op::SendMessage,
             Self::CreateForumTopic { .. } => Op::CreateForumTopic,
@@ -89,10 +97,24 @@ impl Method<'_> {
         }
     }
 
+    /// Whether it adds a message to the chat, be it a service message.
+    pub fn posts(&self) -> bool {
+        matches!(
+            self,
+            Self::SendMessage { .. }
+                | Self::CreateForumTopic { .. }
+                | Self::EditForumTopic { .. }
+                | Self::CloseForumTopic { .. }
+                | Self::PinChatMessage { .. }
+        )
+    }
+
     pub fn chat(&self) -> Option<ChatId> {
         match self {
             Self::GetMe {} | Self::GetUpdates { .. } | Self::AnswerCallbackQuery { .. } => None,
-            Self::SendMessage { chat_id, .. }
+            Self::GetChat { chat_id }
+            | Self::GetChatMember { chat_id, .. }
+            | Self::SendMessage { chat_id, .. }
             | Self::CreateForumTopic { chat_id, .. }
             | Self::EditForumTopic { chat_id, .. }
             | Self::CloseForumTopic { chat_id, .. }

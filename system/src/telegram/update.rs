@@ -1,9 +1,33 @@
 //! The parts of an update that the gateway reads. Unknown fields are ignored.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
+use super::rich;
 use crate::ids::{ChatId, MessageId, TopicId, UserId};
+
+/// The fields of a message that an agent cannot be given, and what a person calls each.
+const ATTACHMENTS: [(&str, &str); 16] = [
+    ("photo", "a photo"),
+    ("animation", "an animation"),
+    ("document", "a file"),
+    ("voice", "a voice note"),
+    ("audio", "an audio file"),
+    ("video", "a video"),
+    ("video_note", "a video note"),
+    ("sticker", "a sticker"),
+    ("location", "a location"),
+    ("contact", "a contact"),
+    ("poll", "a poll"),
+    ("checklist", "a checklist"),
+    ("dice", "a die"),
+    ("game", "a game"),
+    ("story", "a story"),
+    ("paid_media", "paid media"),
+];
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Update {
@@ -20,6 +44,10 @@ pub(crate) struct Message {
     from: Option<User>,
     text: Option<String>,
     caption: Option<String>,
+    rich_message: Option<Value>,
+    #[serde(default)]
+    date: i64,
+    sender_chat: Option<Chat>,
     message_thread_id: Option<TopicId>,
     #[serde(default)]
     is_topic_message: bool,
@@ -29,6 +57,8 @@ pub(crate) struct Message {
     forum_topic_closed: Option<IgnoredAny>,
     forum_topic_reopened: Option<IgnoredAny>,
     pub pinned_message: Option<Box<Message>>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -40,6 +70,8 @@ pub(crate) struct Chat {
 pub(crate) struct User {
     pub id: UserId,
     pub username: Option<String>,
+    #[serde(default)]
+    pub has_topics_enabled: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -79,8 +111,16 @@ impl Message {
         self.from.as_ref().map(|user| user.id)
     }
 
-    pub fn text(&self) -> Option<&str> {
-        self.text.as_deref()
+    /// Not a caption.
+    pub fn text(&self) -> Option<String> {
+        (self.text.clone()).or_else(|| self.rich_message.as_ref().map(rich::plain_text))
+    }
+
+    fn attachment(&self) -> Option<&'static str> {
+        let mut kinds = ATTACHMENTS.into_iter();
+        let named = kinds.find_map(|(field, name)| self.others.contains_key(field).then_some(name));
+        let embedded = self.rich_message.as_ref().is_some_and(rich::has_media);
+        named.or((embedded || self.caption.is_some()).then_some("media"))
     }
 
     pub fn is_service(&self) -> bool {
@@ -101,6 +141,11 @@ pub(crate) struct Act {
     pub message: MessageId,
     pub kind: ActKind,
     pub text: String,
+    /// In Unix seconds, by Telegram's clock.
+    pub date: i64,
+    pub attachment: Option<&'static str>,
+    /// An administrator wrote it in the group's name.
+    pub anonymous: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,9 +165,13 @@ impl Update {
             message: message.message_id,
             kind,
             text,
+            date: message.date,
+            attachment: message.attachment().filter(|_| kind == ActKind::Message),
+            anonymous: kind == ActKind::Message
+                && (message.sender_chat.as_ref()).is_some_and(|it| it.id == message.chat.id),
         };
         if let Some(message) = self.message.as_ref().or(self.edited_message.as_ref()) {
-            let text = message.text.clone().or_else(|| message.caption.clone());
+            let text = message.text().or_else(|| message.caption.clone());
             let kind = match self.message {
                 Some(_) => ActKind::Message,
                 None => ActKind::Edit,
@@ -155,6 +204,9 @@ impl Update {
             message: reaction.message_id,
             kind: ActKind::Gesture,
             text: format!("[reacted] {}", emoji.collect::<String>()),
+            date: 0,
+            attachment: None,
+            anonymous: false,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! `retry-after-honoured`: a 429's wait is recorded, and nobody calls that chat during it.
 
 use crate::check::prelude::*;
-use crate::telegram::Answer;
+use crate::telegram::{Answer, ApiFault};
 
 #[derive(Default)]
 pub(super) struct Waits {
@@ -78,6 +78,8 @@ impl Checker for Waits {
                 retry_after: Some(length),
                 ..
             } = answer
+            // Such an answer comes after its caller has stopped listening.
+            && call.fault != Some(ApiFault::LateEffect)
             && let Some(key) = facts.machines.caller(call.caller).zip(call.chat)
         {
             let told = Told {

@@ -68,8 +68,7 @@ impl Facts {
         Self {
             setup,
             started_wall_ms: 0,
-            // A plan with bad settings never gets as far as running.
-            tuning: plan.gateway.clone().try_into().unwrap_or_default(),
+            tuning: plan.tuning(),
             slack: Duration::from_millis(500) + 6 * plan.network.latency.max,
             now: Duration::ZERO,
             index: 0,
@@ -132,7 +131,14 @@ impl Facts {
             Store::Authority => &mut self.authority,
             Store::Local(node) => &mut self.local[usize::from(node.0)],
         };
-        let changed = tables.apply(&commit.changes, now);
+        // The questions of a deleted session are judged as they were asked.
+        let is_erasure = commit.changes.iter().any(|change| {
+            matches!(&change.row, Row::Identity(new) if tables.identity.values().any(|old| old.deletions < new.deletions))
+        });
+        let is_erased = |row: &Row| {
+            is_erasure && matches!(row, Row::Decision(_) | Row::Resolution(_) | Row::Note(_))
+        };
+        let changed = tables.apply(commit.changes.iter().filter(|it| !is_erased(&it.row)), now);
         let Some(by) = commit.by else {
             for damaged in changed.topics.iter().filter_map(|topic| topic.new.as_ref()) {
                 for record in self.authority.topics.values() {

@@ -28,6 +28,11 @@ impl Facts {
             .get(delivery)
     }
 
+    /// Whether a row has taken the place of the delivery's receipt.
+    pub fn is_retired(&self, node: Node, session: &SessionId, delivery: &DeliveryId) -> bool {
+        (self.local(node).retired).contains_key(&(session.clone(), delivery.clone()))
+    }
+
     /// A session's visible receipt files on a node.
     pub fn files(
         &self,

@@ -194,6 +194,8 @@ pub(in crate::check) fn is_unsafe(method: Method) -> bool {
         GetMe
             | GetUpdates
             | GetWebhookInfo
+            | GetChat
+            | GetChatMember
             | EditMessageText
             | EditMessageReplyMarkup
             | EditForumTopic

@@ -89,7 +89,7 @@ macro_rules! mirror {
         pub(in crate::check) struct Changed { $($(pub $field: Vec<Delta<$type>>,)+)+ }
 
         impl Tables {
-            pub fn apply(&mut self, changes: &[Change], now: Moment) -> Changed {
+            pub fn apply<'a>(&mut self, changes: impl Iterator<Item = &'a Change>, now: Moment) -> Changed {
                 let mut changed = Changed::default();
                 for change in changes {
                     let keep = change.kind != ChangeKind::Delete;

@@ -60,7 +60,23 @@ impl Checker for Answers {
         }
     }
 
-    fn commit(&mut self, _: &Facts, out: &mut Findings, tx: &Tx) {
+    fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        for row in inserted(&tx.retired).filter(|row| !tx.installs(&row.session)) {
+            let history = facts.clients.history(&row.session, &row.delivery);
+            let ending = history.ending.as_ref();
+            require!(
+                out,
+                AnswersStable,
+                ending.is_some_and(
+                    |(it, _)| it.state.to_string() == *row.state && it.digest == row.digest
+                ) || history.damaged.is_some(),
+                [ending.map(|(_, at)| *at)],
+                "{} retired delivery {} as {}, which no final receipt says",
+                row.session,
+                Short(&row.delivery.0),
+                row.state
+            );
+        }
         for admission in tx.admitted() {
             let refusal = self
                 .refused
@@ -137,6 +153,18 @@ impl Answers {
         }
         // Damage destroys the answer. What an operator rebuilds is still held to the admissions.
         if history.damaged.is_some() {
+            return;
+        }
+        // Deletion takes the text of an answer, and leaves its state.
+        let erased = answer.reply.is_none()
+            && answer.error.is_none()
+            && facts.clients.asked(Wish::Delete(&key.0));
+        if erased
+            && history
+                .ending
+                .as_ref()
+                .is_some_and(|(it, _)| it.state == answer.state)
+        {
             return;
         }
         if let Some((first, at)) = self.told.get(&key) {

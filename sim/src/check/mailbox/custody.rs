@@ -85,9 +85,11 @@ impl Checker for Custody {
                 require!(
                     out,
                     CustodyKept,
-                    file.old.visible.is_none() || facts.is_withdrawal(file),
+                    file.old.visible.is_none()
+                        || facts.is_withdrawal(file)
+                        || facts.is_retired(node, session, id),
                     [file.old.at()],
-                    "{} removed {session}'s receipt {}, which is permanent",
+                    "{} removed {session}'s receipt {}, which nothing has replaced",
                     facts.name(node),
                     Short(&id.0)
                 );
@@ -187,6 +189,7 @@ impl Checker for Custody {
                 facts
                     .file(owner, session, id)
                     .is_some_and(|file| file.visible.is_some())
+                    || facts.is_retired(owner, session, id)
             });
             if !kept {
                 owe!(

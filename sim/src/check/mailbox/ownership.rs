@@ -23,6 +23,7 @@ impl Checker for Ownership {
             .chain(written(&tx.transcript).map(|(_, row)| (&row.session, "wrote the transcript")))
             .chain(written(&tx.outcomes).map(|(_, row)| (&row.session, "took an outcome")))
             .chain(written(&tx.commands).map(|(_, row)| (&row.session, "applied a command")))
+            .chain(written(&tx.retired).map(|(_, row)| (&row.session, "retired a delivery")))
             .chain(claimed.map(|row| (&row.session, "claimed an outbox entry")));
         for (session, what) in work {
             entitled(facts, out, node, session, what);

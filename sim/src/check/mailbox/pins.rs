@@ -101,7 +101,9 @@ impl Checker for Pins {
                     );
                 }
             }
-            FileChange::Removed if serving && facts.is_withdrawal(file) => {
+            FileChange::Removed
+                if serving && facts.is_withdrawal(file) && !facts.is_retired(node, session, id) =>
+            {
                 let ticket = file.old.receipt().and_then(|pin| pin.ticket);
                 // A hold entry outlives the pin, and keeps the custody that was acknowledged.
                 let held =

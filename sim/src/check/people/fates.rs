@@ -77,7 +77,13 @@ impl People {
         {
             return Some(Fate::Answered);
         }
-        message.notices.iter().any(says_all).then_some(Fate::Told)
+        let earlier = self
+            .spoken_for_by(message)
+            .filter(|_| message.ran_with.is_some() || runs.is_empty());
+        match message.notices.iter().any(says_all) {
+            true => Some(Fate::Told),
+            false => earlier.and_then(|key| self.service(key, &self.messages[&key])),
+        }
     }
 
     fn may_run(&self, message: &Message) -> bool {
@@ -95,7 +101,7 @@ impl People {
     }
 
     pub(super) fn gave(&self, run: &Run, text: &str) -> bool {
-        self.prompt(text) == run.text.trim()
+        self.prompt(text) == run.text.trim() || run.parts.iter().any(|part| **part == *text)
     }
 
     /// Whether so many updates have followed that the gateway need not know its text any more.
@@ -113,6 +119,8 @@ impl People {
         message.edits() == 0
             || (self.runs_of(&Source::Message(key)).iter()).any(|run| self.gave(run, &edit.text))
             || message.notices.iter().any(tells)
+            || (self.spoken_for_by(message))
+                .is_some_and(|key| self.messages[&key].notices.iter().any(tells))
     }
 
     pub fn owed(&self, owed: &mut Vec<Obligation>) {

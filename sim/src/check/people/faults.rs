@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Moment;
 use crate::ledger::{Event, Fault, FaultId, Node, Party, Store};
-use crate::telegram::{Answer, Condition, Event as Said};
+use crate::telegram::{Answer, ChatId, Condition, Event as Said};
 
 struct Spell {
     fault: Fault,
@@ -23,10 +23,12 @@ pub(super) struct Faults {
     disconnected: BTreeSet<Node>,
     /// The latest thing that went wrong or came right, or the end of a flood wait.
     disturbed: Duration,
+    /// When the bot added a message to each chat, within the last minute.
+    posts: BTreeMap<ChatId, Vec<Duration>>,
 }
 
 impl Faults {
-    pub fn learn(&mut self, event: &Event, now: Moment) {
+    pub fn learn(&mut self, event: &Event, now: Moment, sends_per_minute: usize) {
         let mut lasts = Duration::ZERO;
         match event {
             Event::Booted(boot) => {
@@ -55,9 +57,25 @@ impl Faults {
                 true => self.conditions.insert(*condition),
                 false => self.conditions.remove(condition),
             }),
-            Event::Telegram(Said::CallAnswered { call, answer, .. }) if call.fault.is_some() => {
-                if let Answer::Error { retry_after, .. } = answer {
-                    lasts = retry_after.unwrap_or_default();
+            Event::Telegram(Said::CallAnswered {
+                answer:
+                    Answer::Error {
+                        retry_after: Some(wait),
+                        ..
+                    },
+                ..
+            }) => lasts = *wait,
+            Event::Telegram(Said::CallAnswered { call, applied, .. }) => {
+                let post = call.chat.filter(|_| *applied && call.method.posts());
+                let is_full = post.is_some_and(|chat| {
+                    let posts = self.posts.entry(chat).or_default();
+                    posts.retain(|at| now.time - *at < Duration::from_secs(60));
+                    posts.push(now.time);
+                    posts.len() >= sends_per_minute - sends_per_minute / 4
+                });
+                // In a chat that is at its rate limit, a word would only take a reply's place.
+                if call.fault.is_none() && !is_full {
+                    return;
                 }
             }
             Event::ShutdownAsked(_)
@@ -83,6 +101,10 @@ impl Faults {
             && self.conditions.is_empty()
             && self.spells.values().all(|spell| spell.ended.is_some());
         calm.then_some(self.disturbed)
+    }
+
+    pub fn holds(&self, condition: Condition) -> bool {
+        self.conditions.contains(&condition)
     }
 
     pub fn end_of(&self, process: u32) -> Option<Moment> {

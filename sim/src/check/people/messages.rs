@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::notices::{Cause, Notice};
 use super::{Excuse, MessageKey, Moment, People, Text};
 use crate::telegram::{
-    Actor, Caller, ChatId, Content, Deletion, Event as Said, MessageId, Place, Serial, TopicId,
-    Update, UserId, username,
+    ANONYMOUS, Actor, Caller, ChatId, Content, Deletion, Event as Said, MessageId, Place, Serial,
+    TopicId, Update, UserId, username,
 };
 
 /// A message that Telegram handed over.
@@ -16,6 +16,13 @@ pub(super) struct Message {
     pub from: Option<UserId>,
     /// It replies to a prompt for a typed answer.
     pub answers: bool,
+    /// It has an attachment, or an anonymous sender, and so cannot run.
+    pub unfit: bool,
+    /// In Unix seconds.
+    pub date: u64,
+    /// The part of a paste that came before it, and the part under which it ran.
+    pub continues: Option<MessageKey>,
+    pub ran_with: Option<MessageKey>,
     /// Its first text, then each that differed from the one before.
     pub versions: Vec<Version>,
     /// The gateway got an edit of it, and never the message itself.
@@ -151,19 +158,33 @@ impl People {
             self.topics.entry(place).or_default().last_restore = Some(id);
         }
         let answers = reply_to.is_some_and(|id| self.output.prompts.contains(&(place.chat, id)));
-        let message = self.messages.entry((place.chat, id)).or_insert(Message {
-            place,
-            from: update.from,
-            answers,
-            versions: Vec::new(),
-            only_edited: edit,
-            position: self.handed,
-            notices: Vec::new(),
-            repeats: 0,
-            marred: None,
-            struck: None,
-            forgotten: 0,
-        });
+        let key = (place.chat, id);
+        if !self.messages.contains_key(&key) {
+            let json: Value = serde_json::from_str(&update.json).unwrap_or_default();
+            let has = |field: &&str| !json["message"][field].is_null();
+            let mut message = Message {
+                place,
+                from: update.from,
+                answers,
+                unfit: ["photo", "document", "voice", "location", "sender_chat"]
+                    .iter()
+                    .any(has),
+                date: json["message"]["date"].as_u64().unwrap_or_default(),
+                continues: None,
+                ran_with: None,
+                versions: Vec::new(),
+                only_edited: edit,
+                position: self.handed,
+                notices: Vec::new(),
+                repeats: 0,
+                marred: None,
+                struck: None,
+                forgotten: 0,
+            };
+            message.continues = self.continued_by(key, place, &message);
+            self.messages.insert(key, message);
+        }
+        let message = self.messages.get_mut(&key).expect("it has just been added");
         match again {
             Some(position) if self.handed - position > self.rules.tombstones => {
                 message.forgotten += 1;
@@ -201,10 +222,11 @@ impl People {
         .trim()
     }
 
-    fn is_authorised(&self, message: &Message) -> bool {
+    /// An anonymous administrator may be one, and so is owed a word.
+    pub(super) fn is_authorised(&self, message: &Message) -> bool {
         let chat = message.place.chat;
         message.from.is_some_and(|user| {
-            self.rules.users.contains(&user)
+            (self.rules.users.contains(&user) || user == ANONYMOUS)
                 && (chat.0 == user.0 || self.rules.chats.contains(&chat))
         })
     }

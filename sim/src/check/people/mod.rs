@@ -9,6 +9,7 @@ mod faults;
 mod messages;
 mod notices;
 mod output;
+mod pastes;
 mod runs;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -40,6 +41,8 @@ pub(super) struct Rules {
     pub patience: Duration,
     /// How many updates back the gateway promises to recognise a repeated one.
     pub tombstones: usize,
+    /// How many messages the gateway sends to a group in a minute.
+    pub sends_per_minute: usize,
 }
 
 /// What a client asked or was told, if it bears on what people may see.
@@ -72,6 +75,8 @@ pub(super) struct People {
     causes: BTreeSet<(Text, Cause)>,
     runs: BTreeMap<Source, Vec<Run>>,
     sources: BTreeMap<InvocationId, Source>,
+    /// The agents that are at work, with their sessions and when they began.
+    working: BTreeMap<InvocationId, (Text, Moment)>,
     delivered: BTreeSet<[Text; 3]>,
     refused: BTreeSet<Source>,
     /// In the order that the agent gave them.
@@ -98,6 +103,7 @@ impl People {
             causes: BTreeSet::new(),
             runs: BTreeMap::new(),
             sources: BTreeMap::new(),
+            working: BTreeMap::new(),
             delivered: BTreeSet::new(),
             refused: BTreeSet::new(),
             replies: Vec::new(),
@@ -111,12 +117,13 @@ impl People {
     pub fn see(&mut self, out: &mut Findings, now: Moment, event: &Event) {
         self.now = now;
         self.review_waits(out);
-        self.faults.learn(event, now);
+        self.faults.learn(event, now, self.rules.sends_per_minute);
         match event {
             Event::Telegram(event) => {
                 self.hear(event);
                 self.watch(out, event);
             }
+            Event::AgentGone(id) => drop(self.working.remove(id)),
             Event::CallWritten { at } => self.output.next_written = Some(*at),
             Event::FaultBegan {
                 fault: Fault::TopicRecordDamaged { session: damaged },

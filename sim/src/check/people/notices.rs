@@ -141,7 +141,11 @@ impl People {
                 let restores = matches!(self.command(&message.first().text), Some(("restore", _)));
                 let unserved = session.is_none()
                     || topic.is_none_or(|it| it.served_from.is_none_or(|id| key.1 < id));
-                let justified = for_no_turn || restores || unserved || cause.is_some_and(happened);
+                let justified = for_no_turn
+                    || message.unfit
+                    || restores
+                    || unserved
+                    || cause.is_some_and(happened);
                 last.is_none() && justified
             }
             Notice::Failed => matches!(ending, Some(End::Failure { .. })),

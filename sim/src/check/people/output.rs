@@ -10,7 +10,8 @@ use super::{End, Excuse, MessageKey, Moment, People, Source, Text};
 use crate::check::findings::{Findings, require};
 use crate::ledger::Quoted;
 use crate::telegram::{
-    Actor, Answer, ApiFault, Call, CallId, Caller, Event as Said, MessageId, Method, Place, Posted,
+    Actor, Answer, ApiFault, Call, CallId, Caller, Condition, Event as Said, MessageId, Method,
+    Place, Posted,
 };
 
 /// Begins a message that may have shown already.
@@ -184,7 +185,11 @@ impl People {
     }
 
     fn posted(&mut self, out: &mut Findings, send: Arc<Send>, posted: &Posted) {
-        let (place, quoted) = (posted.place, send.call.reply_to);
+        let (mut place, quoted) = (posted.place, send.call.reply_to);
+        // The forum is then one thread, which shows what was meant for any topic.
+        if self.faults.holds(Condition::TopicsOff) {
+            place.topic = send.call.topic;
+        }
         let plain = posted.text.strip_prefix(REPEAT_MARK);
         let first_button = posted.buttons.iter().flatten().next();
         let marked = plain.is_some() || first_button.is_some_and(|it| *it.label == *REPEAT_BUTTON);
@@ -355,7 +360,7 @@ impl People {
     }
 
     pub(super) fn reply_to(&self, key: MessageKey) -> Option<&Reply> {
-        let source = Source::Message(key);
+        let source = Source::Message(self.turn_of(key));
         self.replies.iter().rfind(|reply| reply.source == source)
     }
 

@@ -19,6 +19,8 @@ pub(in crate::check) struct Run {
     pub process: u32,
     pub session: Text,
     pub text: Text,
+    /// The messages' texts that `text` was joined from, if it is a paste.
+    pub parts: Vec<Text>,
     /// It continues a turn that asked a question.
     pub continues: bool,
     /// The text that answered that question.
@@ -45,10 +47,39 @@ impl Run {
 
 impl People {
     pub fn runs_of(&self, source: &Source) -> &[Run] {
-        self.runs.get(source).map_or(&[], Vec::as_slice)
+        let runs = match source {
+            Source::Message(key) => self.runs.get(&Source::Message(self.turn_of(*key))),
+            delivery => self.runs.get(delivery),
+        };
+        runs.map_or(&[], Vec::as_slice)
     }
 
-    pub fn run(&mut self, out: &mut Findings, source: Source, run: Run) {
+    pub fn run(&mut self, out: &mut Findings, source: Source, mut run: Run) {
+        let beside = self
+            .working
+            .values()
+            .find(|(session, _)| *session == run.session);
+        require!(
+            out,
+            RunsOnce,
+            beside.is_none(),
+            [beside.map(|(_, began)| began.at)],
+            "{}'s agent ran on {} while an earlier one was still at work",
+            run.session,
+            Quoted(&run.text)
+        );
+        self.working
+            .insert(run.id, (run.session.clone(), run.began));
+        if let Source::Message(key) = source
+            && self.messages.contains_key(&key)
+            && let Some(parts) = self.parts_of(key, &run.text)
+        {
+            for (part, _) in &parts[1..] {
+                self.contradict_notices(out, *part);
+                (self.messages.entry(*part)).and_modify(|it| it.ran_with = Some(key));
+            }
+            run.parts = parts.into_iter().map(|(_, text)| text).collect();
+        }
         let earlier = self.runs_of(&source);
         let (last, first_run) = (earlier.last(), earlier.is_empty());
         let starts = earlier.iter().filter(|run| !run.continues).count();
@@ -107,6 +138,21 @@ impl People {
         if message.from.is_none() {
             return;
         }
+        require!(
+            out,
+            RunsOnce,
+            !message.unfit,
+            [sent],
+            "{}'s agent ran on {text} without its attachment, or for an anonymous sender",
+            run.session
+        );
+        require!(
+            out,
+            RunsOnce,
+            !self.is_torn_off(message, run),
+            [sent],
+            "{text} is part of a paste, and ran as a turn of its own"
+        );
         let given = |text: &str| self.gave(run, text);
         let (newest, slack) = (message.newest(), self.rules.slack);
         // Right after a fault, or just before the turn, an edit may be told that it came too late.
@@ -148,6 +194,7 @@ impl People {
     }
 
     pub fn ended(&mut self, id: InvocationId, end: End) {
+        self.working.remove(&id);
         let Some(source) = self.sources.get(&id) else {
             return;
         };

@@ -54,12 +54,22 @@ impl Checker for Carried {
         for step in became(&tx.moves, |step| step.activated) {
             self.activate(facts, out, step);
         }
+        let retired = |session, delivery| facts.is_retired(node, session, delivery);
+        let spent = |entry: &OutboxEntry| {
+            entry.state == EntryState::Sent && entry.kind == EntryKind::Notice
+        };
         let purged = deleted(&tx.admissions)
+            .filter(|row| !retired(&row.session, &row.delivery))
             .map(|row| &row.session)
+            .chain(deleted(&tx.retired).map(|row| &row.session))
             .chain(deleted(&tx.transcript).map(|row| &row.session))
             .chain(deleted(&tx.outcomes).map(|row| &row.session))
             .chain(deleted(&tx.commands).map(|row| &row.session))
-            .chain(deleted(&tx.outbox).map(|row| &row.session))
+            .chain(
+                deleted(&tx.outbox)
+                    .filter(|row| !spent(row) && !retired(&row.session, &row.delivery))
+                    .map(|row| &row.session),
+            )
             .chain(deleted(&tx.mailboxes).map(|row| &row.session))
             .chain(
                 became(&tx.mailboxes, |mailbox| mailbox.fence == Fence::Gone)
@@ -112,7 +122,9 @@ impl Checker for Carried {
             require!(
                 out,
                 StateCarried,
-                file.old.visible.is_none() || facts.is_withdrawal(file),
+                file.old.visible.is_none()
+                    || facts.is_withdrawal(file)
+                    || facts.is_retired(node, session, id),
                 [file.old.at()],
                 "{} owns {session}, and removed its receipt {}",
                 facts.name(node),
@@ -277,6 +289,10 @@ fn travelling(local: &Tables, session: &SessionId) -> Vec<Row> {
         )
         .chain(of_session(&local.outbox, session).map(|row| Row::OutboxEntry(row.row.clone())))
         .chain(outcomes.map(|row| Row::StoredOutcome(row.row.clone())))
+        .chain(
+            (local.retired.values().filter(|row| row.session == *session))
+                .map(|row| Row::Retired(row.row.clone())),
+        )
         .chain(commands.map(|row| Row::AppliedCommand(row.row.clone())))
         .collect()
 }

@@ -100,6 +100,9 @@ impl Crash<'_> {
                     && sequence_in(&r.id).is_some()
                     && local.outbox.values().all(|entry| entry.delivery != r.id)
             }),
+            MailboxRetiredNotRemoved => {
+                self.receipt(|r, _| facts.is_retired(self.boot.node, &r.session, &r.id))
+            }
             OutboxClaimedNotSent => self.sending(None),
             OutboxSentNotRecorded => self.sending(Some(CallState::Succeeded)),
 

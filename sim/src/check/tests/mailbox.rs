@@ -127,8 +127,8 @@ fn custody_kept_only_a_pin_is_withdrawn_in_a_race_with_its_damage() {
         s
     };
     assert_safe(&removed("admit", 0));
-    assert_breaks(&removed("admit", 5), CustodyKept, "which is permanent");
-    assert_breaks(&removed("settle", 0), CustodyKept, "which is permanent");
+    assert_breaks(&removed("admit", 5), CustodyKept, "nothing has replaced");
+    assert_breaks(&removed("settle", 0), CustodyKept, "nothing has replaced");
     assert_breaks(&removed("link", 0), NoLostPins, "it had admitted");
 }
 

@@ -184,9 +184,9 @@ const BEATS: &[Beat] = &[
         s.event(Event::Booted(B));
         s.authority(
             A,
-            "INSERT INTO identity VALUES (1, '1111111111111111', 7, NULL);
-            INSERT INTO nodes VALUES ('a', 0, 'run-a', 'a:1', 'serving', 1, 1, 9, 0, 0),
-                                     ('b', 1, 'run-b', 'b:1', 'serving', 1, 1, 9, 0, 0)",
+            "INSERT INTO identity VALUES (1, '1111111111111111', 7, NULL, 0);
+            INSERT INTO nodes VALUES ('a', 0, 'run-a', 'a:1', 'serving', 1, 1, 9, 0, 0, '', 0, 0),
+                                     ('b', 1, 'run-b', 'b:1', 'serving', 1, 1, 9, 0, 0, '', 0, 0)",
         );
         s.authority(
             A,

@@ -105,6 +105,7 @@ windows! {
     mailbox_retry_marked_not_admitted: MailboxRetryMarkedNotAdmitted,
     mailbox_retry_admitted_not_linked: MailboxRetryAdmittedNotLinked,
     mailbox_published_not_enqueued: MailboxPublishedNotEnqueued,
+    mailbox_retired_not_removed: MailboxRetiredNotRemoved,
     outbox_claimed_not_sent: OutboxClaimedNotSent,
     outbox_sent_not_recorded: OutboxSentNotRecorded,
     registry_claimed_not_created: RegistryClaimedNotCreated,

@@ -39,6 +39,9 @@ impl Ledger {
                 let how = match failure {
                     StoreFailure::Failed => "fails",
                     StoreFailure::AnswerLost => "takes effect, but its answer is lost",
+                    StoreFailure::Unsynced => {
+                        "fails at its sync, and may come back after a restart"
+                    }
                 };
                 format!("{}'s call to {} {how}", who(boot), self.store(*store))
             }
@@ -62,6 +65,7 @@ impl Ledger {
             Event::Invoked { boot, turn, .. } => {
                 format!("{} {}", who(boot), clients::invocation(turn))
             }
+            Event::AgentGone(id) => format!("the agent of invocation {} stops running", id.0),
             Event::InvocationEnded { id, result } => self.invocation_end(index, *id, result),
             Event::Requested {
                 node,
@@ -147,6 +151,7 @@ impl Ledger {
                     DiskFault::Error => "fails writes",
                     DiskFault::Slow => "is slow",
                     DiskFault::LostAnswer => "loses its answers",
+                    DiskFault::FailedSync => "fails its syncs",
                 };
                 format!("{} {how}", self.store(*store))
             }

@@ -81,6 +81,8 @@ fn written(row: &Row, old: Option<&Row>) -> Option<String> {
             }
             _ => format!("{} is {}", node.node, node.state),
         },
+        // Erased once nothing needs it.
+        Row::JournalEntry(entry) if entry.payload.is_empty() => return None,
         Row::JournalEntry(entry) => {
             let update = format!(
                 "update {} (journal row {})",
@@ -89,6 +91,9 @@ fn written(row: &Row, old: Option<&Row>) -> Option<String> {
             match (entry.reason, &entry.session) {
                 _ if old!(JournalEntry).is_some_and(|old| old.awaited && !entry.awaited) => {
                     format!("{update} awaits nothing more")
+                }
+                _ if old!(JournalEntry).is_some_and(|old| !old.whole && entry.whole) => {
+                    format!("{update} has all its parts")
                 }
                 (Some(reason), _) => format!("{update} settles: {reason}"),
                 (None, _) if entry.state == JournalState::RetryWait => {
@@ -166,6 +171,11 @@ fn written(row: &Row, old: Option<&Row>) -> Option<String> {
             let outcome = outcome(&stored.outcome);
             format!("{} holds the outcome {outcome}", stored.session)
         }
+        Row::Retired(row) => format!(
+            "{} retires delivery {}",
+            row.session,
+            Short(&row.delivery.0)
+        ),
         Row::AppliedCommand(row) => format!("{} applies command {}", row.session, Short(&row.id)),
         Row::OutboxEntry(entry) => format!(
             "{} {} for delivery {} is {}",

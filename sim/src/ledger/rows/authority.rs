@@ -17,7 +17,7 @@ words! {
     /// Why an update settled.
     Settlement {
         Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind,
-        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken, Edit,
+        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken, Edit, Joined,
     }
     CallState { Issued, RetryWait, Succeeded, Refused }
     RebindState { Open, Committed, Cancelled }
@@ -35,7 +35,9 @@ words! {
 
 table! {
     Identity in "identity" key |row| -> i64 { row.id } {
-        id: i64, random: Text, bot: UserId, username: Option<Text>,
+        id: i64, random: Text, bot: UserId,         username: Option<Text>,
+        deletions: i64,
+
     }
 }
 
@@ -53,6 +55,9 @@ table! {
         schema: i64, capacity: i64, registration: i64,
         /// Renewals of the lease of the node and its sessions.
         beats: i64,
+        home: Text,
+        echoes: bool,
+        writes: i64,
     }
 }
 
@@ -64,6 +69,10 @@ table! {
         chat: Option<ChatId>, topic: Option<TopicId>, message: Option<MessageId>,
         /// Its sender has had neither the whole reply nor a final notice.
         awaited: bool,
+        /// The first part of the paste that it continues.
+        joined: Option<i64>,
+        whole: bool,
+        words: Option<Text>,
     }
 }
 
@@ -81,6 +90,7 @@ table! {
         doubted: bool,
         /// The journal row that awaits nothing after this.
         answers: Option<i64>,
+        entry: Option<i64>,
     }
 }
 

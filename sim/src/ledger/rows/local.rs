@@ -108,3 +108,17 @@ table! {
         id as "move": MoveId, part: Staged, position: i64,
     }
 }
+
+table! {
+    /// What is left of a delivery that needs nothing more.
+    Retired in "retired" key |row| -> (SessionId, DeliveryId) { (row.session.clone(), row.delivery.clone()) } {
+        session: SessionId,
+        delivery: DeliveryId,
+        digest: Text,
+        principal: Option<Text>,
+        state: Text,
+        reason: Option<Text>,
+        reply: Option<Text>,
+        error: Option<Text>,
+    }
+}

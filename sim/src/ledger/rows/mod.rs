@@ -139,7 +139,7 @@ macro_rules! with_tables {
             local {
                 mailboxes: Mailbox, admissions: Admission, transcript: TranscriptLine,
                 outcomes: StoredOutcome, commands: AppliedCommand, outbox: OutboxEntry,
-                hold: HoldEntry, staging: Staging, chunks: StagedChunk,
+                hold: HoldEntry, staging: Staging, chunks: StagedChunk, retired: Retired,
             }
         }
     };
@@ -227,6 +227,8 @@ mod tests {
             let mut stored: Vec<String> = stored.map(Result::unwrap).collect();
             // A copy of rows and files that are judged where they are installed.
             stored.retain(|column| column != "staged_chunks.data");
+            // Counters, which say nothing of any session.
+            stored.retain(|column| !column.starts_with("stamp.") && !column.starts_with("doubts."));
 
             let mut reported = Vec::new();
             for table in tables(store) {

@@ -90,6 +90,8 @@ words! {
         Slow,
         /// Writes take effect, and report failure.
         LostAnswer,
+        /// Syncs fail. A commit then does not show, but may after a restart.
+        FailedSync,
         /// One receipt file is damaged.
         CorruptReceipt,
     }
@@ -102,6 +104,9 @@ pub struct FailWrite {
     /// The write takes effect all the same.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied: bool,
+    /// Its sync fails: the commit does not show, but does after a restart unless another followed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reappears: bool,
 }
 
 /// A session's topic record is damaged in the authority.

@@ -16,11 +16,15 @@ impl<D: Copy, S> Action<D, S> {
                 session,
                 text,
                 from,
+                chars,
+                form,
                 agent,
             }) => A::Say(Say {
                 session,
                 text,
                 from,
+                chars,
+                form,
                 agent: agent.map(|agent| agent.map(time)),
             }),
             A::Deliver(Deliver {

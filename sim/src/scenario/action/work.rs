@@ -16,7 +16,48 @@ pub struct Say<D = Duration> {
     pub session: SessionName,
     pub text: String,
     pub from: Option<Person>,
+    /// Pads the text to this length. The user's client splits it into messages of 4,096.
+    pub chars: Option<u32>,
+    #[serde(default, rename = "as", skip_serializing_if = "is_default")]
+    pub form: Form,
     pub agent: Option<Agent<D>>,
+}
+
+impl<D> Say<D> {
+    /// The messages that the user's client makes of it.
+    pub(crate) fn parts(&self) -> Vec<String> {
+        let Some(chars) = self.chars else {
+            return vec![self.text.clone()];
+        };
+        let padding = (chars as usize).saturating_sub(self.text.chars().count());
+        let whole: Vec<char> = self
+            .text
+            .chars()
+            .chain(('a'..='w').cycle().take(padding))
+            .collect();
+        whole.chunks(4096).map(String::from_iter).collect()
+    }
+}
+
+words! {
+    /// What kind of message a user sends.
+    #[derive(Default)]
+    pub enum Form {
+        #[default]
+        Text,
+        /// A `rich_message` of one paragraph.
+        Rich,
+        /// With the text as its caption.
+        Photo,
+        /// With the text as its caption.
+        File,
+        /// Without the text.
+        Voice,
+        /// A live location, without the text. It moves once.
+        Location,
+        /// Text from an administrator who writes in the group's name.
+        Anonymous,
+    }
 }
 
 /// A user writes somewhere that is no session's topic.

@@ -55,7 +55,8 @@ impl Activity {
             | MailboxAdmittedNotLinked
             | MailboxLinkedNotAcked
             | MailboxStartedNotFinished
-            | MailboxFinishedNotPublished => Self::Turn,
+            | MailboxFinishedNotPublished
+            | MailboxRetiredNotRemoved => Self::Turn,
             MailboxPublishedNotEnqueued
             | OutboxClaimedNotSent
             | OutboxSentNotRecorded
@@ -111,7 +112,7 @@ impl Activity {
             Self::Election => &[AcquireLease, RecordRegistration],
             Self::Update => &[Journal, Route, SettleUpdate],
             Self::Turn | Self::Retry | Self::Ticket => &[
-                Admit, Admit, StartTurn, EndTurn, WriteFile, SyncFile, RenameFile, SyncDir,
+                Admit, Admit, StartTurn, EndTurn, WriteFile, SyncFile, RenameFile, SyncDir, Retire,
             ],
             Self::Edit => &[ApplyEdit, SettleUpdate],
             Self::Notice => &[IssueCall, RecordCall, RecordNotice],

@@ -256,11 +256,24 @@ fn disk(s: &mut Script, target: Target) {
 
 fn fail_write(s: &mut Script, Target { aim, .. }: Target) {
     let point = Point::Before(s.draw.pick(aim.activity.writes()));
-    let applied = s.draw.percent(60);
-    s.add_on(
-        Trigger::at(aim.at).when(point),
-        Action::FailWrite(FailWrite { applied }),
-    );
+    let applied = s.draw.percent(45);
+    let reappears = !applied && s.draw.percent(50);
+    let fail = Action::FailWrite(FailWrite { applied, reappears });
+    let step = s.add_on(Trigger::at(aim.at).when(point), fail);
+    // Only a restart brings such a commit back, and only until the next one.
+    if reappears && s.draw.percent(60) {
+        let (delay, down, power) = (s.draw.millis(1, 200), outage(s), s.draw.percent(30));
+        let owner = aim
+            .session
+            .filter(|it| s.stage.cluster.sessions.contains_key(it));
+        let node = owner
+            .filter(|_| s.draw.percent(70))
+            .map_or(Node::All, Node::Owner);
+        s.add_on(
+            Trigger::after(step, delay),
+            Action::Crash(Crash { node, down, power }),
+        );
+    }
 }
 
 fn api(s: &mut Script, _: Target) {

@@ -1,5 +1,7 @@
 //! Episodes of users writing in topics.
 
+use strum::VariantArray;
+
 use super::{
     Story,
     aim::Activity,
@@ -22,6 +24,8 @@ pub(super) const STORIES: &[Story] = &[
     (4, elsewhere),
     (2, beside_an_odd_update),
     (2, needless_continue),
+    (5, paste),
+    (5, other_form),
 ];
 
 fn plain(s: &mut Script) {
@@ -66,6 +70,29 @@ fn silent(s: &mut Script) {
     s.say(Some(Agent {
         reply_chars: Some(0),
         ..Agent::default()
+    }));
+}
+
+fn paste(s: &mut Script) {
+    let chars = Some(s.draw.pick(&[3000, 4096, 4996, 9000]));
+    s.causes(&[Activity::Update, Activity::Turn, Activity::Reply]);
+    s.add(Action::Say(Say {
+        chars,
+        ..s.message()
+    }));
+    if s.draw.percent(20) {
+        s.wait_millis(500, 4000);
+        let (session, text) = (s.session.clone(), s.unique("edit"));
+        s.add(Action::Edit(Edit { session, text }));
+    }
+}
+
+fn other_form(s: &mut Script) {
+    let form = s.draw.pick(&Form::VARIANTS[1..]);
+    s.causes(&[Activity::Update, Activity::Notice]);
+    s.add(Action::Say(Say {
+        form,
+        ..s.message()
     }));
 }
 

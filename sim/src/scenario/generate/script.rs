@@ -177,6 +177,8 @@ impl Script<'_, '_> {
             session: self.session.clone(),
             text: self.unique("message"),
             from: None,
+            chars: None,
+            form: Form::Text,
             agent: None,
         }
     }

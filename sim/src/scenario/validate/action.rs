@@ -10,7 +10,7 @@ use strum::VariantArray;
 use super::{Checked, Names, at_most};
 use crate::scenario::{
     Action, Expect, Node, Party, Point, Span,
-    action::{Agent, Operator, OperatorCommand, RecordFault, TopicChange},
+    action::{Agent, Operator, OperatorCommand, RecordFault, Say, TopicChange},
     error::Problem,
     file::WrittenStep,
     limits,
@@ -111,6 +111,18 @@ fn fields(step: &WrittenStep, names: &Names, place: Place) -> Checked {
             matches!(disk.target, Party::Node(_) | Party::Authority),
             "target",
             "a disk belongs to a node, or to `authority`",
+        ),
+        Action::FailWrite(fail) if fail.applied && fail.reappears => require(
+            false,
+            "reappears",
+            "a write that is `applied` shows at once",
+        ),
+        Action::Say(Say {
+            chars: Some(chars), ..
+        }) => require(
+            *chars <= 100_000,
+            "chars",
+            "a paste has at most 100000 characters",
         ),
         Action::FailWrite(_) => require(
             step.keys

@@ -85,9 +85,80 @@ fn changes_that_change_nothing_say_so() {
         bot.refusal("closeForumTopic", on(CHAT, topic)),
         "TOPIC_NOT_MODIFIED"
     );
-    assert_eq!(bot.refusal("sendMessage", on(CHAT, topic)), "TOPIC_CLOSED");
     bot.ok("reopenForumTopic", on(CHAT, topic));
-    bot.ok("sendMessage", on(CHAT, topic));
+}
+
+#[test]
+fn a_demoted_bot_keeps_its_say_only_over_the_topics_that_it_made() {
+    let mut bot = Bot::new();
+    let own = create(&mut bot, CHAT, "own");
+    let theirs = bot.model.create_topic(USER, CHAT, "theirs").unwrap();
+    bot.ok("closeForumTopic", on(CHAT, theirs));
+    bot.ok("sendMessage", on(CHAT, theirs));
+
+    bot.model.set_condition(Condition::Demoted, true);
+    assert_eq!(bot.refusal("sendMessage", on(CHAT, theirs)), "TOPIC_CLOSED");
+    assert!(
+        bot.refusal("reopenForumTopic", on(CHAT, theirs))
+            .contains("rights")
+    );
+    let rename = json!({"chat_id": CHAT, "message_thread_id": own, "name": "new"});
+    bot.ok("editForumTopic", rename);
+    bot.ok("closeForumTopic", on(CHAT, own));
+    bot.ok("sendMessage", on(CHAT, own));
+    assert!(
+        bot.refusal("deleteForumTopic", on(CHAT, own))
+            .contains("rights")
+    );
+}
+
+#[test]
+fn with_topics_switched_off_the_thread_id_is_dropped() {
+    let mut bot = Bot::new();
+    let topic = create(&mut bot, CHAT, "work");
+    bot.model.set_condition(Condition::TopicsOff, true);
+    assert_eq!(
+        bot.ok("sendMessage", on(CHAT, topic))
+            .get("message_thread_id"),
+        None
+    );
+}
+
+#[test]
+fn text_is_cleaned_and_what_would_not_show_is_refused() {
+    let mut bot = Bot::new();
+    let sent = bot.ok("sendMessage", text(" a\tb\r\n\u{202e}c\n"));
+    assert_eq!(sent["text"], "a b\nc");
+    assert_eq!(
+        bot.refusal("sendMessage", text("\u{200b}\u{1b}")),
+        "text must be non-empty"
+    );
+}
+
+#[test]
+fn a_group_takes_twenty_posts_in_any_minute_and_a_private_chat_any_number() {
+    let mut bot = Bot::new();
+    create(&mut bot, CHAT, "counts too");
+    bot.wait("10s");
+    for _ in 0..19 {
+        bot.ok("sendMessage", text("more"));
+    }
+    assert_eq!(
+        bot.call("sendMessage", text("more"))["parameters"]["retry_after"],
+        50
+    );
+    for _ in 0..25 {
+        bot.ok(
+            "sendMessage",
+            json!({"chat_id": PRIVATE_CHAT, "text": "more"}),
+        );
+    }
+    bot.wait("50s");
+    bot.ok("sendMessage", text("more"));
+    assert_eq!(
+        bot.call("sendMessage", text("more"))["parameters"]["retry_after"],
+        10
+    );
 }
 
 #[test]

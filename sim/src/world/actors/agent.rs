@@ -2,6 +2,7 @@
 //! that a message in Telegram can be traced to one invocation by its text alone.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use pinfall_gateway::agent::{
     Block, Choice, Failure, Invocation, Origin, Pick, Question, SILENCE, TextInput, TurnEnd,
 };
 use pinfall_gateway::env;
-use pinfall_gateway::ids::SessionId;
+use pinfall_gateway::ids::{AdmissionKey, SessionId};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
@@ -37,6 +38,37 @@ pub(super) struct Memory {
     short_chunks: Counter,
     /// Oldest first.
     asked: RefCell<Vec<Asked>>,
+    running: RefCell<BTreeMap<InvocationId, Running>>,
+}
+
+/// An invocation that has neither returned nor been ended.
+pub(in crate::world) struct Running {
+    pub boot: Boot,
+    pub turn: Arc<Invocation>,
+    until: Duration,
+}
+
+pub(in crate::world) fn end_agents(world: &World, which: impl Fn(&Running) -> bool) {
+    let mut running = world.actors().agent.running.borrow_mut();
+    for (id, _) in running.extract_if(.., |_, it| which(it)) {
+        world.record(Event::AgentGone(id));
+    }
+}
+
+/// The agents of a dead boot work on to the end of their turns, unless the gateway ends them. A
+/// real one runs until its process is seen to be gone.
+pub(in crate::world) fn orphan_agents(world: &World, boot: Boot) {
+    let running = world.actors().agent.running.borrow();
+    for orphan in running
+        .values()
+        .filter(|it| it.boot == boot && world.real().is_none())
+    {
+        let (later, until) = (world.clone(), orphan.until);
+        world.spawn(async move {
+            later.sleep_until(until).await;
+            end_agents(&later, |it| it.boot == boot && it.until <= until);
+        });
+    }
 }
 
 struct Asked {
@@ -50,7 +82,7 @@ struct Scripted {
     boot: Boot,
 }
 
-/// The agent of one boot. It runs inside that boot's tasks, so kills and pauses reach it.
+/// The agent of one boot. It runs inside that boot's tasks, so it answers no boot that is dead.
 pub(in crate::world) fn agent(world: &World, boot: Boot) -> Rc<dyn env::Agent> {
     Rc::new(Scripted {
         world: world.clone(),
@@ -121,7 +153,15 @@ impl env::Agent for Scripted {
                 key ^ (u64::from(progress.attempt + 2 * progress.answered) << 48),
             );
             let usual = Duration::from_millis(rng.random_range(DEFAULT_TURN_MS));
-            world.sleep(script.takes.unwrap_or(usual)).await;
+            let running = Running {
+                boot: self.boot,
+                turn: turn.clone(),
+                until: world.now() + script.takes.unwrap_or(usual),
+            };
+            let (all, until) = (&world.actors().agent.running, running.until);
+            all.borrow_mut().insert(id, running);
+            world.sleep_until(until).await;
+            all.borrow_mut().remove(&id);
 
             let fails = script
                 .fails
@@ -154,6 +194,15 @@ impl env::Agent for Scripted {
                 result: Arc::new(end.clone()),
             });
             end
+        })
+    }
+
+    fn stop<'a>(&'a self, session: &'a SessionId, key: &'a AdmissionKey) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async move {
+            let meant = |it: &Running| (&it.turn.session, &it.turn.key) == (session, key);
+            end_agents(&self.world, |it| {
+                it.boot.node == self.boot.node && meant(it)
+            });
         })
     }
 }

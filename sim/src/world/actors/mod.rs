@@ -20,7 +20,7 @@ mod turns;
 use std::cell::Cell;
 use std::rc::Rc;
 
-pub(super) use self::agent::agent;
+pub(super) use self::agent::{agent, end_agents, orphan_agents};
 pub(super) use self::records::RecordDamage;
 pub(super) use self::setup::{config, judge_setup};
 pub(super) use self::telegram::refuses_connection;

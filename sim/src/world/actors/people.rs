@@ -6,12 +6,13 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::{Doing, Turns, World, agent, records, setup, telegram};
 use crate::ledger::Event;
 use crate::scenario::action::{
-    self, Edit, Elsewhere, Press, RawUpdate, Rebind, RebindBy, Say, Write,
+    self, Edit, Elsewhere, Form, Press, RawUpdate, Rebind, RebindBy, Say, Write,
 };
 use crate::scenario::{SessionName, StepId};
 use crate::telegram::{
@@ -24,6 +25,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Someone who gets no prompt presses again after this long, a few times.
 const PROMPT_PATIENCE: Duration = Duration::from_secs(30);
 const PRESSES_FOR_A_PROMPT: u32 = 3;
+/// Between the messages into which a client splits a paste.
+const PART_GAP_MS: std::ops::Range<u64> = 0..900;
 
 #[derive(Default)]
 pub(super) struct People {
@@ -79,28 +82,38 @@ impl Doing {
         }
     }
 
-    pub(super) fn write(&self, from: UserId, topic: TopicId, text: &str) {
+    pub(super) fn write(&self, from: UserId, topic: TopicId, text: &str, form: Form) {
         self.send(|model| {
-            let update = model.say(from, forum(topic), text, None)?;
+            let update = model.send_as(form, from, forum(topic), text)?;
             let message = model
                 .messages(forum(topic))
                 .next_back()
                 .ok_or(Unavailable)?
                 .id;
-            self.world
-                .actors()
-                .people
-                .authors
-                .borrow_mut()
-                .insert(message, self.step.id);
+            let authors = &self.world.actors().people.authors;
+            authors.borrow_mut().insert(message, self.step.id);
             Ok(update)
         });
     }
 
     pub(super) fn say(&self, say: &Say) {
-        let (from, text) = (UserId::of(say.from.as_ref()), say.text.clone());
+        let (from, form, mut parts) = (
+            UserId::of(say.from.as_ref()),
+            say.form,
+            say.parts().into_iter(),
+        );
         self.in_topic(&say.session, move |doing, topic| {
-            doing.write(from, topic, &text)
+            doing.write(from, topic, &parts.next().unwrap_or_default(), form);
+            if parts.len() > 0 {
+                let (doing, mut luck) = (doing.clone(), doing.world.rng("paste", doing.step.id.0));
+                doing.world.clone().spawn(async move {
+                    for part in parts {
+                        let gap = Duration::from_millis(luck.random_range(PART_GAP_MS));
+                        doing.world.sleep(gap).await;
+                        doing.write(from, topic, &part, form);
+                    }
+                });
+            }
         });
     }
 
@@ -160,13 +173,13 @@ impl Doing {
             match by {
                 RebindBy::User => {
                     let command = format!("/restore {session} {}", text.unwrap_or_default());
-                    doing.write(USER, topic, command.trim_end());
+                    doing.write(USER, topic, command.trim_end(), Form::Text);
                 }
                 RebindBy::Operator => doing.spawn(&text, async move |doing, text| {
                     if doing.command_rebind(&session, topic).await
                         && let Some(text) = text
                     {
-                        doing.write(USER, topic, &text);
+                        doing.write(USER, topic, &text, Form::Text);
                     }
                 }),
             }

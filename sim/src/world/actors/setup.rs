@@ -43,7 +43,7 @@ fn principals(plan: &Plan) -> BTreeSet<ids::Principal> {
 
 /// What a node's next boot is started with.
 pub(in crate::world) fn config(world: &World, node: Node, other_bot: bool) -> Config {
-    let tuning = world.plan().gateway.clone().try_into();
+    let tuning = world.plan().tuning();
     let producer = |principal: ids::Principal| {
         let key = key(&Caller::Producer(principal.clone()));
         (
@@ -68,7 +68,10 @@ pub(in crate::world) fn config(world: &World, node: Node, other_bot: bool) -> Co
         allowed_chats: CHATS.map(|chat| ids::ChatId(chat.0)).into(),
         producers: principals(world.plan()).into_iter().map(producer).collect(),
         audiences: audiences.map(|name| (name, channels.clone())).collect(),
-        tuning: tuning.expect("`[gateway]` was checked when the scenario was read"),
+        echoes: false,
+        authority: "authority.db".into(),
+        data_dir: world.name(node).into(),
+        tuning,
     }
 }
 
@@ -80,6 +83,9 @@ pub(in crate::world) fn judge_setup(plan: &Plan, custom: Vec<Custom>) -> Setup {
             .saturating_mul(api.count),
         _ => agent::script_of(step).map_or(Duration::ZERO, agent::longest_wait),
     };
+    // A session needs four sends, and few steps need more.
+    let sends = 4 * (plan.cluster.sessions.len() + plan.steps.len());
+    let backlog = Duration::from_secs((60 * sends / plan.tuning().group_sends_per_minute) as u64);
     let steps = plan.steps.iter();
     let raw_requests = steps.filter(|step| matches!(step.action, Action::RawRequest(_)));
     Setup {
@@ -93,7 +99,7 @@ pub(in crate::world) fn judge_setup(plan: &Plan, custom: Vec<Custom>) -> Setup {
             .steps
             .iter()
             .map(wait)
-            .fold(Duration::ZERO, Duration::saturating_add),
+            .fold(backlog, Duration::saturating_add),
         asked_once: raw_requests.map(|step| step.id).collect(),
         custom,
     }

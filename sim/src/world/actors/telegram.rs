@@ -54,7 +54,8 @@ impl Drop for Running {
 }
 
 pub(super) fn start(world: &World) {
-    let model = Model::new(Setup::default(), world.rng("telegram", 0).random());
+    let setup = Setup::limited(world.plan().rate_limit);
+    let model = Model::new(setup, world.rng("telegram", 0).random());
     let observer = world.clone();
     let server = Server::new(model, world.clone(), move |event| observe(&observer, event));
     world.actors().telegram.server.replace(Some(server.clone()));

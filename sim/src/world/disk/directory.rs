@@ -9,6 +9,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use rand::{Rng, RngExt};
 
 use super::platter::{Call, Name, Platter};
 use crate::ledger::FileChange;
@@ -27,6 +28,21 @@ struct File {
     name: Name,
     content: Bytes,
     synced: bool,
+}
+
+impl File {
+    /// Data that was not synced may be cut short anywhere, or have a hole of zeros.
+    fn remains(&self, luck: &mut impl Rng) -> Vec<u8> {
+        let mut bytes = self.content.to_vec();
+        let mut ends = [(); 2].map(|()| luck.random_range(0..=bytes.len()));
+        ends.sort();
+        match luck.random_range(0..3) {
+            0 if !self.synced => bytes.truncate(ends[1]),
+            1 if !self.synced => bytes[ends[0]..ends[1]].fill(0),
+            _ => {}
+        }
+        bytes
+    }
 }
 
 fn folder_of(path: &str) -> &str {
@@ -167,7 +183,8 @@ impl Directory {
         Ok(())
     }
 
-    pub fn lose_power(&mut self) -> io::Result<()> {
+    /// What was synced survives. Each other change is lost, or kept, or kept with its data torn.
+    pub fn lose_power(&mut self, luck: &mut impl Rng) -> io::Result<()> {
         let survivors = self.platter.lose_power()?;
         let files = survivors.files.into_iter().map(|(name, content)| {
             let file = File {
@@ -190,7 +207,23 @@ impl Directory {
                 "{path} was wrongly reported durable"
             );
         }
-        for path in std::mem::take(&mut self.volatile).keys() {
+        let untold = self.take_changes();
+        let volatile = std::mem::take(&mut self.volatile);
+        for path in volatile.keys() {
+            if luck.random() || self.require(folder_of(path)).is_err() {
+                continue;
+            }
+            match before.get(path) {
+                Some(file) => self.overwrite(path, &file.remains(luck), FileChange::Durable)?,
+                None if self.files.contains_key(path) => {
+                    self.remove(path)?;
+                    self.sync_dir(folder_of(path))?;
+                }
+                None => {}
+            }
+        }
+        self.changes = untold;
+        for path in volatile.keys() {
             self.report(path, FileChange::Reverted(content(&self.files, path)));
         }
         Ok(())
@@ -232,8 +265,8 @@ impl Directory {
 
 #[cfg(test)]
 mod tests {
+    use rand::SeedableRng;
     use rand::seq::IndexedRandom;
-    use rand::{RngExt, SeedableRng};
     use rand_chacha::ChaCha8Rng;
 
     use super::FileChange::{Durable, Reverted, Written};
@@ -248,7 +281,7 @@ mod tests {
     }
 
     /// Replaces a durable "old" with "new", syncing only what is asked, and cuts the power.
-    fn replace(sync_file: bool, sync_dir: bool) -> io::Result<(Vec<FileChange>, Vec<u8>)> {
+    fn replace(sync_file: bool, sync_dir: bool, seed: u64) -> io::Result<Vec<u8>> {
         let mut files = Directory::new();
         files.overwrite("s/r.json", b"old", Durable)?;
         files.take_changes();
@@ -261,19 +294,35 @@ mod tests {
             files.sync_dir("s")?;
         }
         assert_eq!(files.read("s/r.json")?, b"new");
-        files.lose_power()?;
-        Ok((changes(&mut files), files.read("s/r.json")?))
+        files.lose_power(&mut ChaCha8Rng::seed_from_u64(seed))?;
+        let left = files.read("s/r.json")?;
+        let last = match sync_file && sync_dir {
+            true => Durable,
+            false => Reverted(Some(left.clone().into())),
+        };
+        assert_eq!(changes(&mut files), [Written("new".into()), last]);
+        Ok(left)
     }
 
     #[test]
-    fn a_replacement_survives_only_with_both_syncs() -> io::Result<()> {
-        let new = || Written("new".into());
-        let left = |text: &'static str| (vec![new(), Reverted(Some(text.into()))], text.into());
-        assert_eq!(replace(true, true)?, (vec![new(), Durable], "new".into()));
-        assert_eq!(replace(true, false)?, left("old"));
-        assert_eq!(replace(false, true)?, left(""));
-        assert_eq!(replace(false, false)?, left("old"));
-        Ok(())
+    fn a_replacement_is_certain_only_with_both_syncs_and_whole_only_with_its_own() {
+        let outcomes = |sync_file, sync_dir| -> BTreeSet<String> {
+            let left = (0..200).map(|seed| replace(sync_file, sync_dir, seed).unwrap());
+            left.map(|bytes| String::from_utf8(bytes).unwrap())
+                .collect()
+        };
+        assert_eq!(Vec::from_iter(outcomes(true, true)), ["new"]);
+        assert_eq!(Vec::from_iter(outcomes(true, false)), ["new", "old"]);
+        for sync_dir in [true, false] {
+            let left = outcomes(false, sync_dir);
+            assert!(
+                ["", "ne", "n\0w", "new"]
+                    .iter()
+                    .all(|it| left.contains(*it)),
+                "{left:?}"
+            );
+            assert_eq!(left.contains("old"), !sync_dir);
+        }
     }
 
     /// `lose_power` asserts that whatever was reported durable is what turmoil-fs kept.
@@ -292,7 +341,7 @@ mod tests {
                 6 | 7 => files.rename(path, other),
                 8 => files.remove(path),
                 9 | 10 => files.sync_dir(folder_of(path)),
-                _ => files.lose_power(),
+                _ => files.lose_power(&mut rng),
             };
             if let Err(error) = outcome {
                 let kind = error.kind();

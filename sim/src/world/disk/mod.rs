@@ -5,6 +5,7 @@ mod platter;
 mod sqlite;
 
 use bytes::Bytes;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rusqlite::Connection;
 
@@ -79,6 +80,24 @@ impl World {
                 wall_ms,
                 changes,
             }));
+        }
+    }
+
+    /// The boot is about to die. A commit whose sync failed comes back in each store that no other
+    /// process has open, and so is recorded as the last thing to happen before the death.
+    pub(super) fn bring_back_unsynced(&self, dying: Boot, power: bool) {
+        let mut luck = self.rng("unsynced", dying.number.into());
+        let is_last = self.up() == [dying.node];
+        for store in [
+            Some(Store::Local(dying.node)),
+            is_last.then_some(Store::Authority),
+        ]
+        .into_iter()
+        .flatten()
+        {
+            if let Some(by) = self.sqlite(store).recover(|| !power || luck.random()) {
+                self.record_commit(store, Some(by), self.wall_ms(by.node));
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Real SQLite in memory, with triggers that report every changed row.
 //!
-//! A commit is taken to be atomic and durable, so the database simply outlives its processes.
+//! A commit is atomic, and durable once it has succeeded, so the database simply outlives its
+//! processes. One whose sync failed is kept aside, and a crash can bring it back.
 
 use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
@@ -8,11 +9,19 @@ use std::sync::{Arc, Mutex, MutexGuard, Once};
 use pinfall_gateway::env::CACHED_STATEMENTS;
 use rusqlite::config::DbConfig;
 use rusqlite::functions::{Context, FunctionFlags};
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ffi};
+use rusqlite::types::{Value, ValueRef};
+use rusqlite::{Connection, ffi, params_from_iter};
 
-use crate::ledger::Store;
 use crate::ledger::rows::{self, Change, ChangeKind, Table};
+use crate::ledger::{Boot, Store};
+
+/// A commit that lies in the write-ahead log, unknown to every process, until the next overwrites it.
+struct Unsynced {
+    by: Boot,
+    /// Every table, as it left them.
+    tables: Vec<(String, Vec<Vec<Value>>)>,
+    changes: Vec<Result<Change, String>>,
+}
 
 #[derive(Default)]
 struct Reported {
@@ -35,6 +44,7 @@ pub(in crate::world) struct Sqlite {
     migrated: Cell<bool>,
     has_triggers: Cell<bool>,
     reported: Arc<Mutex<Reported>>,
+    unsynced: RefCell<Option<Unsynced>>,
 }
 
 impl Sqlite {
@@ -78,6 +88,7 @@ impl Sqlite {
             migrated: Cell::new(false),
             has_triggers: Cell::new(false),
             reported,
+            unsynced: RefCell::default(),
         })
     }
 
@@ -94,6 +105,7 @@ impl Sqlite {
         emptied.expect("rows can be deleted");
         *lock(&self.reported) = Reported::default();
         self.migrated.set(false);
+        self.unsynced.take();
         SPARE.with_borrow_mut(|spare| spare.push(self));
     }
 
@@ -143,9 +155,70 @@ impl Sqlite {
         let connection = self.connection.borrow();
         connection.prepare_cached("BEGIN")?.execute([])?;
         let _unless_committed = Rollback(self);
+        let before = connection.total_changes();
         let output = body(&connection)?;
         connection.prepare_cached("COMMIT")?.execute([])?;
+        if connection.total_changes() > before {
+            self.unsynced.take();
+        }
         Ok(output)
+    }
+
+    /// As [`Self::write`], but the sync fails. Returns nothing then: only a `body` that changes
+    /// nothing needs none.
+    pub fn write_unsynced<T, E: From<rusqlite::Error>>(
+        &self,
+        by: Boot,
+        body: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
+        self.rehearse(|sql| {
+            let before = sql.total_changes();
+            let output = body(sql)?;
+            if sql.total_changes() == before {
+                return Ok(Some(output));
+            }
+            let (tables, changes) = (
+                dump(sql)?,
+                std::mem::take(&mut lock(&self.reported).changes),
+            );
+            self.unsynced.replace(Some(Unsynced {
+                by,
+                tables,
+                changes,
+            }));
+            Ok(None)
+        })
+    }
+
+    /// Every connection has gone, so the next reads the log afresh. Returns whose commit came
+    /// back, if one `survives`. Its changes then wait for [`Self::take_changes`].
+    pub fn recover(&self, survives: impl FnOnce() -> bool) -> Option<Boot> {
+        let Unsynced {
+            by,
+            tables,
+            changes,
+        } = self.unsynced.take().filter(|_| survives())?;
+        let restore = |sql: &Connection| {
+            for (table, rows) in tables {
+                sql.execute(&format!("DELETE FROM \"{table}\""), [])?;
+                for row in rows {
+                    let places = vec!["?"; row.len()].join(", ");
+                    let insert = format!("INSERT INTO \"{table}\" VALUES ({places})");
+                    sql.execute(&insert, params_from_iter(row))?;
+                }
+            }
+            rusqlite::Result::Ok(())
+        };
+        let triggers = |on| {
+            let sql = self.connection.borrow();
+            sql.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, on)
+        };
+        (triggers(false)
+            .and_then(|_| self.write(restore))
+            .and_then(|()| triggers(true)))
+        .expect("a dump fits its own schema");
+        lock(&self.reported).changes = changes;
+        Some(by)
     }
 
     /// Runs `body` in a transaction that is rolled back.
@@ -195,6 +268,16 @@ fn spare_from_delete_rules(sql: &Connection) -> rusqlite::Result<()> {
         sql.execute_batch(&format!("DROP TRIGGER {name}; {rule}"))?;
     }
     Ok(())
+}
+
+fn dump(sql: &Connection) -> rusqlite::Result<Vec<(String, Vec<Vec<Value>>)>> {
+    let rows = |table: String| {
+        let mut query = sql.prepare(&format!("SELECT * FROM \"{table}\""))?;
+        let width = query.column_count();
+        let rows = query.query_map([], |row| (0..width).map(|at| row.get(at)).collect())?;
+        Ok((table, rows.collect::<rusqlite::Result<_>>()?))
+    };
+    table_names(sql)?.into_iter().map(rows).collect()
 }
 
 /// SQLite's own table of counters is among them.

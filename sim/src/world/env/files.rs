@@ -32,9 +32,12 @@ impl Seam {
             let scripted = self.stand_before_write(op).await;
             self.disk_delay(store).await;
             self.process.running().await;
-            let failure = scripted.or_else(|| self.world.faults.write_failure(store));
+            let syncs = matches!(op, Op::SyncFile | Op::SyncDir);
+            let by_disk = self.world.faults.write_failure(store);
+            let failure = scripted.or(by_disk.filter(|it| *it != StoreFailure::Unsynced || syncs));
             let mut outcome = match failure {
                 Some(StoreFailure::Failed) => Ok(()),
+                Some(StoreFailure::Unsynced) if syncs => Ok(()),
                 _ => self.world.with_files(boot.node, Some(boot), effect),
             };
             if let (Ok(()), Some(failure)) = (&outcome, failure) {

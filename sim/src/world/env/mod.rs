@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use pinfall_gateway::agent::{Invocation, TurnEnd};
 use pinfall_gateway::env::{self, Env, LocalBoxFuture, Moment};
-use pinfall_gateway::ids::WallTime;
+use pinfall_gateway::ids::{AdmissionKey, SessionId, WallTime};
 use rand::{Rng, RngExt};
 use rand_chacha::ChaCha8Rng;
 
@@ -140,11 +140,15 @@ impl env::Random for Random {
     }
 }
 
-/// The scripted agent, which freezes and dies with its node.
+/// The scripted agent, which freezes with its node.
 struct Agent(Rc<Process>, Rc<dyn env::Agent>);
 
 impl env::Agent for Agent {
     fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd> {
         Box::pin(self.0.gate(async { self.1.invoke(invocation).await }))
+    }
+
+    fn stop<'a>(&'a self, session: &'a SessionId, key: &'a AdmissionKey) -> LocalBoxFuture<'a, ()> {
+        Box::pin(self.0.gate(self.1.stop(session, key)))
     }
 }

@@ -93,6 +93,11 @@ impl Database for Client {
             outcome
         })
     }
+
+    /// Simulated stores have no free pages. The tests of the real program look at those.
+    fn scrub(&self) -> LocalBoxFuture<'_, Result<(), StoreError>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 impl Transaction {
@@ -123,6 +128,10 @@ impl Transaction {
         let outcome = self.apply()?;
         if self.writes {
             self.seam.disk_delay(self.store).await;
+        }
+        if failure == Some(StoreFailure::Unsynced) {
+            self.seam.record_failure(self.store, StoreFailure::Unsynced);
+            return Some(outcome);
         }
         if failure.is_none() && self.wait_for(|| self.can_answer()).await {
             return Some(outcome);
@@ -182,6 +191,9 @@ impl Transaction {
         let outcome = world.catch_panic(process, || match work {
             Work::Migrate(migration) => sqlite.migrate(migration).map(|()| Box::new(()) as _),
             Work::Read(body) => sqlite.read(|sql| body(&Tx { sql, now })),
+            Work::Write(body) if self.failure() == Some(StoreFailure::Unsynced) => sqlite
+                .write_unsynced(boot, |sql| body(&Tx { sql, now }))?
+                .ok_or_else(|| StoreError::Unsynced("input/output error".into())),
             Work::Write(body) => sqlite.write(|sql| body(&Tx { sql, now })),
         });
         world.record_commit(self.store, Some(boot), now.0);

@@ -16,8 +16,6 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use pinfall_gateway::config::Tuning;
-
 use self::boot::Child;
 use self::evidence::Database;
 use super::log::Log;
@@ -98,7 +96,7 @@ fn wait_to_start() {
 
 /// Long enough for a leader that has silently stopped renewing its lease to be replaced.
 fn failover(plan: &Plan) -> Duration {
-    let tuning: Tuning = plan.gateway.clone().try_into().unwrap_or_default();
+    let tuning = plan.tuning();
     tuning.lease_lifetime + tuning.election_delay
 }
 

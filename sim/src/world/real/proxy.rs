@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 
 use futures_util::future::{Either, select};
+use pinfall_gateway::agent::Invocation;
 use pinfall_gateway::env::real::{connect, running_node};
 use pinfall_gateway::env::{Listener, Stream};
 use pinfall_gateway::ids::Address;
@@ -16,6 +17,7 @@ use super::LOOK_EVERY;
 use super::boot::StandIn;
 use super::config::{self, Wiring};
 use crate::real::link::{Dial, line};
+use crate::world::actors::end_agents;
 
 type Caller = BufReader<TcpStream>;
 
@@ -26,7 +28,7 @@ impl StandIn {
         self.spawn(async |this| this.pass_in(inbound).await);
         Ok(Wiring {
             proxy: self.open_port(Self::pass_out).await?,
-            agent: self.open_port(Self::take_turn).await?,
+            agent: self.open_port(Self::watch_agent).await?,
             advertise,
         })
     }
@@ -94,14 +96,27 @@ impl StandIn {
         caller.write_u8(0).await.map(|()| far)
     }
 
+    /// Outside the boot's tasks, since an agent's process can outlive its node's.
+    async fn watch_agent(self, agent: Caller) -> io::Result<()> {
+        let world = self.world.clone();
+        world.spawn(async move { drop(self.take_turn(agent).await) });
+        Ok(())
+    }
+
     async fn take_turn(self, mut agent: Caller) -> io::Result<()> {
-        let turn = self.env.agent.invoke(receive(&mut agent).await?);
+        let invocation: Invocation = receive(&mut agent).await?;
+        let turn = self.env.agent.invoke(invocation.clone());
         let end = match select(turn, pin!(agent.read_u8())).await {
-            Either::Left((end, _)) => end,
-            // The node has given up on its agent, and killed it.
-            Either::Right(_) => return Ok(()),
+            Either::Left((end, _)) => Some(end),
+            Either::Right(_) => None,
         };
-        agent.write_all(line(&end).as_bytes()).await
+        match end {
+            Some(end) => agent.write_all(line(&end).as_bytes()).await?,
+            None => end_agents(&self.world, |it| {
+                it.boot == self.process.boot && *it.turn == invocation
+            }),
+        }
+        Ok(())
     }
 }
 

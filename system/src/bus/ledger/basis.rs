@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use crate::bus::journal;
+use crate::bus::pacing::Lane;
 use crate::decisions::Decision;
 use crate::env::{Guard, Guards, Tx};
 use crate::ids::{
@@ -125,6 +126,26 @@ impl Call {
             }
         };
         Ok(Destination { place, quote })
+    }
+
+    /// The chat whose limit it counts against, and whose turn it waits for.
+    pub(super) fn lane(&self, forum: ChatId) -> (ChatId, Lane) {
+        let own = || Lane::Session(self.session.clone());
+        match &self.basis {
+            Basis::Output(..) => (forum, own()),
+            Basis::Decision(_, place) => (place.chat, own()),
+            Basis::Notice { place, .. } => (place.chat, Lane::Notices),
+            Basis::Claim(_, chat) => (*chat, Lane::Housekeeping),
+            Basis::Header(_) => (forum, Lane::Housekeeping),
+        }
+    }
+
+    /// The sequence of the outbox entry that it sends.
+    pub(super) fn entry(&self) -> Option<i64> {
+        match &self.basis {
+            Basis::Output(_, source) => Some(source.sequence),
+            _ => None,
+        }
     }
 
     /// Whether it can go somewhere else when its topic is closed or gone.

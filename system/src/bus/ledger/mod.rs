@@ -202,7 +202,11 @@ impl Leader {
         shut: Option<Place>,
     ) -> Result<(CallOutcome, Option<Place>)> {
         let env = self.env();
+        // First, so that what entitles the call is checked after the wait for it.
+        let (chat, lane) = call.lane(self.node.config.chat);
+        let slot = self.await_slot(chat, lane).await?;
         let attempt = Attempt {
+            kept: self.node.tuning().kept_settled,
             call: call.clone(),
             digest,
             epoch: self.epoch,
@@ -249,10 +253,14 @@ impl Leader {
         };
         env.window(Window::BusIssuedNotSent).await;
         let marked = doubted.then(|| call.content.marked());
-        let Some(verdict) = self
+        let verdict = self
             .send(marked.as_ref().unwrap_or(&call.content), to)
-            .await
-        else {
+            .await;
+        match verdict {
+            None | Some(Verdict::Created(_)) => slot.spend(),
+            Some(_) => drop(slot),
+        }
+        let Some(verdict) = verdict else {
             return Ok((CallOutcome::Unknown, Some(to.place)));
         };
         if !env.guard(Guard::IssueBeforeSend) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::basis::Destination;
 use super::{Call, CallOutcome, Content, Evidence, Place};
 use crate::bus::calls::StoredWait;
-use crate::bus::journal;
+use crate::bus::{journal, pruning};
 use crate::env::{Guard, Guards, Tx};
 use crate::ids::{ChatId, Digest, Epoch, RequestId, Sequence, SessionId, TopicId};
 use crate::protocol::{Refusal, Refused};
@@ -37,6 +37,8 @@ pub(super) struct Attempt {
     pub waiting: Vec<ChatId>,
     /// The topic that refused the last attempt, being closed or gone.
     pub shut: Option<Place>,
+    /// How many of a session's sent entries keep their rows.
+    pub kept: usize,
     pub guards: Guards,
 }
 
@@ -91,7 +93,7 @@ impl Attempt {
         if commit {
             call.advance_cursor(tx)?;
             tx.run(
-                "INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, 'issued', 1, ?6, ?7, NULL, NULL, ?8, ?9)
+                "INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, 'issued', 1, ?6, ?7, NULL, NULL, ?10, ?8, ?9)
                  ON CONFLICT DO UPDATE SET chat = ?4, topic = ?5, state = 'issued', error = NULL,
                      attempt = attempt + 1, epoch = ?6, issuer = ?7, doubted = ?8, answers = ?9",
                 (
@@ -104,8 +106,12 @@ impl Attempt {
                     self.issuer,
                     doubted,
                     call.answers(),
+                    call.entry(),
                 ),
             )?;
+            if let Some(entry) = call.entry() {
+                pruning::forget_calls(tx, &call.session, entry, self.kept)?;
+            }
         }
         Ok(Issued::Now { to, again, doubted })
     }

@@ -1,23 +1,33 @@
 //! The agents that a real node can run: the built-in echo, or a command.
 
 use std::ffi::OsStr;
-use std::io;
+use std::future::pending;
+use std::path::PathBuf;
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
-use futures_util::future::{Either, select};
+use futures_util::future::{Either, join, select};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::time::{sleep, timeout};
 
+use super::processes::{Group, end_marked};
 use crate::agent::{Failure, Invocation, TurnEnd};
 use crate::env::{Agent, LocalBoxFuture};
-use crate::ids::json;
+use crate::ids::{AdmissionKey, Digest, SessionId, json};
+use crate::text::truncated;
 
 const PROTOCOL_VERSION: &str = "1";
 const ANSWER_LIMIT_BYTES: u64 = 1 << 20;
 /// How long a command may take to exit once it has answered.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
+/// How long the output of a command that crashed is still read. Its children may hold it open.
+const CRASH_GRACE: Duration = Duration::from_secs(1);
+/// How many stray lines of one turn reach the log, and how much of each.
+const STRAY_LINES: usize = 100;
+const STRAY_CHARACTERS: usize = 500;
 
 /// Replies with the text it was given.
 pub struct Echo;
@@ -26,6 +36,10 @@ impl Agent for Echo {
     fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd> {
         let text = invocation.input.text;
         Box::pin(async { TurnEnd::Reply { text } })
+    }
+
+    fn stop<'a>(&'a self, _: &'a SessionId, _: &'a AdmissionKey) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async {})
     }
 }
 
@@ -36,6 +50,8 @@ pub(crate) struct AgentCommand {
     pub timeout: Duration,
     /// Variables that contain any of these are left out of the environment.
     pub secrets: Vec<SecretString>,
+    /// Tells this node's turns from those of others on the machine.
+    pub data_dir: PathBuf,
 }
 
 impl Agent for AgentCommand {
@@ -46,33 +62,52 @@ impl Agent for AgentCommand {
             error: format!("the agent {cause}"),
         };
         Box::pin(async move {
-            let mut group = match self.start() {
-                Ok(group) => group,
+            let mark = self.mark(&invocation.session, &invocation.key);
+            let (group, mut child) = match Group::start(&mut self.command(), mark.as_str()) {
+                Ok(started) => started,
                 Err(error) => {
                     return fail(Failure::Configuration, format!("cannot start: {error}"));
                 }
             };
-            tokio::time::timeout(self.timeout, converse(&mut group.0, &invocation))
-                .await
-                .unwrap_or_else(|_| Err(format!("did not answer within {:?}", self.timeout)))
-                .unwrap_or_else(|cause| fail(Failure::Unclassified, cause))
+            // Open until the command exits, which may still write after its answer.
+            let mut output = BufReader::new(child.stdout.take().expect("it was piped"));
+            let answer = timeout(
+                self.timeout,
+                self.converse(&mut child, &mut output, &invocation),
+            )
+            .await
+            .unwrap_or_else(|_| Err(format!("did not answer within {:?}", self.timeout)));
+            if answer.is_ok() && timeout(EXIT_GRACE, child.wait()).await.is_ok() {
+                group.release().await;
+            } else {
+                drop(group);
+                drop(child.kill().await);
+                end_marked(mark.as_str()).await;
+            }
+            answer.unwrap_or_else(|cause| fail(Failure::Unclassified, cause))
         })
+    }
+
+    fn stop<'a>(&'a self, session: &'a SessionId, key: &'a AdmissionKey) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async { end_marked(self.mark(session, key).as_str()).await })
     }
 }
 
 impl AgentCommand {
-    fn start(&self) -> io::Result<Group> {
-        Command::new(&self.program)
+    fn mark(&self, session: &SessionId, key: &AdmissionKey) -> Digest {
+        Digest::of(&(&self.data_dir, session, key))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command
             .args(&self.arguments)
             .env_clear()
             .envs(std::env::vars_os().filter(|(_, value)| !self.reveals_secret(value)))
             .env("PINFALL_AGENT_PROTOCOL", PROTOCOL_VERSION)
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            // Ctrl-C then reaches only the node, which lets running turns finish.
-            .process_group(0)
-            .spawn()
-            .map(Group)
+            .stdout(Stdio::piped());
+        command
     }
 
     fn reveals_secret(&self, value: &OsStr) -> bool {
@@ -80,42 +115,69 @@ impl AgentCommand {
         let mut secrets = self.secrets.iter();
         secrets.any(|secret| value.contains(secret.expose_secret()))
     }
-}
 
-/// A command and whatever it started. Dropping it while the command runs kills them all, so
-/// that an abandoned turn cannot go on working beside the next one.
-struct Group(Child);
-
-impl Drop for Group {
-    #[expect(unsafe_code, reason = "std cannot signal a process group")]
-    fn drop(&mut self) {
-        if let Some(leader) = self.0.id().and_then(|id| id.try_into().ok()) {
-            // SAFETY: the call touches no memory. The leader is not yet reaped, so its id is ours.
-            unsafe { libc::killpg(leader, libc::SIGKILL) };
+    async fn converse(
+        &self,
+        child: &mut Child,
+        output: &mut BufReader<ChildStdout>,
+        turn: &Invocation,
+    ) -> Result<TurnEnd, String> {
+        let mut input = child.stdin.take().expect("it was piped");
+        let write = async move {
+            // A command may answer without reading, so a failed write is not a failed turn.
+            drop(input.write_all((json(turn) + "\n").as_bytes()).await);
+        };
+        let crash = async {
+            match child.wait().await {
+                Ok(status) if !status.success() => sleep(CRASH_GRACE).await,
+                _ => pending().await,
+            }
+        };
+        let answer = self.read_answer(output, &turn.session);
+        if let Either::Left((answer, _)) = select(pin!(answer), pin!(join(write, crash))).await
+            && let Some(answer) = answer?
+        {
+            return Ok(answer);
         }
+        Err(match timeout(EXIT_GRACE, child.wait()).await {
+            Ok(Ok(status)) => format!("ended without an answer ({status})"),
+            _ => "closed its output without an answer".into(),
+        })
     }
-}
 
-async fn converse(child: &mut Child, invocation: &Invocation) -> Result<TurnEnd, String> {
-    let mut input = child.stdin.take().expect("it was piped");
-    let output = child.stdout.take().expect("it was piped");
-    let mut output = BufReader::new(output.take(ANSWER_LIMIT_BYTES));
-    let request = json(invocation) + "\n";
-    let mut line = String::new();
-    // A command may answer without reading, so a failed write is not a failed turn.
-    let write = Box::pin(async move { input.write_all(request.as_bytes()).await });
-    let read = match select(write, Box::pin(output.read_line(&mut line))).await {
-        Either::Left((_, reading)) => reading.await,
-        Either::Right((read, _)) => read,
-    };
-    if line.len() as u64 == ANSWER_LIMIT_BYTES {
-        return Err(format!("answered with over {ANSWER_LIMIT_BYTES} bytes"));
-    }
-    read.map_err(|error| format!("gave an unreadable answer: {error}"))?;
-    let exit = tokio::time::timeout(EXIT_GRACE, child.wait()).await;
-    match exit {
-        Ok(Ok(status)) if line.is_empty() => Err(format!("ended without an answer ({status})")),
-        _ => serde_json::from_str(&line).map_err(|error| format!("gave a bad answer: {error}")),
+    /// The first line that is an answer. If there is none, the last other line is taken for a bad one.
+    async fn read_answer(
+        &self,
+        output: &mut BufReader<ChildStdout>,
+        session: &SessionId,
+    ) -> Result<Option<TurnEnd>, String> {
+        let (mut line, mut strays, mut otherwise) = (Vec::new(), 0, Ok(None));
+        loop {
+            line.clear();
+            let mut limited = (&mut *output).take(ANSWER_LIMIT_BYTES);
+            let read = limited.read_until(b'\n', &mut line).await;
+            match read.map_err(|error| format!("gave an unreadable answer: {error}"))? as u64 {
+                0 => return otherwise,
+                ANSWER_LIMIT_BYTES => {
+                    return Err(format!("answered with over {ANSWER_LIMIT_BYTES} bytes"));
+                }
+                _ if line.trim_ascii().is_empty() => continue,
+                _ => {}
+            }
+            match serde_json::from_slice(&line) {
+                Ok(answer) => return Ok(Some(answer)),
+                Err(error) => otherwise = Err(format!("gave a bad answer: {error}")),
+            }
+            strays += 1;
+            if strays <= STRAY_LINES {
+                let mut text = String::from_utf8_lossy(line.trim_ascii()).into_owned();
+                for secret in &self.secrets {
+                    text = text.replace(secret.expose_secret(), "<secret>");
+                }
+                let line = truncated(&text, STRAY_CHARACTERS);
+                tracing::warn!(%session, ?line, "the agent wrote a line that is no answer");
+            }
+        }
     }
 }
 
@@ -129,8 +191,9 @@ mod tests {
         let agent = AgentCommand {
             program: program.into(),
             arguments: vec!["-c".into(), script.into()],
-            timeout: Duration::from_secs(if script.contains("sleep") { 0 } else { 60 }),
+            timeout: Duration::from_secs(if script.contains("exec sleep") { 0 } else { 60 }),
             secrets: Vec::new(),
+            data_dir: format!("{} {script}", std::process::id()).into(),
         };
         let origin = Origin::Api {
             principal: "ci".into(),
@@ -164,7 +227,12 @@ mod tests {
             ("/no/such/agent", "", "cannot start"),
             ("sh", "exit 3", "without an answer (exit status: 3)"),
             ("sh", "echo hello", "bad answer"),
-            ("sh", r"printf '\377\n'", "unreadable answer"),
+            ("sh", r"printf '\377\n'", "bad answer"),
+            (
+                "sh",
+                "sleep 600 & exit 4",
+                "without an answer (exit status: 4)",
+            ),
             ("sh", "exec cat /dev/zero", "over 1048576 bytes"),
             ("sh", "exec sleep 60", "did not answer within"),
         ] {

@@ -22,7 +22,7 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     dir.ancestors().skip(1).take(missing).try_for_each(sync)
 }
 
-fn sync(path: &Path) -> io::Result<()> {
+pub(super) fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 

@@ -7,9 +7,12 @@
 )]
 
 mod agent;
+mod backup;
 mod database;
+mod dial;
 mod files;
 mod network;
+mod processes;
 mod serve;
 mod worker;
 
@@ -24,6 +27,7 @@ use futures_util::FutureExt;
 
 pub(crate) use self::agent::AgentCommand;
 pub use self::agent::Echo;
+pub use self::backup::back_up;
 pub use self::files::{create_private_dir, private_file};
 pub use self::network::{BotApi, Endpoint, connect, running_node};
 pub use self::serve::{serve, start_logging};

@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use futures_util::TryFutureExt;
 use hyper::Uri;
-use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
+use super::dial::dial;
 use super::private_file;
 use crate::env::{Listener, LocalBoxFuture, Network, Stream};
 use crate::ids::Address;
@@ -33,7 +34,7 @@ pub struct Endpoint {
 pub struct BotApi {
     authority: String,
     host: String,
-    port: u16,
+    url: Uri,
     /// Absent for plain HTTP.
     tls: Option<TlsConnector>,
 }
@@ -44,11 +45,11 @@ impl BotApi {
         const EXPECTED: &str =
             "expected `https://host[:port]` or `http://host[:port]`, and no more";
         let url: Uri = url.parse().map_err(|_| EXPECTED)?;
-        let (default_port, tls) = match url.scheme_str() {
-            Some("http") => (80, None),
+        let tls = match url.scheme_str() {
+            Some("http") => None,
             Some("https") => {
                 let roots = webpki_roots::TLS_SERVER_ROOTS.to_vec();
-                (443, Some(connector(RootCertStore { roots })))
+                Some(connector(RootCertStore { roots }))
             }
             _ => return Err(EXPECTED),
         };
@@ -64,7 +65,7 @@ impl BotApi {
         Ok(Self {
             authority,
             host: host.trim_matches(['[', ']']).to_owned(),
-            port: url.port_u16().unwrap_or(default_port),
+            url,
             tls,
         })
     }
@@ -89,7 +90,7 @@ impl BotApi {
     }
 
     pub async fn connect(&self) -> io::Result<Stream> {
-        let tcp = dial((self.host.as_str(), self.port)).await?;
+        let tcp = dial(&self.url).await?;
         let Some(tls) = &self.tls else {
             return Ok(Box::new(tcp));
         };
@@ -111,14 +112,10 @@ fn connector(trusted: RootCertStore) -> TlsConnector {
     Arc::new(config).into()
 }
 
-async fn dial(address: impl ToSocketAddrs) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect(address).await?;
-    stream.set_nodelay(true)?;
-    Ok(stream)
-}
-
 pub async fn connect(node: &Address) -> io::Result<Stream> {
-    Ok(Box::new(dial(node.as_str()).await?))
+    let stream = TcpStream::connect(node.as_str()).await?;
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
 }
 
 /// Where the node that owns `data_dir` listens, if it is running. A dead node's port may have

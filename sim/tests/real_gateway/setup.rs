@@ -1,0 +1,54 @@
+//! What `setup` refuses, and what it carries over to a further node.
+
+use pinfall::telegram::{CHAT, ChatId, Condition, GROUP};
+
+use crate::cluster::{Cluster, Ended, REPLY_OK};
+
+#[test]
+fn a_chat_that_cannot_work_is_refused_with_the_reason() {
+    for (chat, condition, cause) in [
+        (ChatId(-1_009), None, "chat not found"),
+        (GROUP, None, "is no forum"),
+        (CHAT, Some(Condition::TopicsOff), "is no forum"),
+        (
+            CHAT,
+            Some(Condition::Demoted),
+            "Manage Topics and Pin Messages",
+        ),
+        (CHAT, Some(Condition::Kicked), "kicked"),
+    ] {
+        let cluster = Cluster::new();
+        if let Some(condition) = condition {
+            cluster
+                .telegram
+                .with(move |it| it.set_condition(condition, true));
+        }
+        Ended::of(&mut cluster.setup_command("a", &cluster.telegram.url(), chat))
+            .failed_with(cause);
+        assert!(!cluster.path("a.toml").exists());
+    }
+}
+
+#[test]
+fn a_second_node_gets_the_agent_of_the_first() {
+    let cluster = Cluster::new();
+    let a = cluster.node("a").with_agent(REPLY_OK);
+    let b = cluster.node("b");
+    let _processes = (a.start(), b.start());
+    a.open("alpha");
+    a.insist("relocate alpha --to b");
+    assert!(
+        a.insist("deliver alpha hello --wait")
+            .ends_with("all done\n")
+    );
+}
+
+#[test]
+fn a_session_with_an_agent_is_not_moved_to_an_echo() {
+    let cluster = Cluster::new();
+    let (a, b) = (cluster.node("a"), cluster.node("b"));
+    let a = a.with_agent(REPLY_OK);
+    let _processes = (a.start(), b.start());
+    a.open("alpha");
+    a.cli("relocate alpha --to b").failed_with("has an agent");
+}

@@ -1,0 +1,128 @@
+//! A long paste, which the sender's client has split into several messages, runs as one turn.
+//!
+//! A message continues the one before it in its topic if that is long, and the same person's, and
+//! was sent within two seconds. The first part waits until a poll has shown that no more is coming.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::journal::{self, Row, Settlement};
+use super::{Leader, Next};
+use crate::env::{Moment, Op, Tx};
+use crate::ids::{Sequence, SessionId};
+use crate::runtime::{Result, TxResult};
+use crate::telegram::update::{Act, ActKind, Update};
+use crate::text::{MESSAGE_LIMIT_UNITS, units};
+
+/// Clients split at a break in the second half of a message, or else at its limit.
+const LONG_UNITS: usize = MESSAGE_LIMIT_UNITS / 2;
+const GAP: Duration = Duration::from_secs(2);
+/// So that the whole stays within the longest input.
+const MOST_PARTS: usize = 250;
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+pub(super) fn is_long(act: &Act) -> bool {
+    act.kind == ActKind::Message && units(&act.text) > LONG_UNITS
+}
+
+/// The batches with a long message after which Telegram may still hand over a further part. Each
+/// has a sequence that none of its rows is below, and when it came.
+pub(super) struct Pastes(RefCell<VecDeque<(Sequence, Moment)>>);
+
+impl Pastes {
+    /// An earlier leader may have journaled one just now.
+    pub fn new(now: Moment) -> Self {
+        Self(RefCell::new([(Sequence(0), now)].into()))
+    }
+
+    pub fn are_open(&self) -> bool {
+        !self.0.borrow().is_empty()
+    }
+
+    pub fn may_begin_with(payload: &str) -> bool {
+        let act = || serde_json::from_str::<Update>(payload).ok()?.act();
+        payload.len() > LONG_UNITS && act().is_some_and(|act| is_long(&act))
+    }
+
+    pub fn open(&self, from: Sequence, now: Moment) {
+        self.0.borrow_mut().push_back((from, now));
+    }
+
+    /// Everything that Telegram had by `now` is in the journal.
+    pub fn caught_up(&self, now: Moment) {
+        self.0.borrow_mut().retain(|(_, at)| now.since(*at) <= GAP);
+    }
+}
+
+/// The parts that have joined a first one, in order.
+pub(super) fn later_parts(tx: &Tx, first: Sequence) -> TxResult<Vec<Row>> {
+    Row::select(tx, "WHERE joined = ? ORDER BY sequence", [first])
+}
+
+/// The first part of the paste that `row` belongs to, which may be itself.
+pub(super) fn first_part(tx: &Tx, row: &Row) -> TxResult<Row> {
+    let first = row
+        .joined
+        .map(|it| Row::select(tx, "WHERE sequence = ?", [it]));
+    let first = first.transpose()?.and_then(|mut rows| rows.pop());
+    Ok(first.unwrap_or_else(|| row.clone()))
+}
+
+/// A client that splits at a break drops it.
+pub(super) fn joint_after(part: &Act) -> &'static str {
+    match units(&part.text) < MESSAGE_LIMIT_UNITS {
+        true => "\n",
+        false => "",
+    }
+}
+
+/// Returns the session, if the message continues a paste that waits for one.
+pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<SessionId>> {
+    let latest =
+        "INDEXED BY journal_messages WHERE chat = ?1 AND message < ?2 AND message > ?2 - 64
+        AND topic IS ?3 AND awaited ORDER BY message DESC LIMIT 1";
+    let continued = |row: &Row| {
+        row.act().is_some_and(|last| {
+            let soon = act.date.abs_diff(last.date) <= GAP.as_secs();
+            act.kind == ActKind::Message && last.user == act.user && is_long(&last) && soon
+        })
+    };
+    let last = Row::select(tx, latest, (act.chat, act.message, act.topic))?.pop();
+    let Some(last) = last.filter(continued) else {
+        return Ok(None);
+    };
+    let first = first_part(tx, &last)?;
+    if first.whole || first.settled || later_parts(tx, first.sequence)?.len() + 1 >= MOST_PARTS {
+        return Ok(None);
+    }
+    journal::locate(tx, sequence, act)?;
+    tx.run(
+        "UPDATE journal SET session = ?, route = 'message', lane = 'queue', awaited = 1, joined = ?
+         WHERE sequence = ?",
+        (&first.session, first.sequence, sequence),
+    )?;
+    journal::settle(tx, sequence, Settlement::Joined)?;
+    Ok(first.session)
+}
+
+/// Marks the paste as whole, or waits for that to be possible. It is offered only afterwards.
+pub(super) async fn close(leader: &Leader, first: Sequence) -> Result<Next> {
+    let open_from = leader.pastes.0.borrow().front().map(|(from, _)| *from);
+    let is_whole = move |tx: &Tx| {
+        let last = later_parts(tx, first)?
+            .pop()
+            .map_or(first, |it| it.sequence);
+        Ok(open_from.is_none_or(|from| last < from) && journal::oldest(tx, None, 1)?.is_empty())
+    };
+    if !leader.read(is_whole).await? {
+        return Ok(Next::After(LOOK_EVERY));
+    }
+    let write = move |tx: &Tx| {
+        if is_whole(tx)? {
+            tx.run("UPDATE journal SET whole = 1 WHERE sequence = ?", [first])?;
+        }
+        Ok(Next::Again)
+    };
+    leader.write(Op::ClosePaste, write).await
+}
