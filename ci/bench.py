@@ -18,10 +18,10 @@ ROUNDS = 3
 SHARES = {
     "SQLite": r"sqlite3|rusqlite",
     "HTTP and JSON": r"hyper|httparse|serde_json",
-    "checkers": r"pinfall::check",
+    "checkers": r"pinfall_gateway_suite::check|pinfall_\w+::judge",
     "gateway": r"^<?pinfall_gateway::",
-    "world": r"^<?pinfall::(?!engine)|turmoil_fs",
-    "engine": r"pinfall::engine|turmoil|madsim|async_task|tokio::(runtime|time|task::local)",
+    "world": r"^<?pinfall_(gateway_suite|telegram|core)::(?!engine)",
+    "engine": r"pinfall_core::engine|turmoil|madsim|async_task|tokio::(runtime|time|task::local)",
 }
 
 

@@ -43,9 +43,12 @@ step shellcheck .ci/run ci/*.sh ci/*/*.sh ci/slurm/*.sbatch
 step ci/clients.sh lint
 step ci/page/lint.sh
 step cargo clippy --locked --all-targets -- -D warnings
+# Alone, the seam is built as production has it.
+step cargo clippy --locked --package pinfall-seam -- -D warnings
 step cargo test --locked
 # The tests' build is optimised enough for these, and a release build would take minutes more.
 step target/debug/pinfall gate
 step ci/real.sh target/debug/pinfall target/debug/pinfall-gateway
+step ci/tutorial.sh
 step wait "$madsim_build"
 step other_engines

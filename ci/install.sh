@@ -24,17 +24,19 @@ from_git() {
 }
 
 from_crates() {
-    cargo package --locked --workspace --no-verify --manifest-path "$checkout/Cargo.toml"
-    local crate name
+    cargo package --locked --package 'pinfall*' --no-verify --manifest-path "$checkout/Cargo.toml"
+    local crate name seam patch=()
     for crate in target/package/*.crate; do
         name=$(basename "${crate%-[0-9]*}")
         mkdir "$name"
         tar -xzf "$crate" -C "$name" --strip-components 1
         test -s "$name/LICENSE-MIT" -a -s "$name/LICENSE-APACHE" -a -s "$name/README.md"
+        [[ $name == pinfall ]] || patch+=(--config "patch.crates-io.$name.path='$scratch/$name'")
     done
-    cargo install --locked --root crates --path pinfall-gateway
-    # The patch stands in for the registry, and changes only that entry of the packaged lock file.
-    local patch=(--config "patch.crates-io.pinfall-gateway.path='$scratch/pinfall-gateway'")
+    # The patches stand in for the registry, and change only those entries of the packaged lock files.
+    seam=(--config "patch.crates-io.pinfall-seam.path='$scratch/pinfall-seam'")
+    cargo fetch --manifest-path pinfall-gateway/Cargo.toml "${seam[@]}"
+    cargo install --locked --root crates --path pinfall-gateway "${seam[@]}"
     cargo fetch --manifest-path pinfall/Cargo.toml "${patch[@]}"
     cargo install --locked --root crates --path pinfall "${patch[@]}"
 }

@@ -5,5 +5,5 @@ cd "$(dirname "$0")/../.."
 
 npm ci --prefix ci/page --prefer-offline --no-audit --no-fund
 ci/page/node_modules/.bin/eslint --config ci/page/eslint.config.js --max-warnings 0 \
-    sim/src/report/page/web ci/page/browser.js
+    sim/core/src/report/page/web ci/page/browser.js
 ci/page/node_modules/.bin/tsc --project ci/page

@@ -27,27 +27,12 @@
 //! # Ok::<(), pinfall::ScenarioError>(())
 //! ```
 
-mod bot;
-#[doc(hidden)]
-pub mod check;
-#[doc(hidden)]
-pub mod cli;
-#[doc(hidden)]
-pub mod engine;
-mod explore;
-pub mod ledger;
-mod real;
-mod report;
-#[doc(hidden)]
-pub mod scenario;
-pub mod telegram;
-#[doc(hidden)]
-pub mod world;
+pub use pinfall_core::{Failure, Report, ScenarioError, Verdict};
+pub use pinfall_gateway::env::Guard;
+pub use pinfall_gateway_suite::{Gateway, ledger};
+pub use pinfall_telegram as telegram;
 
-#[doc(inline)]
-pub use self::{
-    explore::Campaign,
-    report::{Failure, Report, Verdict},
-    scenario::{Scenario, ScenarioError},
-    world::Guard,
-};
+/// A scenario for the gateway that has been read and checked.
+pub type Scenario = pinfall_core::Scenario<Gateway>;
+/// Scenarios for the gateway, and the seeds to run them under.
+pub type Campaign = pinfall_core::Campaign<Gateway>;

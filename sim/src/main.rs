@@ -1,5 +1,5 @@
 //! The `pinfall` program.
 
 fn main() -> std::process::ExitCode {
-    pinfall::cli::main()
+    pinfall_core::main::<pinfall::Gateway>()
 }

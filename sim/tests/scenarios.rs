@@ -5,7 +5,7 @@
 use std::{collections::BTreeSet, path::Path, process::ExitCode};
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use pinfall::{Campaign, Scenario, Verdict};
+use pinfall::{Campaign, Scenario};
 
 fn main() -> ExitCode {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
@@ -14,25 +14,11 @@ fn main() -> ExitCode {
         "every_window_is_crashed_in",
         every_window_is_crashed_in,
     )];
-    for path in Scenario::files_below(&folder).expect("the folder can be read") {
-        let name = path
-            .strip_prefix(&folder)
-            .expect("it was found there")
-            .with_extension("");
-        trials.push(Trial::test(name.to_string_lossy(), move || passes(&path)));
-    }
+    trials.extend(pinfall_core::explore::trials::<pinfall::Gateway>(
+        &folder,
+        "cargo run --release --",
+    ));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
-}
-
-fn passes(path: &Path) -> Result<(), Failed> {
-    let campaign = Campaign::new([Scenario::load(path)?])
-        .jobs(1)
-        .program("cargo run --release --");
-    let report = campaign.with_environment()?.run();
-    match report.verdict() {
-        Verdict::Pass => Ok(()),
-        _ => Err(report.into()),
-    }
 }
 
 /// Written scenarios must do it: generated ones reach a given window only by luck.

@@ -82,7 +82,7 @@ text_ids! {
     DeliveryId,
     /// `deliver:<id>` or `deliver:<id>:retry`.
     AdmissionKey,
-    /// Names one unsafe Telegram call in the call ledger: `<session>/<intent key>/<resend number>`.
+    /// Names one unsafe Telegram call in the call log: `<session>/<intent key>/<resend number>`.
     RequestId,
     /// A topic record.
     RecordId,

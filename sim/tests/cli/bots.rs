@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use pinfall::telegram::{PRIVATE_CHAT, TOKEN};
 use serde_json::{Value, json};
 
-use crate::{Desk, Outcome};
+use crate::{Outcome, Workdir};
 
 /// The status and the body. `None` if the connection ends without them.
 fn post(url: &str, path: &str, header: &str, body: &str) -> Option<(u16, Value)> {
@@ -70,10 +70,10 @@ fn bot_command() -> String {
     format!("{program} --ignored --exact bots::echo_bot")
 }
 
-fn scenario(duration: &str, steps: &str) -> Desk {
+fn scenario(duration: &str, steps: &str) -> Workdir {
     let cluster = r#"{ nodes = ["b"], sessions = { private = "b", alpha = "b" } }"#;
     let text = format!("duration = \"{duration}\"\ncluster = {cluster}\nstep = [\n{steps}\n]");
-    Desk::with("s.toml", &text)
+    Workdir::with("s.toml", &text)
 }
 
 fn trial(duration: &str, variables: &str, steps: &str) -> Outcome {
@@ -177,8 +177,8 @@ fn a_bot_that_exits_by_itself_fails_and_is_started_again() {
 
 #[test]
 fn a_trial_that_cannot_begin_says_why() {
-    let desk = scenario("1s", TEA);
-    desk.write("two.toml", "cluster = { nodes = [\"a\", \"b\"] }");
+    let workdir = scenario("1s", TEA);
+    workdir.write("two.toml", "cluster = { nodes = [\"a\", \"b\"] }");
     for (arguments, cause) in [
         ("s.toml", "<COMMAND>"),
         ("-- bot", "<SCENARIO>"),
@@ -189,7 +189,7 @@ fn a_trial_that_cannot_begin_says_why() {
         ("s.toml --patience 50ms -- /bin/sleep 99", "within 50ms"),
     ] {
         let command = format!("pinfall telegram {arguments}");
-        desk.run(&command).exits(2).says(cause);
+        workdir.run(&command).exits(2).says(cause);
     }
 }
 
@@ -197,11 +197,11 @@ fn a_trial_that_cannot_begin_says_why() {
 struct Running(Child);
 
 impl Running {
-    fn start(desk: &Desk, arguments: &[&str]) -> Self {
+    fn start(workdir: &Workdir, arguments: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pinfall"));
         command.arg("telegram").args(arguments);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self(command.current_dir(desk.0.path()).spawn().unwrap())
+        Self(command.current_dir(workdir.0.path()).spawn().unwrap())
     }
 
     /// What follows `words` in the next line that has them.
@@ -225,11 +225,11 @@ impl Drop for Running {
 
 #[test]
 fn nothing_that_the_bot_started_outlives_an_interrupt_or_a_kill() {
-    let desk = scenario("1m", r#"{ at = "0s", pause = { node = "b", for = "1m" } }"#);
+    let workdir = scenario("1m", r#"{ at = "0s", pause = { node = "b", for = "1m" } }"#);
     let child = "(trap '' HUP; sleep 20; echo survived) &";
     let script = format!("{child} exec {}", bot_command());
     for (signal, code) in [(Signal::SIGINT, Some(3)), (Signal::SIGKILL, None)] {
-        let mut pinfall = Running::start(&desk, &["s.toml", "--", "sh", "-c", &script]);
+        let mut pinfall = Running::start(&workdir, &["s.toml", "--", "sh", "-c", &script]);
         pinfall.read_past("b is paused");
 
         assert_eq!(pinfall.end(signal), code);
@@ -243,7 +243,7 @@ fn nothing_that_the_bot_started_outlives_an_interrupt_or_a_kill() {
 
 #[test]
 fn the_control_api_acts_as_a_user_inflicts_faults_and_reads_the_ledger() {
-    let mut pinfall = Running::start(&Desk::new(), &["--listen", "127.0.0.1:0"]);
+    let mut pinfall = Running::start(&Workdir::new(), &["--listen", "127.0.0.1:0"]);
     let url = pinfall.read_past("TELEGRAM_API_URL=");
     let ask = |route: &str, header: &str, body: &str| {
         post(&url, &format!("/control/{route}"), header, body).unwrap()

@@ -1,6 +1,6 @@
 //! `sweep`, `shrink`, `guards` and `weights`.
 
-use super::{BOOT, Desk, ONE_MESSAGE};
+use super::{BOOT, ONE_MESSAGE, Workdir};
 
 /// As few operations as will still make a sweep.
 const ONE_SETTLE: &str = r#"
@@ -22,8 +22,8 @@ fn count(value: &serde_json::Value) -> u64 {
 
 #[test]
 fn a_sweep_accounts_for_every_point_and_crashes_at_operations_without_a_window() {
-    let desk = Desk::with("settle.toml", ONE_SETTLE);
-    let report = desk
+    let workdir = Workdir::with("settle.toml", ONE_SETTLE);
+    let report = workdir
         .run("pinfall sweep settle.toml --from 3s --json -")
         .exits(0)
         .json();
@@ -41,9 +41,10 @@ fn a_sweep_accounts_for_every_point_and_crashes_at_operations_without_a_window()
 
 #[test]
 fn depth_two_crashes_again_during_recovery() {
-    let desk = Desk::with("boot.toml", BOOT);
+    let workdir = Workdir::with("boot.toml", BOOT);
     let sweep = |depth| {
-        desk.run(&format!("pinfall sweep boot.toml --depth {depth} --json -"))
+        workdir
+            .run(&format!("pinfall sweep boot.toml --depth {depth} --json -"))
             .exits(0)
             .json()
     };
@@ -57,29 +58,34 @@ fn depth_two_crashes_again_during_recovery() {
 
 #[test]
 fn a_swept_failure_is_an_ordinary_scenario_file() {
-    let desk = Desk::with("one.toml", MID_TURN);
+    let workdir = Workdir::with("one.toml", MID_TURN);
     let sweep = "pinfall sweep one.toml --from 2s --without never-rerun-unknown --json -";
-    let report = desk.run(sweep).exits(1).json();
+    let report = workdir.run(sweep).exits(1).json();
     let replay = report["failures"][0]["replay"].as_str().unwrap();
     assert!(replay.contains("pinfall-failures/one-"), "{replay}");
-    desk.run(replay).exits(1).says("no-double-admission broke");
-    desk.run(&replay.replace("--without never-rerun-unknown", ""))
+    workdir
+        .run(replay)
+        .exits(1)
+        .says("no-double-admission broke");
+    workdir
+        .run(&replay.replace("--without never-rerun-unknown", ""))
         .exits(0);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_sweep_saves_its_failures_although_its_report_cannot_be_written() {
-    let desk = Desk::with("one.toml", MID_TURN);
-    desk.run("pinfall sweep one.toml --from 2s --without never-rerun-unknown --json /dev/full")
+    let workdir = Workdir::with("one.toml", MID_TURN);
+    workdir
+        .run("pinfall sweep one.toml --from 2s --without never-rerun-unknown --json /dev/full")
         .exits(2)
         .says("cannot write /dev/full");
-    desk.run("pinfall check pinfall-failures").exits(0);
+    workdir.run("pinfall check pinfall-failures").exits(0);
 }
 
 #[test]
 fn a_sweep_that_runs_out_of_time_is_inconclusive() {
-    Desk::with("one.toml", ONE_MESSAGE)
+    Workdir::with("one.toml", ONE_MESSAGE)
         .run("pinfall sweep one.toml --for 0s")
         .exits(3)
         .says("time ran out");
@@ -98,27 +104,29 @@ fn shrinking_keeps_only_what_the_failure_needs_and_aims_at_a_window() {
             { at = "30s", pause = { node = "a", for = "2s" } },
         ]
     "#;
-    let desk = Desk::with("noisy.toml", noisy);
+    let workdir = Workdir::with("noisy.toml", noisy);
     let shrink =
         "pinfall shrink noisy.toml --seed 1 --without never-rerun-unknown --out small.toml";
-    desk.run(shrink)
+    workdir
+        .run(shrink)
         .exits(0)
         .says("to 2 steps, 1 node")
         .says("50 of 50 fresh seeds");
-    let small = desk.read("small.toml");
+    let small = workdir.read("small.toml");
     assert!(
         small.contains(r#"when = "mailbox.started-not-finished""#),
         "{small}"
     );
-    desk.run("pinfall run small.toml --seeds 1 --without never-rerun-unknown")
+    workdir
+        .run("pinfall run small.toml --seeds 1 --without never-rerun-unknown")
         .exits(1)
         .says("no-double-admission");
-    desk.run("pinfall run small.toml --seeds 1").exits(0);
+    workdir.run("pinfall run small.toml --seeds 1").exits(0);
 }
 
 #[test]
 fn a_passing_seed_has_nothing_to_shrink() {
-    Desk::with("one.toml", ONE_MESSAGE)
+    Workdir::with("one.toml", ONE_MESSAGE)
         .run("pinfall shrink one.toml")
         .exits(3)
         .says("nothing to shrink");
@@ -126,10 +134,10 @@ fn a_passing_seed_has_nothing_to_shrink() {
 
 #[test]
 fn a_guard_is_caught_only_by_a_scenario_that_needs_it() {
-    let desk = Desk::with("one.toml", ONE_MESSAGE);
+    let workdir = Workdir::with("one.toml", ONE_MESSAGE);
     let guards = "pinfall guards one.toml --seeds 2 --without pin-before-admit";
-    desk.run(guards).exits(0).says("1 of 1 caught");
-    let report = desk
+    workdir.run(guards).exits(0).says("1 of 1 caught");
+    let report = workdir
         .run(&format!("{guards} --without carry-pins --json -"))
         .exits(3)
         .json();
@@ -149,18 +157,19 @@ fn a_guard_is_caught_only_by_a_scenario_that_needs_it() {
 
 #[test]
 fn a_seed_that_fails_with_the_guard_on_catches_nothing() {
-    let desk = Desk::with(
+    let workdir = Workdir::with(
         "greedy.toml",
         &ONE_MESSAGE.replace("replies = 1", "replies = 2"),
     );
-    desk.run("pinfall guards greedy.toml --seeds 1 --without pin-before-admit")
+    workdir
+        .run("pinfall guards greedy.toml --seeds 1 --without pin-before-admit")
         .exits(1)
         .says("0 of 1 caught");
 }
 
 #[test]
 fn weights_favour_windows_that_are_seldom_reached() {
-    let printed = Desk::new()
+    let printed = Workdir::new()
         .run("pinfall weights standard --seed 1")
         .exits(0)
         .stdout;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Desk, ONE_MESSAGE, shell};
+use super::{ONE_MESSAGE, Workdir, shell};
 
 #[test]
 fn every_bad_scenario_gets_its_line_its_cause_and_the_nearest_name() {
@@ -16,21 +16,22 @@ fn every_bad_scenario_gets_its_line_its_cause_and_the_nearest_name() {
 
 #[test]
 fn a_bad_file_stops_a_run_before_it_starts() {
-    let desk = Desk::with("good.toml", ONE_MESSAGE);
-    desk.write("typo.toml", ONE_MESSAGE.replace("say", "sya"));
-    let outcome = desk
+    let workdir = Workdir::with("good.toml", ONE_MESSAGE);
+    workdir.write("typo.toml", ONE_MESSAGE.replace("say", "sya"));
+    let outcome = workdir
         .run("pinfall run .")
         .exits(2)
         .says("./typo.toml:7:1: unknown key `sya`");
     assert_eq!(outcome.stdout, "");
-    desk.run("pinfall check good.toml")
+    workdir
+        .run("pinfall check good.toml")
         .exits(0)
         .says("ok  good.toml");
 }
 
 #[test]
 fn bad_arguments_name_their_cause() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for (arguments, cause) in [
         ("run standrad", "did you mean `standard`?"),
         ("run .", "holds no .toml files"),
@@ -53,7 +54,8 @@ fn bad_arguments_name_their_cause() {
         ("run --json - --junit -", "cannot both go to -"),
         ("sweep --depth 3", "--depth"),
     ] {
-        desk.run(&format!("pinfall {arguments}"))
+        workdir
+            .run(&format!("pinfall {arguments}"))
             .exits(2)
             .says(cause);
     }
@@ -61,20 +63,24 @@ fn bad_arguments_name_their_cause() {
 
 #[test]
 fn files_that_are_not_scenario_text_are_refused_as_such() {
-    let desk = Desk::new();
-    desk.write("latin1.toml", b"seeds = 1\ndescription = \"caf\xe9\"");
-    desk.run("pinfall check latin1.toml")
+    let workdir = Workdir::new();
+    workdir.write("latin1.toml", b"seeds = 1\ndescription = \"caf\xe9\"");
+    workdir
+        .run("pinfall check latin1.toml")
         .exits(2)
         .says("line 2 is not UTF-8");
-    desk.write("pasted.toml", "seeds\u{a0}= 1");
-    desk.run("pinfall check pasted.toml")
+    workdir.write("pasted.toml", "seeds\u{a0}= 1");
+    workdir
+        .run("pinfall check pasted.toml")
         .exits(2)
         .says("U+00A0");
-    desk.run("pinfall check /dev/zero")
+    workdir
+        .run("pinfall check /dev/zero")
         .exits(2)
         .says("over the limit of 32 MiB");
-    desk.write("endless.toml", "\n[[step]]".repeat(100_001));
-    desk.run("pinfall check endless.toml")
+    workdir.write("endless.toml", "\n[[step]]".repeat(100_001));
+    workdir
+        .run("pinfall check endless.toml")
         .exits(2)
         .says("endless.toml:100002:1: this step is past the limit");
 }
@@ -86,7 +92,7 @@ fn lists_put_one_name_first_on_each_line() {
         ("invariants", 41, "no-lost-pins"),
         ("guards", 64, "pin-before-admit"),
     ] {
-        let listed = Desk::new()
+        let listed = Workdir::new()
             .run(&format!("pinfall list {what}"))
             .exits(0)
             .stdout;
@@ -96,7 +102,7 @@ fn lists_put_one_name_first_on_each_line() {
             .collect();
         assert!(names.len() == count && names.contains(&name), "{listed}");
     }
-    Desk::new()
+    Workdir::new()
         .run("pinfall list scenarios")
         .exits(0)
         .says("\nstandard ");
@@ -104,19 +110,19 @@ fn lists_put_one_name_first_on_each_line() {
 
 #[test]
 fn a_new_scenario_passes_and_never_replaces_a_file() {
-    let desk = Desk::new();
-    let printed = desk.run("pinfall new 'my first.v2'").exits(0).stdout;
+    let workdir = Workdir::new();
+    let printed = workdir.run("pinfall new 'my first.v2'").exits(0).stdout;
     let (_, command) = printed.trim().split_once("run:").unwrap();
-    desk.run(&format!("{command} --seeds 1")).exits(0);
+    workdir.run(&format!("{command} --seeds 1")).exits(0);
 
-    desk.write("mine.toml", "precious");
-    desk.run("pinfall new mine.toml").exits(2).says("exists");
-    assert_eq!(desk.read("mine.toml"), "precious");
+    workdir.write("mine.toml", "precious");
+    workdir.run("pinfall new mine.toml").exits(2).says("exists");
+    assert_eq!(workdir.read("mine.toml"), "precious");
 }
 
 #[test]
 fn the_schema_is_json_that_knows_the_windows() {
-    let schema = Desk::new().run("pinfall schema").exits(0).json();
+    let schema = Workdir::new().run("pinfall schema").exits(0).json();
     let when = &schema["properties"]["step"]["items"]["properties"]["when"];
     assert!(
         when["enum"]

@@ -29,7 +29,7 @@ expect = { runs = 1, replies = 1 }
 const BOOT: &str = "duration = '12ms'\ncluster = { nodes = ['a'], leader = 'a' }\n";
 
 /// An empty folder to work in.
-struct Desk(TempDir);
+struct Workdir(TempDir);
 
 struct Outcome {
     code: i32,
@@ -37,15 +37,15 @@ struct Outcome {
     stderr: String,
 }
 
-impl Desk {
+impl Workdir {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
     fn with(name: &str, text: &str) -> Self {
-        let desk = Self::new();
-        desk.write(name, text);
-        desk
+        let workdir = Self::new();
+        workdir.write(name, text);
+        workdir
     }
 
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) {

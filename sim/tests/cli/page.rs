@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Desk, ONE_MESSAGE};
+use super::{ONE_MESSAGE, Workdir};
 
 /// The page, and the run that it holds.
 fn page_of(scenario: &str, flags: &str, code: i32) -> (String, Value) {
-    let desk = Desk::with("one.toml", scenario);
-    desk.run(&format!("pinfall replay one.toml --html one.html {flags}"))
+    let workdir = Workdir::with("one.toml", scenario);
+    workdir
+        .run(&format!("pinfall replay one.toml --html one.html {flags}"))
         .exits(code);
-    let page = desk.read("one.html");
+    let page = workdir.read("one.html");
     let (_, data) = page.split_once(r#"type="application/json">"#).unwrap();
     let run = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
     (page, run)

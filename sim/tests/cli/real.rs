@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Desk;
+use super::Workdir;
 
 /// The short lease only shortens the wait for the run to settle.
 const POWER_LOSS: &str = r#"
@@ -27,8 +27,8 @@ step = [{ at = "1s", clock = { node = "a", jump = "90s" } }]
 
 #[test]
 fn a_real_node_is_killed_in_a_window_and_the_run_leaves_nothing_behind() {
-    let desk = Desk::with("power.toml", POWER_LOSS);
-    let outcome = desk
+    let workdir = Workdir::with("power.toml", POWER_LOSS);
+    let outcome = workdir
         .run("TMPDIR=$PWD pinfall run power.toml --engine real --json -")
         .exits(0)
         .says("skipped in power.toml");
@@ -40,13 +40,13 @@ fn a_real_node_is_killed_in_a_window_and_the_run_leaves_nothing_behind() {
     );
     assert!(report["judged"]["no-lost-pins"].as_u64() > Some(0));
     assert!(report["scenarios"]["power.toml"]["skipped"]["`power` of step 2"].is_string());
-    assert_eq!(desk.run("echo *").stdout, "power.toml\n");
+    assert_eq!(workdir.run("echo *").stdout, "power.toml\n");
 }
 
 #[test]
 fn a_scenario_that_cannot_be_run_for_real_is_skipped_and_does_not_pass() {
-    let desk = Desk::with("clock.toml", WRONG_CLOCK);
-    let outcome = desk
+    let workdir = Workdir::with("clock.toml", WRONG_CLOCK);
+    let outcome = workdir
         .run("pinfall run clock.toml --engine real --json -")
         .exits(3)
         .says("real nodes share this machine's clock: step 1 (clock)");
@@ -55,12 +55,15 @@ fn a_scenario_that_cannot_be_run_for_real_is_skipped_and_does_not_pass() {
 
 #[test]
 fn flags_that_cannot_work_for_real_are_refused() {
-    let desk = Desk::with("notes.txt", "");
+    let workdir = Workdir::with("notes.txt", "");
     for (flags, cause) in [
         ("sweep --engine real", "real runs do not replay"),
         ("run --gateway /bin/sh", "--gateway needs --engine real"),
         ("run --engine real --gateway notes.txt", "not an executable"),
     ] {
-        desk.run(&format!("pinfall {flags}")).exits(2).says(cause);
+        workdir
+            .run(&format!("pinfall {flags}"))
+            .exits(2)
+            .says(cause);
     }
 }

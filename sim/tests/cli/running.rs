@@ -1,6 +1,6 @@
 //! `run` and `replay`.
 
-use super::{Desk, ONE_MESSAGE, timeless};
+use super::{ONE_MESSAGE, Workdir, timeless};
 
 const BUSY: &str = r#"
 duration = "15s"
@@ -16,7 +16,7 @@ fn without_last_line(text: &str) -> &str {
 
 #[test]
 fn a_timeline_tells_a_messages_story() {
-    let outcome = Desk::with("one.toml", ONE_MESSAGE)
+    let outcome = Workdir::with("one.toml", ONE_MESSAGE)
         .run("pinfall replay one.toml")
         .exits(0);
     insta::assert_snapshot!("timeline", without_last_line(&outcome.stdout));
@@ -25,19 +25,19 @@ fn a_timeline_tells_a_messages_story() {
 #[test]
 fn a_failure_explains_itself() {
     let redelivered = "[[step]]\nat = '4s'\nduplicate-updates = { count = 1 }";
-    let desk = Desk::with(
+    let workdir = Workdir::with(
         "twice.toml",
         &format!("{}{redelivered}", ONE_MESSAGE.replace("4s", "8s")),
     );
-    let outcome = desk.run("pinfall run twice.toml --seeds 2 --without durable-update-dedupe");
+    let outcome = workdir.run("pinfall run twice.toml --seeds 2 --without durable-update-dedupe");
     let outcome = outcome.exits(1).says("no-double-admission broke");
     insta::assert_snapshot!("failure", without_last_line(&outcome.stdout));
 }
 
 #[test]
 fn the_printed_command_shows_the_same_violation_at_the_same_instant() {
-    let desk = Desk::with("it's $HOME.toml", ONE_MESSAGE);
-    let report = desk
+    let workdir = Workdir::with("it's $HOME.toml", ONE_MESSAGE);
+    let report = workdir
         .run("pinfall run . --seeds 3..5 --without pin-before-admit --json -")
         .exits(1)
         .json();
@@ -48,16 +48,16 @@ fn the_printed_command_shows_the_same_violation_at_the_same_instant() {
     );
 
     let replay = failure["replay"].as_str().unwrap();
-    let replayed = desk.run(&format!("{replay} --json -")).exits(1).json();
+    let replayed = workdir.run(&format!("{replay} --json -")).exits(1).json();
     assert_eq!(&replayed["failures"][0], failure);
 }
 
 #[test]
 fn the_report_is_the_same_whatever_the_jobs_and_logging() {
-    let desk = Desk::with("busy.toml", BUSY);
+    let workdir = Workdir::with("busy.toml", BUSY);
     let report = |flags: &str| {
         let command = format!("pinfall run busy.toml --seeds 6 --json - {flags}");
-        timeless(desk.run(&command).exits(0).json())
+        timeless(workdir.run(&command).exits(0).json())
     };
     let alone = report("--jobs 1");
     assert_eq!((&alone["runs"], &alone["reruns"]), (&6.into(), &1.into()));
@@ -67,24 +67,26 @@ fn the_report_is_the_same_whatever_the_jobs_and_logging() {
 
 #[test]
 fn a_seed_printed_as_a_file_gives_the_same_run() {
-    let desk = Desk::with("busy.toml", BUSY);
+    let workdir = Workdir::with("busy.toml", BUSY);
     for seed in 1..4 {
-        desk.run(&format!(
-            "pinfall replay busy.toml --seed {seed} --plan > plan.toml"
-        ))
-        .exits(0);
-        let drawn = desk
+        workdir
+            .run(&format!(
+                "pinfall replay busy.toml --seed {seed} --plan > plan.toml"
+            ))
+            .exits(0);
+        let drawn = workdir
             .run(&format!("pinfall run busy.toml --seed {seed} --json -"))
             .json();
-        let printed = desk.run("pinfall replay plan.toml --json -").json();
+        let printed = workdir.run("pinfall replay plan.toml --json -").json();
         assert_eq!(printed["digest"], drawn["digest"]);
     }
 }
 
 #[test]
 fn log_lines_join_the_timeline() {
-    let desk = Desk::with("one.toml", ONE_MESSAGE);
-    desk.run("pinfall replay one.toml --log debug")
+    let workdir = Workdir::with("one.toml", ONE_MESSAGE);
+    workdir
+        .run("pinfall replay one.toml --log debug")
         .exits(0)
         .says("[a] ");
 }
@@ -94,29 +96,32 @@ fn a_step_that_never_fires_is_inconclusive_unless_optional() {
     let never = format!(
         "{ONE_MESSAGE}[[step]]\nwhen = 'relocation.held-not-acked'\ncrash = {{ node = 'here' }}\n"
     );
-    let desk = Desk::with("never.toml", &never);
-    desk.run("pinfall run never.toml --seeds 2")
+    let workdir = Workdir::with("never.toml", &never);
+    workdir
+        .run("pinfall run never.toml --seeds 2")
         .exits(3)
         .says("step 2 (crash when relocation.held-not-acked) fired in no seed");
-    desk.write("never.toml", never + "optional = true");
-    desk.run("pinfall run never.toml --seeds 2").exits(0);
+    workdir.write("never.toml", never + "optional = true");
+    workdir.run("pinfall run never.toml --seeds 2").exits(0);
 }
 
 #[test]
 fn a_step_that_expects_something_must_fire_in_every_seed() {
-    let desk = Desk::with("late.toml", &ONE_MESSAGE.replace("\"3s\"", "\"2s..6s\""));
-    desk.run("pinfall run late.toml --seeds 8")
+    let workdir = Workdir::with("late.toml", &ONE_MESSAGE.replace("\"3s\"", "\"2s..6s\""));
+    workdir
+        .run("pinfall run late.toml --seeds 8")
         .exits(3)
         .says("expects something, and did not fire");
 }
 
 #[test]
 fn a_wrong_expectation_is_a_violation() {
-    let desk = Desk::with(
+    let workdir = Workdir::with(
         "greedy.toml",
         &ONE_MESSAGE.replace("replies = 1", "replies = 2"),
     );
-    desk.run("pinfall run greedy.toml --seeds 1")
+    workdir
+        .run("pinfall run greedy.toml --seeds 1")
         .exits(1)
         .says("expect broke");
 }
@@ -125,7 +130,7 @@ fn a_wrong_expectation_is_a_violation() {
 fn mail_without_faults_needs_no_excuse_and_no_operator() {
     let calm = "duration = '20s'\ntraffic = { messages = 10, deliveries = 5 }\n\
                 cluster = { nodes = ['a', 'b', 'c'], sessions = { alpha = 'a', beta = 'b' } }";
-    let outcome = Desk::with("calm.toml", calm)
+    let outcome = Workdir::with("calm.toml", calm)
         .run("pinfall run calm.toml --seeds 4")
         .exits(0);
     outcome.says("unknown outcomes 0, operator actions 0, faults 0");
@@ -133,20 +138,22 @@ fn mail_without_faults_needs_no_excuse_and_no_operator() {
 
 #[test]
 fn a_timed_run_stops_and_a_run_without_time_proves_nothing() {
-    let desk = Desk::with("one.toml", ONE_MESSAGE);
-    desk.run("pinfall run one.toml --for 1s").exits(0);
-    desk.run("pinfall run one.toml --for 0s")
+    let workdir = Workdir::with("one.toml", ONE_MESSAGE);
+    workdir.run("pinfall run one.toml --for 1s").exits(0);
+    workdir
+        .run("pinfall run one.toml --for 0s")
         .exits(3)
         .says("no seed was run");
 }
 
 #[test]
 fn a_built_in_scenario_runs_from_an_empty_folder_and_reports_its_coverage() {
-    let desk = Desk::new();
-    desk.run("pinfall run pin-window --seeds 2 --coverage --json report.json")
+    let workdir = Workdir::new();
+    workdir
+        .run("pinfall run pin-window --seeds 2 --coverage --json report.json")
         .exits(0)
         .says("recovery branch");
-    let report: serde_json::Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    let report: serde_json::Value = serde_json::from_str(&workdir.read("report.json")).unwrap();
     assert_eq!(
         report["windows"]["mailbox.pinned-not-admitted"]["crashed"],
         2
@@ -158,16 +165,16 @@ fn a_built_in_scenario_runs_from_an_empty_folder_and_reports_its_coverage() {
 
 #[test]
 fn the_manuals_example_scenarios_pass() {
-    let (root, desk) = (concat!(env!("CARGO_MANIFEST_DIR"), "/.."), Desk::new());
+    let (root, workdir) = (concat!(env!("CARGO_MANIFEST_DIR"), "/.."), Workdir::new());
     let pages = ["README.md", "docs/scenarios.md", "docs/debugging.md"];
     let manual = pages.map(|page| std::fs::read_to_string(format!("{root}/{page}")).unwrap());
     for (number, block) in manual.concat().split("```toml").skip(1).enumerate() {
-        desk.write(
+        workdir.write(
             &format!("{number}.toml"),
             block.split("```").next().unwrap(),
         );
     }
-    desk.run("pinfall run . --seeds 1").exits(0);
+    workdir.run("pinfall run . --seeds 1").exits(0);
 }
 
 #[test]
@@ -182,7 +189,7 @@ fn the_debugging_pages_example_fails_as_it_says() {
             .next()
             .unwrap()
     };
-    let desk = Desk::with("failover.toml", block("```toml"));
+    let workdir = Workdir::with("failover.toml", block("```toml"));
     let replay = page.lines().find(|line| line.contains("--html")).unwrap();
-    desk.run(replay).exits(1).says("no-duplicate-send broke");
+    workdir.run(replay).exits(1).says("no-duplicate-send broke");
 }

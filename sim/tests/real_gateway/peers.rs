@@ -22,25 +22,23 @@ fn only_a_current_and_compatible_registration_is_heard() {
     let epoch = a.status()["epoch"].take();
     let run = text(&cluster, "SELECT run FROM nodes WHERE node = 'b'");
     let credentials = |secret: &str, number: u32| json!({"node": "b", "secret": secret, "epoch": epoch, "registration": number});
-    let register = |secret: &str, number, protocol: u32, capabilities: Value| {
+    let register = |secret: &str, number, protocol: u32| {
         leader.as_node(json!({"register": {
             "credentials": credentials(secret, number), "protocol": protocol,
-            "capabilities": capabilities, "run": run, "address": "127.0.0.1:0",
+            "run": run, "address": "127.0.0.1:0",
         }}))
     };
     let heartbeat = |secret: &str, number| {
         leader.as_node(json!({"leader": [credentials(secret, number), "heartbeat"]}))
     };
-    let capable = || json!(["durable-mailbox", "something-newer"]);
 
-    assert_eq!(register(&secret, 1, 2, capable()), Value::Null);
-    assert_eq!(register("guess", 2, 2, capable()), "permission-denied");
-    assert_eq!(register(&secret, 2, 1, capable()), "incompatible");
-    assert_eq!(register(&secret, 2, 2, json!(["rebind"])), "incompatible");
+    assert_eq!(register(&secret, 1, 2), Value::Null);
+    assert_eq!(register("guess", 2, 2), "permission-denied");
+    assert_eq!(register(&secret, 2, 1), "incompatible");
     assert_eq!(heartbeat(&secret, 1), json!({"eligible": [1]}));
     assert_eq!(heartbeat("guess", 1), "stale-epoch");
 
-    assert_eq!(register(&secret, 2, 2, capable()), Value::Null);
+    assert_eq!(register(&secret, 2, 2), Value::Null);
     assert_eq!(heartbeat(&secret, 1), "stale-epoch");
     assert_eq!(heartbeat(&secret, 2), json!({"eligible": [1]}));
 }
@@ -53,11 +51,11 @@ fn an_offer_must_name_this_run_a_current_epoch_and_the_sessions_generation() {
     a.open("alpha");
     a.insist("relocate alpha --to b");
     let offer = |node: &str, changes: Value| {
-        let parcel = json!({
+        let envelope = json!({
             "run": text(&cluster, &format!("SELECT run FROM nodes WHERE node = '{node}'")),
             "session": "alpha.1", "generation": 2, "epoch": 9, "hops": 0, "post": {"continue": id(1)},
         });
-        Socket::of(&cluster, node).as_node(json!({"post": amended(parcel, changes)}))
+        Socket::of(&cluster, node).as_node(json!({"post": amended(envelope, changes)}))
     };
     eventually("custody", || {
         (offer("b", json!({})) == "applied").then_some(())

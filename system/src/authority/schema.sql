@@ -49,7 +49,7 @@ CREATE TABLE journal (
 CREATE INDEX journal_updates ON journal (update_id);
 CREATE INDEX journal_open ON journal (session, lane, sequence) WHERE state != 'settled';
 
--- The call ledger. A request id is <session>/<intent key>/<resend number>, and the keys are
+-- The call log. A request id is <session>/<intent key>/<resend number>, and the keys are
 -- out:<outbox key>, claim:<nonce>, header:<record>, part:<decision>:<chat>:<part>, note:<note key>.
 CREATE TABLE calls (
     request TEXT PRIMARY KEY,

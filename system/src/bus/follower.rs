@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::lease::{LeaderSecret, Lease};
 use super::membership::{self, check_current};
 use super::recovery::{Counter, Event};
-use super::roster::{Capability, LeaderReply, LeaderRequest, Registration};
+use super::roster::{LeaderReply, LeaderRequest, Registration};
 use super::{Job, PROTOCOL_VERSION, Standing};
 use crate::env::Op;
 use crate::ids::{Address, Epoch, NodeId};
@@ -70,7 +70,6 @@ pub(super) async fn register(node: &Node, counter: Counter, lease: &Lease) -> Re
         let request = PeerRequest::Register(Registration {
             credentials: credentials.clone(),
             protocol: PROTOCOL_VERSION,
-            capabilities: vec![Capability::DurableMailbox, Capability::Rebind],
             run: node.record.run.clone(),
             address: node.record.address.clone(),
         });

@@ -5,7 +5,7 @@ use super::{Leader, Next, edits, paste};
 use crate::agent::{Input, Origin};
 use crate::env::{Guard, Guards, Op, Recovery, Tx, Window};
 use crate::ids::{DeliveryId, SessionId};
-use crate::mailbox::{Custody, Mail, Parcel, Post};
+use crate::mailbox::{Custody, Envelope, Mail, Post};
 use crate::node::peers::PeerRequest;
 use crate::protocol::Refusal;
 use crate::registry::ownership::Session;
@@ -131,18 +131,11 @@ impl Leader {
         if !self.leads() {
             return Refusal::StaleEpoch.err("the lease was not renewed");
         }
-        let rebinds = matches!(
-            post,
-            Post::Update {
-                rebind: Some(_),
-                ..
-            }
-        );
         let op = match post {
             Post::Inquire => Op::Inquire,
             _ => Op::Offer,
         };
-        let parcel = |run| Parcel {
+        let envelope = |run| Envelope {
             run,
             session: session.id.clone(),
             generation: Some(session.generation),
@@ -152,19 +145,16 @@ impl Leader {
         };
         let limit = node.tuning().offer_timeout;
         if session.owner == *node.id() {
-            let (receiver, parcel) = (node.clone(), parcel(node.record.run.clone()));
+            let (receiver, envelope) = (node.clone(), envelope(node.record.run.clone()));
             // Detached, so that neither the timeout nor this leader's end interrupts it.
-            let received = env.detach(async move { receiver.receive(parcel).await });
+            let received = env.detach(async move { receiver.receive(envelope).await });
             let answer = env.clock.timeout(limit, received).await;
             return answer.unwrap_or_else(|| Refusal::OutcomeUnknown.err("the mailbox is slow"));
         }
         let Some(owner) = self.roster.borrow().get(&session.owner).cloned() else {
             return Refusal::Unavailable.err(format!("{} has not registered", session.owner));
         };
-        if rebinds && !owner.can_rebind {
-            return Refusal::Incompatible.err(format!("{} cannot rebind", session.owner));
-        }
-        let request = PeerRequest::Post(parcel(owner.run));
+        let request = PeerRequest::Post(envelope(owner.run));
         let custody = node.call_peer(op, &owner.address, &request, limit).await?;
         if let Some(member) = self.roster.borrow_mut().get_mut(&session.owner) {
             member.heard = env.now();

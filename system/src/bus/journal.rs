@@ -1,6 +1,6 @@
 //! The journal: every update is written here before Telegram is told that it arrived.
 
-use super::ledger::Place;
+use super::call_log::Place;
 use super::{Job, Leader, pruning};
 use crate::config::Tuning;
 use crate::env::{Guard, Guards, Op, Tx};

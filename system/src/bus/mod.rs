@@ -1,5 +1,6 @@
 //! The bus: one elected node speaks to Telegram for all, and each update reaches its session once.
 
+pub(crate) mod call_log;
 mod calls;
 mod edits;
 mod follower;
@@ -7,7 +8,6 @@ mod forward;
 mod jobs;
 pub(crate) mod journal;
 pub(crate) mod lease;
-pub(crate) mod ledger;
 mod membership;
 pub(crate) mod notices;
 mod pacing;
@@ -53,8 +53,8 @@ pub(crate) struct Bus {
     campaigning: Mutex<()>,
     /// After giving up the lease over conflicts, the node leaves it to others until then.
     sits_out_until: Cell<Moment>,
-    /// Ledger calls outlive the tenure that began them, to record what they learn.
-    running_calls: RefCell<BTreeMap<RequestId, ledger::Running>>,
+    /// Logged calls outlive the tenure that began them, to record what they learn.
+    running_calls: RefCell<BTreeMap<RequestId, call_log::Running>>,
     pub highest_epoch: Cell<Epoch>,
 }
 

@@ -1,6 +1,6 @@
 //! The leader's own notices, for messages that no session's outbox can speak for.
 
-use super::ledger::{Basis, Call, CallOutcome, Content, NOTICE_REFUSALS, Place, RESEND_DELAY};
+use super::call_log::{Basis, Call, CallOutcome, Content, NOTICE_REFUSALS, Place, RESEND_DELAY};
 use super::{Leader, Next, journal};
 use crate::env::{Op, Tx};
 use crate::ids::{ChatId, MessageId, RequestId, Sequence, TopicId};
@@ -66,7 +66,7 @@ pub(super) async fn step(leader: &Leader, chat: ChatId) -> Result<Next> {
     let mut backoff = Backoff::new(RESEND_DELAY, leader.node.tuning().backoff_limit);
     let mut refusals = 0;
     while refusals < NOTICE_REFUSALS {
-        let delay = match leader.ask_ledger(call.clone()).await {
+        let delay = match leader.ask_call_log(call.clone()).await {
             Ok(CallOutcome::Succeeded(_)) => break,
             Ok(CallOutcome::RetryWait(wait)) if !wait.is_zero() => wait,
             Ok(CallOutcome::Refused(error)) if !error.is_lack_of_rights() => {

@@ -46,12 +46,13 @@ pub(super) async fn keep_polling(leader: Leader) {
     let mut failures = 0_u64;
     loop {
         // Only a poll's answer shows that a paste is complete, or that a failure is over.
-        let timeout = match leader.pastes.are_open() || leader.poll_failure().is_some() {
+        let short = leader.pastes.are_open() || leader.poll_failure().is_some();
+        let timeout = match short {
             true => SHORT_POLL,
             false => tuning.poll_timeout.min(POLL_LIMIT),
         };
         let (failure, delay) = match poller.fetch(timeout).await {
-            Outcome::Done(batch) => match poller.accept(&batch).await {
+            Outcome::Done(batch) => match poller.accept(&batch, short).await {
                 Ok(()) => {
                     failures = 0;
                     leader.poll_failure.take();
@@ -103,7 +104,7 @@ impl Poller {
         leader.env().outward(Op::GetUpdates, poll).await
     }
 
-    async fn accept(&mut self, batch: &[Box<RawValue>]) -> Result<()> {
+    async fn accept(&mut self, batch: &[Box<RawValue>], short: bool) -> Result<()> {
         #[derive(Deserialize)]
         struct Numbered {
             update_id: UpdateId,
@@ -111,9 +112,12 @@ impl Poller {
         let leader = self.leader.clone();
         let env = leader.env();
         let (arrived, drained) = (env.now(), batch.len() < leader.node.tuning().poll_limit);
-        self.conflicts = 0;
-        if !self.untroubled {
-            self.untroubled = self.record_trouble(None).await.is_ok();
+        // A short poll can fit between two of a rival's, so its silence shows nothing.
+        if !(short && batch.is_empty()) {
+            self.conflicts = 0;
+            if !self.untroubled {
+                self.untroubled = self.record_trouble(None).await.is_ok();
+            }
         }
         let received = |raw: &RawValue| Received {
             // Without an id it is still journaled, as undecodable.

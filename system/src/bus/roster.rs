@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{CallOutcome, Evidence, Output};
+use super::call_log::{CallOutcome, Evidence, Output};
 use super::{Credentials, Job, Leader, PROTOCOL_VERSION, pruning};
 use crate::env::{Moment, Op, Window};
 use crate::ids::{Address, Digest, NodeId, RunId, SessionId};
@@ -17,19 +17,8 @@ use crate::runtime::Result;
 pub(crate) struct Registration {
     pub credentials: Credentials,
     pub protocol: u32,
-    pub capabilities: Vec<Capability>,
     pub run: RunId,
     pub address: Address,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Capability {
-    DurableMailbox,
-    Rebind,
-    /// Known only to a newer build.
-    #[serde(other)]
-    Other,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -75,7 +64,6 @@ pub(super) type Roster = BTreeMap<NodeId, Member>;
 pub(super) struct Member {
     pub run: RunId,
     pub address: Address,
-    pub can_rebind: bool,
     pub heard: Moment,
     pub must_halt: bool,
     slot: u8,
@@ -91,16 +79,14 @@ impl Leader {
         let Registration {
             credentials,
             protocol,
-            capabilities,
             run,
             address,
         } = request;
         if !self.knows_secret(&credentials) {
             return Refusal::PermissionDenied.err("that is not the leader's secret");
         }
-        if protocol != PROTOCOL_VERSION || !capabilities.contains(&Capability::DurableMailbox) {
-            let needs =
-                format!("the leader needs protocol {PROTOCOL_VERSION} and a durable mailbox");
+        if protocol != PROTOCOL_VERSION {
+            let needs = format!("the leader needs protocol {PROTOCOL_VERSION}");
             return Refusal::Incompatible.err(needs);
         }
         let Credentials {
@@ -117,7 +103,6 @@ impl Leader {
         let member = Member {
             run,
             address,
-            can_rebind: capabilities.contains(&Capability::Rebind),
             heard: self.env().now(),
             must_halt: false,
             slot,
@@ -143,7 +128,7 @@ impl Leader {
                 self.wake(job);
                 Ok(LeaderReply::Done)
             }
-            LeaderRequest::Send(output) => Box::pin(self.ask_ledger(output.into_call(from)))
+            LeaderRequest::Send(output) => Box::pin(self.ask_call_log(output.into_call(from)))
                 .await
                 .map(LeaderReply::Call),
             LeaderRequest::Erase(session) => {

@@ -4,7 +4,7 @@ use super::notes::Note;
 use super::resolution::{self, Author};
 use super::{Decision, keyboards};
 use crate::agent::{Outcome, Pick, Provenance};
-use crate::bus::ledger::REPEAT_BUTTON;
+use crate::bus::call_log::REPEAT_BUTTON;
 use crate::bus::{Job, Leader, Settlement, journal, notices};
 use crate::env::{Guard, Guards, Op, Tx, Window};
 use crate::ids::{ChoiceId, DecisionId, Digest, Sequence, UserId};

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::intent::{self, SendState, Sent};
 use super::{Decision, keyboards, notes, render};
 use crate::authority::audit::{Action, Actor};
-use crate::bus::ledger::{Content, Place};
+use crate::bus::call_log::{Content, Place};
 use crate::bus::{Job, Leader, Next};
 use crate::config::Channel;
 use crate::env::{Guard, Op, Tx, Window};

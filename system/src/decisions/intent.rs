@@ -1,8 +1,8 @@
-//! Sending what a decision has committed to send, through the call ledger.
+//! Sending what a decision has committed to send, through the call log.
 
 use super::Decision;
 use crate::bus::Leader;
-use crate::bus::ledger::{Basis, Call, CallOutcome, Content, Place};
+use crate::bus::call_log::{Basis, Call, CallOutcome, Content, Place};
 use crate::env::Guard;
 use crate::ids::{MessageId, RequestId};
 use crate::protocol::Refusal;
@@ -14,7 +14,7 @@ words! {
     pub(super) enum SendState { Intent, Sent, Refused, Unknown, Dropped }
 }
 
-/// What the ledger said of an intent.
+/// What the call log said of an intent.
 pub(super) struct Sent {
     pub state: SendState,
     pub message: Option<MessageId>,
@@ -33,7 +33,7 @@ impl Sent {
     }
 }
 
-/// Asks the ledger. For a decision that has ended, that only reads.
+/// Asks the call log. For a decision that has ended, that only reads.
 pub(super) async fn send(
     leader: &Leader,
     decision: &Decision,
@@ -49,7 +49,7 @@ pub(super) async fn send(
         basis: Basis::Decision(decision.id.clone(), place),
         content,
     };
-    let (state, message, problem) = match leader.ask_ledger(call).await {
+    let (state, message, problem) = match leader.ask_call_log(call).await {
         Ok(CallOutcome::Succeeded(message)) => (SendState::Sent, Some(MessageId(message)), None),
         Ok(CallOutcome::Refused(error)) if error.is_lack_of_rights() => {
             (SendState::Intent, None, Some(error.description))

@@ -16,7 +16,7 @@ pub(crate) use self::request::Request;
 use crate::agent::Outcome;
 use crate::authority::audit::{self, Action, Actor};
 use crate::bus::Job;
-use crate::bus::ledger::Place;
+use crate::bus::call_log::Place;
 use crate::env::{Op, Tx, Window};
 use crate::ids::{DecisionId, SessionId, WallTime};
 use crate::node::Node;

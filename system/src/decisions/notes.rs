@@ -5,7 +5,7 @@ use super::{Decision, render};
 use crate::agent::TextInput;
 use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
-use crate::bus::ledger::{Content, Place};
+use crate::bus::call_log::{Content, Place};
 use crate::env::{Op, Tx, Window};
 use crate::ids::{ChatId, ChoiceId, DecisionId, Digest, TopicId};
 use crate::runtime::{Result, TxResult};

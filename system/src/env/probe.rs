@@ -14,16 +14,7 @@ pub trait Probe {
 }
 
 /// Which safeguards are in force. It is a value so that transaction bodies can carry it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Guards {
-    pub without: Option<Guard>,
-}
-
-impl Guards {
-    pub fn on(self, guard: Guard) -> bool {
-        self.without != Some(guard)
-    }
-}
+pub type Guards = pinfall_seam::Guards<Guard>;
 
 /// A gap between two effects that no transaction spans.
 #[derive(

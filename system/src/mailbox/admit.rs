@@ -2,7 +2,7 @@
 
 use super::Mail;
 use super::admissions::{self, Admit};
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt::Receipt;
 use crate::env::{Guard, Op, Recovery, Window};
 use crate::ids::{AdmissionKey, RebindId};
@@ -30,7 +30,7 @@ fn reason_for(refused: &Refused) -> Reason {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// The receipt that the id has already, provided it is for the same delivery.
     pub(super) async fn earlier(&mut self, mail: &Mail) -> Result<Option<Receipt>> {
         let receipt = self.receipt(&mail.id).await?;

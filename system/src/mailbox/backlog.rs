@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::admissions::{self, Progress};
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use crate::env::Tx;
 use crate::ids::{DeliveryId, Sequence, SessionId};
 use crate::runtime::Result;
@@ -27,7 +27,7 @@ pub(crate) enum Activity {
     Idle,
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     pub(super) async fn backlog(&self) -> Result<Backlog> {
         let read = |tx: &Tx, session: &SessionId| {
             let open: Vec<DeliveryId> = tx.values(

@@ -1,7 +1,7 @@
 //! The separate lane: commands, edits and decision outcomes, whose id and effect commit together.
 
 use super::admissions::{self, Ending, Progress};
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use crate::agent::Outcome;
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{AdmissionKey, DecisionId, DeliveryId, SessionId};
@@ -48,7 +48,7 @@ pub(super) fn discard_unknown(tx: &Tx, session: &SessionId) -> TxResult<bool> {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// A user's `/continue`. A repeat must not discard a turn that became unknown later.
     pub(super) async fn continue_queue(&self, id: DeliveryId) -> Result<()> {
         self.speak(Op::ApplyCommand, move |outbox| {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt_files::id_of;
 use super::{Owner, outbox, retirement};
 use crate::env::Op;
@@ -44,7 +44,7 @@ impl Owner {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// Succeeds once nobody is owed anything.
     async fn wind_up(&mut self) -> Result<()> {
         self.tend(true).await?;

@@ -1,7 +1,7 @@
 //! The owner's side of a live rebind: gate, commit, apply, release.
 
 use super::control::{has_applied, mark_applied};
-use super::desk::{Desk, MailboxRow};
+use super::locked::{LockedMailbox, MailboxRow};
 use super::{Owner, admissions, outbox};
 use crate::bus::{Job, rebind};
 use crate::env::{Op, Recovery, Tx, Window};
@@ -23,20 +23,20 @@ impl Owner {
         let Some(intent) = env.authority.query(move |tx| rebind::find(tx, &id)).await? else {
             return Ok(());
         };
-        let mut desk = self.lock_open().await?;
-        let open = intent.state == RebindState::Open && !desk.row.closed;
+        let mut locked = self.lock_open().await?;
+        let open = intent.state == RebindState::Open && !locked.row.closed;
         if open && intent.awaits_trigger {
-            desk.lift_early_gate(operation).await?;
+            locked.lift_early_gate(operation).await?;
             return Refusal::SessionBusy.err("the rebind's first message is on its way");
         }
-        desk.close_gate(operation).await?;
-        if desk.row.gate.is_some() {
-            if self.invoking.get() || open && desk.has_earlier_work().await? {
+        locked.close_gate(operation).await?;
+        if locked.row.gate.is_some() {
+            if self.invoking.get() || open && locked.has_earlier_work().await? {
                 return Refusal::SessionBusy.err("earlier work delays the rebind");
             }
-            desk.switch(operation, open).await?;
+            locked.switch(operation, open).await?;
         }
-        drop(desk);
+        drop(locked);
         let id = operation.clone();
         env.authority
             .commit(Op::FinishRebind, move |tx| rebind::finish(tx, &id))
@@ -48,7 +48,7 @@ impl Owner {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// Holds back whatever is admitted from now on. Does nothing for a rebind that has ended here.
     pub(super) async fn close_gate(&mut self, operation: &RebindId) -> Result<()> {
         if self.row.gate.as_ref() == Some(operation) {

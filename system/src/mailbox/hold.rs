@@ -1,7 +1,7 @@
 //! The hold: custody of API deliveries while a session is sealed.
 
 use super::admit::Source;
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt::Receipt;
 use super::{Mail, admissions};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
@@ -31,7 +31,7 @@ pub(super) fn append(tx: &Tx, session: &SessionId, mail: &Mail) -> TxResult<()> 
     Ok(())
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     pub(super) fn held_answer(&self, mail: Mail) -> Answer {
         Receipt::pin(self.session(), mail)
             .with_state(DeliveryState::Held)
@@ -74,8 +74,8 @@ impl Desk<'_> {
             let owner = self.owner.clone();
             self.env().spawn(async move {
                 owner.env().window(Window::RelocationHeldNotAcked).await;
-                if let Ok(desk) = owner.lock().await {
-                    drop(desk.write_unfenced(Op::Hold, write).await);
+                if let Ok(locked) = owner.lock().await {
+                    drop(locked.write_unfenced(Op::Hold, write).await);
                 }
             });
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::Owner;
-use super::desk::{Desk, Fence, MailboxRow};
+use super::locked::{Fence, LockedMailbox, MailboxRow};
 use crate::env::{Guard, Moment, Op};
 use crate::ids::{BindingNumber, Generation};
 use crate::registry::ownership::Owned;
@@ -63,39 +63,41 @@ impl Owner {
             true => Some(self.node.closed_recovery.lock().await),
             false => None,
         };
-        let mut desk = self.lock().await?;
-        if desk.row.generation < Generation::FIRST && told.generation == Generation::FIRST {
-            desk.set_row(
-                Op::AdoptSession,
-                MailboxRow::new(Generation::FIRST, Fence::Open),
-            )
-            .await?;
+        let mut locked = self.lock().await?;
+        if locked.row.generation < Generation::FIRST && told.generation == Generation::FIRST {
+            locked
+                .set_row(
+                    Op::AdoptSession,
+                    MailboxRow::new(Generation::FIRST, Fence::Open),
+                )
+                .await?;
         }
         // Otherwise the word is stale, or a move has the session.
-        if (desk.row.fence, desk.row.generation) != (Fence::Open, told.generation) {
+        if (locked.row.fence, locked.row.generation) != (Fence::Open, told.generation) {
             return Ok(());
         }
-        desk.learn(told.closed, told.rebind.is_none().then_some(told.binding))
+        locked
+            .learn(told.closed, told.rebind.is_none().then_some(told.binding))
             .await?;
-        let tended = if desk.state.recovered {
+        let tended = if locked.state.recovered {
             if scan {
-                desk.inspect_files().await?;
+                locked.inspect_files().await?;
             }
             if scan && !self.env().guard(Guard::BacklogBeforeNew) {
-                desk.release_hold().await?;
+                locked.release_hold().await?;
             }
-            let tended = desk.tend(false).await;
-            tended.and(Box::pin(desk.retire_settled()).await)
+            let tended = locked.tend(false).await;
+            tended.and(Box::pin(locked.retire_settled()).await)
         } else {
-            desk.recover().await
+            locked.recover().await
         };
-        if desk.state.recovered && !told.arriving {
+        if locked.state.recovered && !told.arriving {
             if !self.serving.replace(true) {
                 self.wake_outbox();
             }
             self.wake_runner.notify_one();
             if let Some(operation) = &told.rebind {
-                drop(desk);
+                drop(locked);
                 self.resume_rebind(operation).await?;
             }
         }
@@ -103,7 +105,7 @@ impl Owner {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// Takes in news from the authority. Under a gate, the rebind alone changes the binding.
     pub(super) async fn learn(
         &mut self,

@@ -8,10 +8,10 @@ mod admit;
 mod backlog;
 mod control;
 mod deletion;
-mod desk;
 mod gate;
 mod hold;
 mod keeper;
+mod locked;
 mod mail;
 mod operator;
 mod outbox;
@@ -34,9 +34,9 @@ use std::rc::Rc;
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::backlog::{Activity, Backlog};
-pub(crate) use self::desk::Fence;
+pub(crate) use self::locked::Fence;
 pub(crate) use self::mail::Mail;
-pub(crate) use self::post::{Custody, FollowRoute, Parcel, Post};
+pub(crate) use self::post::{Custody, Envelope, FollowRoute, Post};
 use crate::env::{Env, Moment};
 use crate::ids::SessionId;
 use crate::node::Node;
@@ -52,7 +52,7 @@ pub(crate) const SCHEMA_VERSION: u32 = MIGRATIONS.len() as u32;
 pub(crate) struct Mailbox {
     pub session: SessionId,
     /// The mailbox lock.
-    state: Mutex<desk::State>,
+    state: Mutex<locked::State>,
     /// The latest word from the lease heartbeat.
     told: RefCell<Option<Owned>>,
     pub leased_until: Cell<Moment>,

@@ -3,7 +3,7 @@
 use super::Owner;
 use super::admissions::Progress;
 use super::control::discard_unknown;
-use super::desk::{Fence, MailboxRow};
+use super::locked::{Fence, MailboxRow};
 use super::outbox::{self, EntryState};
 use super::receipt_files::id_of;
 use crate::env::{Op, Tx};
@@ -13,14 +13,14 @@ use crate::runtime::Result;
 
 impl Owner {
     pub async fn operate(&self, command: MailboxCommand) -> Result<()> {
-        let mut desk = self.lock_open().await?;
+        let mut locked = self.lock_open().await?;
         let result = match command {
-            MailboxCommand::Discard => desk
+            MailboxCommand::Discard => locked
                 .write(Op::ApplyCommand, discard_unknown)
                 .await
                 .map(drop),
             MailboxCommand::Resend { entry } => {
-                let binding = desk.row.binding;
+                let binding = locked.row.binding;
                 let resend = move |tx: &Tx, session: &_| match outbox::resend(
                     tx,
                     session,
@@ -32,24 +32,25 @@ impl Owner {
                     }
                     _ => Ok(()),
                 };
-                desk.write(Op::ResendEntry, resend).await
+                locked.write(Op::ResendEntry, resend).await
             }
             MailboxCommand::RebuildReceipt { id } if !id.is_valid() => Refusal::InvalidParams
                 .err("that is no delivery id; move a misnamed file away by hand"),
-            MailboxCommand::RebuildReceipt { id } => desk.rebuild(&id).await,
-            MailboxCommand::Import { tickets } => desk.import(tickets).await,
+            MailboxCommand::RebuildReceipt { id } => locked.rebuild(&id).await,
+            MailboxCommand::Import { tickets } => locked.import(tickets).await,
             MailboxCommand::LegacyConsumer { running } => {
-                desk.set_row(
-                    Op::ChangeMailbox,
-                    MailboxRow {
-                        legacy: running,
-                        ..desk.row.clone()
-                    },
-                )
-                .await
+                locked
+                    .set_row(
+                        Op::ChangeMailbox,
+                        MailboxRow {
+                            legacy: running,
+                            ..locked.row.clone()
+                        },
+                    )
+                    .await
             }
             MailboxCommand::Delete => {
-                drop(desk);
+                drop(locked);
                 Box::pin(self.delete()).await
             }
         };
@@ -59,8 +60,8 @@ impl Owner {
 
     /// What only the owner knows, for status.
     pub async fn issues(&self) -> Result<Vec<Issue>> {
-        let desk = self.lock().await?;
-        if desk.row.fence != Fence::Open {
+        let locked = self.lock().await?;
+        if locked.row.fence != Fence::Open {
             return Ok(Vec::new());
         }
         let read = |tx: &Tx, session: &SessionId| {
@@ -80,7 +81,7 @@ impl Owner {
         };
         let mut issues = self.read(read).await?;
         issues.extend(self.resending.borrow().clone());
-        issues.extend(desk.state.damaged.iter().map(|(name, problem)| Issue {
+        issues.extend(locked.state.damaged.iter().map(|(name, problem)| Issue {
             kind: IssueKind::DamagedReceipt,
             session: Some(self.session.clone()),
             subject: id_of(name).map_or(name.clone(), |id| id.to_string()),

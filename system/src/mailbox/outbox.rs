@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Owner;
 use super::owed::Outbox;
-use crate::bus::ledger::{CallOutcome, NOTICE_REFUSALS, Output, RESEND_DELAY, Source};
+use crate::bus::call_log::{CallOutcome, NOTICE_REFUSALS, Output, RESEND_DELAY, Source};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{BindingNumber, DeliveryId, RequestId, SessionId};
 use crate::notice::Notice;
@@ -167,12 +167,12 @@ impl Owner {
                 _ => Ok(()),
             }
         };
-        let desk = self.lock_open().await?;
-        desk.speak(Op::RecordEntry, record).await?;
+        let locked = self.lock_open().await?;
+        locked.speak(Op::RecordEntry, record).await?;
         *refusals = 0;
         self.resending.take();
         self.changed.notify_waiters();
-        if desk.row.gate.is_some() {
+        if locked.row.gate.is_some() {
             self.wake_keeper.notify_one();
         }
         Ok(true)
@@ -208,8 +208,8 @@ impl Owner {
         if !self.serving.get() {
             return Ok(None);
         }
-        let desk = self.lock().await?;
-        if desk.check_fence().and(desk.check_serving()).is_err() {
+        let locked = self.lock().await?;
+        if locked.check_fence().and(locked.check_serving()).is_err() {
             return Ok(None);
         }
         let Some(entry) = self.read(head).await? else {
@@ -222,7 +222,7 @@ impl Owner {
                 let sql = "UPDATE outbox SET state = 'sending' WHERE session = ? AND sequence = ?";
                 Ok(tx.run(sql, (session, sequence))?)
             };
-            desk.write(Op::ClaimEntry, claim).await?;
+            locked.write(Op::ClaimEntry, claim).await?;
             env.window(Window::OutboxClaimedNotSent).await;
         } else {
             env.probe.recovered(Recovery::EntryAskedAgain);
@@ -234,7 +234,7 @@ impl Owner {
             request: RequestId::derive(&self.session, key, entry.resend),
             session: self.session.clone(),
             source: Source {
-                generation: desk.row.generation,
+                generation: locked.row.generation,
                 binding: entry.binding,
                 sequence: entry.sequence,
                 about: entry.delivery.sequence(),

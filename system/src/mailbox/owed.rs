@@ -1,7 +1,7 @@
 //! What a finished delivery owes the chat, and putting that in the outbox.
 
 use super::admissions::{self, Admission, Ending};
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::outbox::{self, Kind};
 use super::receipt::Receipt;
 use crate::agent::SILENCE;
@@ -108,7 +108,7 @@ impl Outbox<'_> {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// A write that may add to the outbox.
     pub(super) async fn speak<T: Send + 'static>(
         &self,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::desk::Fence;
+use super::locked::Fence;
 use super::{Backlog, Mail, Owner};
 use crate::agent::Outcome;
 use crate::authority::nodes::NodeRecord;
@@ -18,7 +18,7 @@ use crate::protocol::{Answer, Refusal};
 use crate::runtime::Result;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Parcel {
+pub(crate) struct Envelope {
     /// The process that it is meant for.
     pub run: RunId,
     pub session: SessionId,
@@ -70,11 +70,11 @@ pub(crate) struct FollowRoute {
 }
 
 impl Node {
-    pub async fn receive(self: &Rc<Self>, parcel: Parcel) -> Result<Custody> {
-        if parcel.run != self.record.run {
+    pub async fn receive(self: &Rc<Self>, envelope: Envelope) -> Result<Custody> {
+        if envelope.run != self.record.run {
             return Refusal::StaleRoute.err("that was meant for another process");
         }
-        if let Some(epoch) = parcel.epoch {
+        if let Some(epoch) = envelope.epoch {
             if epoch < self.bus.highest_epoch.get() {
                 return Refusal::StaleEpoch.err(format!("epoch {epoch} is over"));
             }
@@ -87,12 +87,12 @@ impl Node {
             return Refusal::Unavailable.err("the node has yet to learn which sessions it owns");
         }
         let owner = self
-            .owner(&parcel.session)
+            .owner(&envelope.session)
             .inspect_err(|_| self.heartbeat.hurry())?;
         match owner.follow_route() {
-            Some(route) => owner.forward(route, parcel).await,
+            Some(route) => owner.forward(route, envelope).await,
             None => owner
-                .take(parcel.generation, parcel.post)
+                .take(envelope.generation, envelope.post)
                 .await
                 .inspect_err(|refused| {
                     // A write that failed may have happened, and left work that nobody was woken for.
@@ -115,20 +115,20 @@ impl Owner {
             .filter(|route| self.env().now() < route.until)
     }
 
-    async fn forward(&self, route: FollowRoute, parcel: Parcel) -> Result<Custody> {
+    async fn forward(&self, route: FollowRoute, envelope: Envelope) -> Result<Custody> {
         let tuning = self.node.tuning();
-        if parcel.generation >= Some(route.generation.next()) {
+        if envelope.generation >= Some(route.generation.next()) {
             return Refusal::Unavailable.err(format!("{} is on its way back", self.session));
         }
-        if parcel.hops >= tuning.follow_hops {
+        if envelope.hops >= tuning.follow_hops {
             return Refusal::StaleRoute.err("forwarded too often");
         }
         self.env().probe.recovered(Recovery::Forwarded);
-        let onward = Parcel {
+        let onward = Envelope {
             run: route.to.run,
             generation: Some(route.generation),
-            hops: parcel.hops + 1,
-            ..parcel
+            hops: envelope.hops + 1,
+            ..envelope
         };
         let request = PeerRequest::Post(onward);
         self.node
@@ -142,19 +142,19 @@ impl Owner {
     }
 
     async fn take(&self, generation: Option<Generation>, post: Post) -> Result<Custody> {
-        let mut desk = self.lock().await?;
-        if generation > Some(desk.row.generation) {
+        let mut locked = self.lock().await?;
+        if generation > Some(locked.row.generation) {
             return Refusal::Unavailable.err(format!("{} has not arrived yet", self.session));
         }
-        let sealed = desk.row.fence == Fence::Sealed && self.env().guard(Guard::LocalFence);
+        let sealed = locked.row.fence == Fence::Sealed && self.env().guard(Guard::LocalFence);
         if let (Post::Deliver(mail), true) = (&post, sealed) {
-            return desk.hold(mail.clone()).await.map(Custody::Receipt);
+            return locked.hold(mail.clone()).await.map(Custody::Receipt);
         }
-        desk.check_fence()?;
-        if generation.is_some_and(|generation| generation < desk.row.generation) {
+        locked.check_fence()?;
+        if generation.is_some_and(|generation| generation < locked.row.generation) {
             return Refusal::StaleGeneration.err(format!("{} has moved since", self.session));
         }
-        desk.check_serving()?;
+        locked.check_serving()?;
         let answer = match post {
             Post::Update {
                 mail,
@@ -164,21 +164,21 @@ impl Owner {
             } => {
                 match &rebind {
                     Some(operation) => {
-                        desk.close_gate(operation).await?;
+                        locked.close_gate(operation).await?;
                         self.node.heartbeat.hurry();
                     }
-                    None => desk.learn(closed, Some(binding)).await?,
+                    None => locked.learn(closed, Some(binding)).await?,
                 }
-                Some(desk.deliver(mail, rebind).await?)
+                Some(locked.deliver(mail, rebind).await?)
             }
             Post::Edit { id, original, text } => {
-                desk.edit(id, original, text).await.map(|()| None)?
+                locked.edit(id, original, text).await.map(|()| None)?
             }
-            Post::Inquire => return desk.backlog().await.map(Custody::Backlog),
-            Post::Deliver(mail) => Some(desk.deliver(mail, None).await?),
-            Post::Settle(mail) => Some(desk.settle(mail).await?),
-            Post::Continue(id) => desk.continue_queue(id).await.map(|()| None)?,
-            Post::Outcome(id, outcome) => desk.take_outcome(id, outcome).await.map(|()| None)?,
+            Post::Inquire => return locked.backlog().await.map(Custody::Backlog),
+            Post::Deliver(mail) => Some(locked.deliver(mail, None).await?),
+            Post::Settle(mail) => Some(locked.settle(mail).await?),
+            Post::Continue(id) => locked.continue_queue(id).await.map(|()| None)?,
+            Post::Outcome(id, outcome) => locked.take_outcome(id, outcome).await.map(|()| None)?,
         };
         Ok(answer.map(Custody::Receipt).unwrap_or_else(|| {
             self.wake_runner.notify_one();

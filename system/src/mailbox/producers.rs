@@ -3,9 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::desk::Fence;
+use super::locked::Fence;
 use super::mail::DEFAULT_CATEGORY;
-use super::{Custody, Mail, Owner, Parcel, Post, hold};
+use super::{Custody, Envelope, Mail, Owner, Post, hold};
 use crate::agent::{Input, Origin};
 use crate::ids::{DeliveryId, Principal};
 use crate::node::Node;
@@ -83,7 +83,7 @@ async fn submit(
         return Refusal::StaleRoute.err(format!("{session} is on {owner}"));
     }
     let run = node.record.run.clone();
-    let parcel = Parcel {
+    let envelope = Envelope {
         run,
         session,
         generation: None,
@@ -91,7 +91,7 @@ async fn submit(
         hops: 0,
         post: post(mail),
     };
-    match node.receive(parcel).await? {
+    match node.receive(envelope).await? {
         Custody::Receipt(answer) => Ok(answer),
         _ => Refusal::OutcomeUnknown.err("the owner gave no receipt"),
     }
@@ -126,12 +126,12 @@ impl Owner {
     }
 
     async fn current_answer(&self, id: &DeliveryId) -> Result<(Input, Answer)> {
-        let mut desk = self.lock().await?;
-        if desk.row.fence != Fence::Sealed || desk.row.cutover {
-            desk.check_fence()?;
+        let mut locked = self.lock().await?;
+        if locked.row.fence != Fence::Sealed || locked.row.cutover {
+            locked.check_fence()?;
         }
-        desk.check_serving()?;
-        let receipt = desk.receipt(id).await?;
+        locked.check_serving()?;
+        let receipt = locked.receipt(id).await?;
         if let Some(receipt) = receipt
             .as_ref()
             .filter(|it| it.state != DeliveryState::Pinned)
@@ -143,7 +143,7 @@ impl Owner {
             .read(move |tx, session| hold::find(tx, session, &wanted))
             .await?
         {
-            Some(mail) => Ok((mail.input.clone(), desk.held_answer(mail))),
+            Some(mail) => Ok((mail.input.clone(), locked.held_answer(mail))),
             None if receipt.is_some() => {
                 Refusal::OutcomeUnknown.err("it is pinned; deliver it again")
             }

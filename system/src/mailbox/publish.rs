@@ -2,7 +2,7 @@
 
 use super::admissions::{self, Admission, Ending};
 use super::admit::Source;
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt::{Receipt, Retry};
 use super::receipt_files::file_name;
 use super::{Mail, hold, outbox, owed};
@@ -11,7 +11,7 @@ use crate::ids::{AdmissionKey, DeliveryId};
 use crate::protocol::{DeliveryState, Reason, Refusal};
 use crate::runtime::Result;
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     pub(super) async fn publish_id(&mut self, id: &DeliveryId) -> Result<()> {
         match self.receipt(id).await? {
             Some(receipt) => self.publish(receipt).await.map(drop),

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt::{FORMAT_VERSION, Receipt};
 use crate::env::Recovery;
 use crate::ids::{DeliveryId, json};
@@ -38,7 +38,7 @@ fn decode(bytes: &[u8], id: &DeliveryId) -> Result<Receipt, String> {
     Ok(receipt)
 }
 
-impl<'a> Desk<'a> {
+impl<'a> LockedMailbox<'a> {
     fn directory(&self) -> &'a Path {
         Path::new(self.session().as_str())
     }

@@ -1,7 +1,7 @@
 //! Retiring a delivery that needs nothing more. One small row takes the place of its receipt, its
 //! admissions and its outbox entries. The transcript stays.
 
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt::Receipt;
 use super::receipt_files::id_of;
 use super::{Mail, admissions};
@@ -82,7 +82,7 @@ fn retire(tx: &Tx, receipt: &Receipt) -> TxResult<bool> {
     Ok(true)
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// What stands for a retired delivery's receipt. It has no text of the input.
     pub(super) async fn retired(&self, id: &DeliveryId) -> Result<Option<Receipt>> {
         let wanted = id.clone();

@@ -3,7 +3,7 @@
 use futures_util::future::join;
 
 use super::admissions::{self, Admission, Ending, Parked, Progress, Speaker};
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::{Owner, control};
 use crate::agent::{Continuation, Invocation, Outcome, TurnEnd};
 use crate::decisions::{self, Request};
@@ -84,7 +84,7 @@ impl Owner {
         if !self.may_start() && !self.invoking.get() {
             return Ok(Due::Nothing);
         }
-        let desk = self.lock().await?;
+        let locked = self.lock().await?;
         let read = |tx: &Tx, session: &SessionId| {
             let Some(head) = admissions::head(tx, session)? else {
                 return Ok(None);
@@ -92,7 +92,7 @@ impl Owner {
             Ok(Some((head.outcome(tx)?, head)))
         };
         let head = self.read(read).await?;
-        let generation = desk.row.generation;
+        let generation = locked.row.generation;
         if let Some((outcome, turn)) = &head
             && turn.state == Progress::Started
             && self.invoking.get()
@@ -100,11 +100,11 @@ impl Owner {
             return Ok(Due::Invoke(invocation(turn, outcome.clone(), generation)));
         }
         self.set_idle();
-        let allowed = self.may_start() && desk.check_fence().is_ok() && !desk.row.closed;
+        let allowed = self.may_start() && locked.check_fence().is_ok() && !locked.row.closed;
         let Some((outcome, mut turn)) = head.filter(|_| allowed) else {
             return Ok(Due::Nothing);
         };
-        let gated = desk.row.gate.is_some() && turn.sequence > desk.row.gate_after;
+        let gated = locked.row.gate.is_some() && turn.sequence > locked.row.gate_after;
         match (turn.state, &outcome, &turn.parked) {
             (Progress::Queued, ..) if !gated => {}
             (Progress::Parked, Some((_, false)), _) => {}
@@ -116,33 +116,34 @@ impl Owner {
         self.invoking.set(true);
         let due = Due::Invoke(invocation(&turn, outcome.clone(), generation));
         turn.state = Progress::Started;
-        desk.write(Op::StartTurn, move |tx, _| mark_started(tx, &turn, outcome))
+        locked
+            .write(Op::StartTurn, move |tx, _| mark_started(tx, &turn, outcome))
             .await?;
         Ok(due)
     }
 
     async fn republish(&self, delivery: &DeliveryId) {
         match self.lock().await {
-            Ok(mut desk) => desk.publish_or_leave(delivery).await,
+            Ok(mut locked) => locked.publish_or_leave(delivery).await,
             Err(_) => self.wake_keeper.notify_one(),
         }
     }
 
     async fn finish(&self, key: &AdmissionKey, delivery: &DeliveryId, end: TurnEnd) -> Result<()> {
-        let mut desk = self.lock().await?;
+        let mut locked = self.lock().await?;
         let (key, parks) = (key.clone(), matches!(end, TurnEnd::Ask { .. }));
         let write = move |tx: &Tx, session: &SessionId| match admissions::by_key(tx, session, &key)?
         {
             Some(turn) if turn.state == Progress::Started => mark_ended(tx, turn, end),
             _ => Ok(()),
         };
-        desk.write(Op::EndTurn, write).await?;
+        locked.write(Op::EndTurn, write).await?;
         if !parks {
             self.env().window(Window::MailboxFinishedNotPublished).await;
-            desk.publish_or_leave(delivery).await;
+            locked.publish_or_leave(delivery).await;
         }
         // Closing, a rebind or a waiting ticket may have been held up by this turn.
-        if desk.row.closed || desk.row.gate.is_some() || !desk.state.tickets.is_empty() {
+        if locked.row.closed || locked.row.gate.is_some() || !locked.state.tickets.is_empty() {
             self.wake_keeper.notify_one();
         }
         Ok(())
@@ -173,7 +174,7 @@ impl Owner {
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// Leaves a receipt that cannot be written now to the next scan.
     async fn publish_or_leave(&mut self, delivery: &DeliveryId) {
         self.track(delivery);

@@ -1,7 +1,7 @@
 //! Recovery, and the scan that repeats it to finish what a disk error interrupted.
 
 use super::admissions::{self, Progress};
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::receipt::Receipt;
 use super::receipt_files::id_of;
 use super::{hold, outbox};
@@ -13,7 +13,7 @@ use crate::runtime::Result;
 /// How many finished receipts one scan rereads to find damage, so that its cost has a bound.
 const FINAL_RECEIPTS_PER_SCAN: usize = 16;
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     /// Runs once before this process serves the session. No turn runs yet, so one found `started`
     /// belongs to an earlier process.
     pub(crate) async fn recover(&mut self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rusqlite::types::Value;
 use serde::{Deserialize, Serialize};
 
-use super::desk::{Desk, Fence, MailboxRow};
+use super::locked::{Fence, LockedMailbox, MailboxRow};
 use super::receipt_files::{disk_error, file_name};
 use super::{Mail, Owner, hold};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
@@ -110,27 +110,27 @@ impl Owner {
     /// Closes the local fence, and returns what it froze.
     pub async fn seal(&self, id: &MoveId) -> Result<Snapshot> {
         let env = self.env();
-        let mut desk = self.lock_open().await?;
-        desk.remove_leftovers().await?;
+        let mut locked = self.lock_open().await?;
+        locked.remove_leftovers().await?;
         let sealed = MailboxRow {
             fence: Fence::Sealed,
             moving: Some(id.clone()),
-            ..desk.row.clone()
+            ..locked.row.clone()
         };
-        desk.set_row(Op::Seal, sealed).await?;
+        locked.set_row(Op::Seal, sealed).await?;
         let mut files = BTreeMap::new();
-        for name in desk.file_names().await? {
+        for name in locked.file_names().await? {
             let bytes = env
                 .files
-                .read(&desk.path(&name))
+                .read(&locked.path(&name))
                 .await
                 .map_err(disk_error)?;
             files.insert(name, File(bytes));
         }
         let tables = self.read(dump).await?;
         let mut snapshot = Snapshot {
-            binding: desk.row.binding,
-            legacy: desk.row.legacy,
+            binding: locked.row.binding,
+            legacy: locked.row.legacy,
             tables,
             files,
         };
@@ -145,18 +145,19 @@ impl Owner {
 
     /// Closes the hold, and returns it.
     pub async fn cut_over(&self, id: &MoveId) -> Result<Vec<Mail>> {
-        let mut desk = self.lock().await?;
-        if !desk.row.is_sealed_by(id) {
+        let mut locked = self.lock().await?;
+        if !locked.row.is_sealed_by(id) {
             return Refusal::StaleGeneration.err("the session is no longer sealed for this move");
         }
-        desk.set_row(
-            Op::Cutover,
-            MailboxRow {
-                cutover: true,
-                ..desk.row.clone()
-            },
-        )
-        .await?;
+        locked
+            .set_row(
+                Op::Cutover,
+                MailboxRow {
+                    cutover: true,
+                    ..locked.row.clone()
+                },
+            )
+            .await?;
         // Waiters must now ask wherever the session ends up.
         self.changed.notify_waiters();
         self.read(hold::all).await
@@ -164,8 +165,8 @@ impl Owner {
 
     /// Reopens the fence that `id` closed. The keeper then admits the hold.
     pub async fn unseal(&self, id: &MoveId) -> Result<()> {
-        let mut desk = self.lock().await?;
-        if desk.row.is_sealed_by(id) {
+        let mut locked = self.lock().await?;
+        if locked.row.is_sealed_by(id) {
             self.env()
                 .window(Window::RelocationAbortedNotUnsealed)
                 .await;
@@ -173,9 +174,9 @@ impl Owner {
                 fence: Fence::Open,
                 moving: None,
                 cutover: false,
-                ..desk.row.clone()
+                ..locked.row.clone()
             };
-            desk.set_row(Op::Unseal, open).await?;
+            locked.set_row(Op::Unseal, open).await?;
         }
         self.wake_all();
         Ok(())
@@ -183,26 +184,27 @@ impl Owner {
 
     /// Deletes the copy that was sealed at `generation`, and leaves the fence raised past it.
     pub async fn purge(&self, generation: Generation) -> Result<()> {
-        let mut desk = self.lock().await?;
-        let ours = (desk.row.fence, desk.row.generation) == (Fence::Sealed, generation);
+        let mut locked = self.lock().await?;
+        let ours = (locked.row.fence, locked.row.generation) == (Fence::Sealed, generation);
         if !ours && self.env().guard(Guard::PurgeOwnGeneration) {
             return Ok(());
         }
         self.env()
             .window(Window::RelocationActivatedNotPurged)
             .await;
-        desk.forget();
+        locked.forget();
         // Files first: the sealed row is what says that this is unfinished.
-        desk.remove_all_files().await?;
-        desk.change_row(Op::Purge, move |tx, session, row| {
-            *row = MailboxRow::new(generation.next(), Fence::Gone);
-            delete_rows(tx, session)
-        })
-        .await
+        locked.remove_all_files().await?;
+        locked
+            .change_row(Op::Purge, move |tx, session, row| {
+                *row = MailboxRow::new(generation.next(), Fence::Gone);
+                delete_rows(tx, session)
+            })
+            .await
     }
 }
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     pub fn has_installed(&self, generation: Generation) -> bool {
         let row = &self.row;
         row.generation > generation

@@ -1,14 +1,14 @@
 //! Tickets: a legacy system's messages, admitted in sequence before anything new.
 
 use super::admit::Source;
-use super::desk::Desk;
+use super::locked::LockedMailbox;
 use super::mail::{DEFAULT_CATEGORY, Mail};
 use super::receipt::{Receipt, Ticket};
 use crate::agent::{Input, Origin};
 use crate::protocol::{DeliveryState, LegacyMessage, Reason, Refusal};
 use crate::runtime::Result;
 
-impl Desk<'_> {
+impl LockedMailbox<'_> {
     pub(super) async fn import(&mut self, mut messages: Vec<LegacyMessage>) -> Result<()> {
         // Written in order, so that an interrupted import leaves no gap.
         messages.sort_by(|a, b| (a.sequence, &a.id).cmp(&(b.sequence, &b.id)));

@@ -11,7 +11,7 @@ use super::Node;
 use crate::bus::{Credentials, LeaderRequest, Registration};
 use crate::env::{Moment, Op};
 use crate::ids::Address;
-use crate::mailbox::Parcel;
+use crate::mailbox::Envelope;
 use crate::protocol::frame::Wire;
 use crate::protocol::{Caller, Refusal};
 use crate::relocation::Transfer;
@@ -26,7 +26,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(30);
 pub(crate) enum PeerRequest {
     Register(Registration),
     Leader(Credentials, LeaderRequest),
-    Post(Parcel),
+    Post(Envelope),
     Transfer(Transfer),
     Report,
 }

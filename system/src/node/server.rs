@@ -96,7 +96,7 @@ async fn dispatch(node: &Rc<Node>, envelope: Envelope) -> Result<Reply> {
                 .map(reply)
         }
         PeerRequest::Report => Box::pin(status::report(node)).await.map(reply),
-        PeerRequest::Post(parcel) => Box::pin(node.receive(parcel)).await.map(reply),
+        PeerRequest::Post(envelope) => Box::pin(node.receive(envelope)).await.map(reply),
         PeerRequest::Transfer(transfer) => Box::pin(relocation::receive(node, transfer))
             .await
             .map(reply),

@@ -1,9 +1,9 @@
-//! The leader creating a session's topic: claim, ask the ledger, record.
+//! The leader creating a session's topic: claim, ask the call log, record.
 
 use super::claims::{self, Claim, ClaimState, Found};
 use super::record::Lifecycle;
 use super::{Entry, quarantine, title};
-use crate::bus::ledger::{Basis, Call, CallOutcome, Content};
+use crate::bus::call_log::{Basis, Call, CallOutcome, Content};
 use crate::bus::{Job, Leader, Next};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{Nonce, RequestId, SessionId, TopicId};
@@ -75,7 +75,7 @@ pub(super) async fn resume(leader: &Leader, claim: Claim) -> Result<Next> {
             name: claim.title.clone(),
         },
     };
-    let (state, problem) = match leader.ask_ledger(call).await {
+    let (state, problem) = match leader.ask_call_log(call).await {
         Ok(CallOutcome::Succeeded(topic)) => return record(leader, claim, TopicId(topic)).await,
         Ok(CallOutcome::RetryWait(wait)) if !wait.is_zero() => return Ok(Next::After(wait)),
         Ok(CallOutcome::Refused(error)) => {

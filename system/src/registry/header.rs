@@ -3,7 +3,7 @@
 use super::Entry;
 use super::record::{Header, Record};
 use super::upkeep::{revise, setback};
-use crate::bus::ledger::{Basis, Call, CallOutcome, Content};
+use crate::bus::call_log::{Basis, Call, CallOutcome, Content};
 use crate::bus::{Leader, Next};
 use crate::env::{Guard, Op, Recovery, Window};
 use crate::ids::{MessageId, RequestId};
@@ -29,7 +29,7 @@ pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Res
         basis: Basis::Header(record.id.clone()),
         content: Content::plain(text),
     };
-    let problem = match leader.ask_ledger(call).await? {
+    let problem = match leader.ask_call_log(call).await? {
         CallOutcome::Succeeded(message) => {
             env.window(Window::RegistryHeaderNotRecorded).await;
             let sent = move |record: &mut Record| {

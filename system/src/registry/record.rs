@@ -1,7 +1,7 @@
 //! Topic records.
 
 use super::ownership::Session;
-use crate::bus::ledger::Place;
+use crate::bus::call_log::Place;
 use crate::env::Tx;
 use crate::ids::{
     BindingNumber, ChatId, Generation, MessageId, Nonce, RecordId, SessionId, TopicId,

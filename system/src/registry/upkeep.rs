@@ -2,7 +2,7 @@
 
 use super::record::{Header, Record};
 use super::{Entry, claims, creation, header, title};
-use crate::bus::ledger::Place;
+use crate::bus::call_log::Place;
 use crate::bus::{Leader, Next};
 use crate::env::{Guard, Guards, Op, Recovery, Tx};
 use crate::ids::SessionId;

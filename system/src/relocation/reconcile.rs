@@ -96,8 +96,8 @@ async fn leave_follow_route(owner: &Owner, record: &Move) -> Result<()> {
         .query(move |tx| nodes::find(tx, &target))
         .await?;
     // Under the lock, since the session may be coming back already.
-    let desk = owner.lock().await?;
-    if desk.row.is_sealed_by(&record.id) {
+    let locked = owner.lock().await?;
+    if locked.row.is_sealed_by(&record.id) {
         let until = env.now() + owner.node.tuning().follow_duration;
         owner.follow.replace(Some(FollowRoute {
             to,

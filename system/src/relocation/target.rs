@@ -112,8 +112,8 @@ async fn commit(node: &Rc<Node>, id: &MoveId) -> Result<Phase> {
 pub(super) async fn arrive(node: &Rc<Node>, record: &Move) -> Result<()> {
     let (env, generation) = (&node.env, record.generation.next());
     let owner = node.owner_of(&record.session);
-    let mut desk = owner.lock().await?;
-    if !desk.has_installed(generation) {
+    let mut locked = owner.lock().await?;
+    if !locked.has_installed(generation) {
         let id = record.id.clone();
         let read = move |tx: &Tx| {
             let held = staging::is_verified(tx, &id, Part::Hold)?
@@ -124,13 +124,15 @@ pub(super) async fn arrive(node: &Rc<Node>, record: &Move) -> Result<()> {
             ))
         };
         let (snapshot, held) = env.local.query(read).await?;
-        desk.install(&record.id, generation, snapshot, held).await?;
+        locked
+            .install(&record.id, generation, snapshot, held)
+            .await?;
         env.window(Window::RelocationInstalledNotActivated).await;
     }
-    if (desk.row.fence, desk.row.generation) == (Fence::Open, generation) {
-        desk.recover().await?;
+    if (locked.row.fence, locked.row.generation) == (Fence::Open, generation) {
+        locked.recover().await?;
     }
-    drop(desk);
+    drop(locked);
     let id = record.id.clone();
     env.authority
         .commit(Op::ActivateMove, move |tx| moves::activate(tx, &id))

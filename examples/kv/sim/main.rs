@@ -1,0 +1,5 @@
+mod system;
+
+fn main() -> std::process::ExitCode {
+    pinfall_core::main::<system::Kv>()
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    pinfall_core::main::<redb_growth::fixed::Store>()
+}

@@ -1,0 +1,5 @@
+mod system;
+
+fn main() -> std::process::ExitCode {
+    pinfall_core::test_main::<system::Shop>("cargo run --example sim --")
+}

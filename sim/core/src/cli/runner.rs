@@ -1,0 +1,43 @@
+//! Builds the runner that a command's flags describe.
+
+use super::{Error, Program, args, interrupt, output::program};
+use crate::{engine::EngineKind, explore::Runner, world::Options};
+
+/// A runner whose runs replay, and whose work Ctrl-C ends early, with a report.
+pub(super) fn interruptible<S: Program>(
+    world: args::World<S>,
+    effort: args::Effort,
+) -> Result<Runner<S>, Error> {
+    let runner = replaying(world, effort)?;
+    Ok(Runner {
+        interrupted: interrupt::watch().map_err(Error::doing("listen for Ctrl-C"))?,
+        ..runner
+    })
+}
+
+/// A runner whose runs replay.
+pub(super) fn replaying<S: Program>(
+    world: args::World<S>,
+    effort: args::Effort,
+) -> Result<Runner<S>, Error> {
+    match world.engine {
+        EngineKind::Real => Err(Error::Usage(
+            "real runs do not replay, so only `run` and `replay` make them".into(),
+        )),
+        _ => Ok(runner(world, effort)),
+    }
+}
+
+pub(super) fn runner<S: Program>(world: args::World<S>, effort: args::Effort) -> Runner<S> {
+    Runner {
+        options: Options {
+            engine: world.engine,
+            without: world.without,
+            ..Options::default()
+        },
+        jobs: effort.jobs.map_or(0, |jobs| jobs.get().into()),
+        budget: effort.budget,
+        program: program(),
+        ..Runner::default()
+    }
+}

@@ -1,0 +1,186 @@
+//! A machine's files and folders, and what a power loss leaves of them.
+//!
+//! Data is durable once its file has been synced, and a name once its folder has. Paths have `/`
+//! between their parts, and the root is the empty path.
+
+mod file;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::ops::Bound;
+
+use rand::{Rng, RngExt};
+
+pub use self::file::File;
+
+#[derive(Default)]
+pub struct Disk {
+    names: BTreeMap<String, Entry>,
+    durable_names: BTreeMap<String, Entry>,
+    /// Oldest first.
+    unsynced: Vec<Renaming>,
+}
+
+#[derive(Clone)]
+enum Entry {
+    Folder,
+    File(File),
+}
+
+/// Names that change as one: a creation, a removal, or both ends of a rename.
+struct Renaming(Vec<(String, Option<Entry>)>);
+
+impl Renaming {
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(path, _)| path.as_str())
+    }
+
+    /// Whether it changes `path`, or a folder above it.
+    fn underlies(&self, path: &str) -> bool {
+        let mut rests = self.paths().filter_map(|own| path.strip_prefix(own));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// Whether it can be on the disk only if `earlier` is.
+    fn needs(&self, earlier: &Self) -> bool {
+        self.paths().any(|path| earlier.underlies(path))
+    }
+
+    fn apply(&self, names: &mut BTreeMap<String, Entry>) {
+        for (path, entry) in &self.0 {
+            match entry {
+                Some(entry) => names.insert(path.clone(), entry.clone()),
+                None => names.remove(path),
+            };
+        }
+    }
+}
+
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+impl Disk {
+    pub fn open(&self, path: &str) -> io::Result<File> {
+        match self.names.get(path).ok_or(ErrorKind::NotFound)? {
+            Entry::File(file) => Ok(file.clone()),
+            Entry::Folder => Err(ErrorKind::IsADirectory.into()),
+        }
+    }
+
+    /// Opens a file, which is made empty if it is missing.
+    pub fn create(&mut self, path: &str) -> io::Result<File> {
+        self.add(path, Entry::File(File::default()))?;
+        self.open(path)
+    }
+
+    /// Succeeds if the folder is there already.
+    pub fn create_dir(&mut self, folder: &str) -> io::Result<()> {
+        if !folder.is_empty() {
+            self.add(folder, Entry::Folder)?;
+        }
+        self.require_folder(folder)
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        self.require_folder(folder)?;
+        let from = self
+            .names
+            .range::<str, _>((Bound::Included(folder), Bound::Unbounded));
+        let near = from
+            .map(|(path, _)| path)
+            .take_while(|path| path.starts_with(folder));
+        let inside = near.filter(|path| folder_of(path) == folder);
+        Ok(inside
+            .map(|path| path[folder.len()..].trim_start_matches('/').to_owned())
+            .collect())
+    }
+
+    /// Every file, by its path.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &File)> {
+        self.names.iter().filter_map(|(path, entry)| match entry {
+            Entry::File(file) => Some((path.as_str(), file)),
+            Entry::Folder => None,
+        })
+    }
+
+    /// Moves a file, over any other at `to`. A power loss keeps all of that or none.
+    pub fn rename(&mut self, from: &str, to: &str) -> io::Result<()> {
+        let file = Entry::File(self.open(from)?);
+        self.require_folder(folder_of(to))?;
+        if let Some(Entry::Folder) = self.names.get(to) {
+            return Err(ErrorKind::IsADirectory.into());
+        }
+        self.change(vec![(from.into(), None), (to.into(), Some(file))]);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, path: &str) -> io::Result<()> {
+        self.open(path)?;
+        self.change(vec![(path.into(), None)]);
+        Ok(())
+    }
+
+    /// Also makes the folder's own name durable, as ext4 does and POSIX does not promise.
+    pub fn sync_dir(&mut self, folder: &str) -> io::Result<()> {
+        self.require_folder(folder)?;
+        let mut synced: Vec<Renaming> = Vec::new();
+        for change in std::mem::take(&mut self.unsynced).into_iter().rev() {
+            let here =
+                change.underlies(folder) || change.paths().any(|path| folder_of(path) == folder);
+            match here || synced.iter().any(|later| later.needs(&change)) {
+                true => synced.push(change),
+                false => self.unsynced.push(change),
+            }
+        }
+        self.unsynced.reverse();
+        for change in synced.iter().rev() {
+            change.apply(&mut self.durable_names);
+        }
+        Ok(())
+    }
+
+    /// Whether what is at `path`, or its absence, would survive a power loss.
+    pub fn is_durable(&self, path: &str) -> bool {
+        let named = !self.unsynced.iter().any(|change| change.underlies(path));
+        named && self.open(path).ok().is_none_or(|file| file.is_synced())
+    }
+
+    /// What was synced survives. Each other change is lost or kept, and data may be torn.
+    pub fn lose_power(&mut self, luck: &mut impl Rng) {
+        let mut lost: Vec<Renaming> = Vec::new();
+        for change in self.unsynced.drain(..) {
+            match luck.random() || lost.iter().any(|earlier| change.needs(earlier)) {
+                true => lost.push(change),
+                false => change.apply(&mut self.durable_names),
+            }
+        }
+        self.names = self.durable_names.clone();
+        self.files().for_each(|(_, file)| file.lose_power(luck));
+    }
+
+    fn add(&mut self, path: &str, entry: Entry) -> io::Result<()> {
+        self.require_folder(folder_of(path))?;
+        if !self.names.contains_key(path) {
+            self.change(vec![(path.into(), Some(entry))]);
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, names: Vec<(String, Option<Entry>)>) {
+        let change = Renaming(names);
+        change.apply(&mut self.names);
+        self.unsynced.push(change);
+    }
+
+    fn require_folder(&self, folder: &str) -> io::Result<()> {
+        match self.names.get(folder) {
+            Some(Entry::File(_)) => Err(ErrorKind::NotADirectory.into()),
+            None if !folder.is_empty() => Err(ErrorKind::NotFound.into()),
+            _ => Ok(()),
+        }
+    }
+}

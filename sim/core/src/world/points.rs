@@ -1,0 +1,87 @@
+//! Records where a process stands, and lets steps act on it there.
+
+use super::{Hosted, Process, World, process::NextWrite};
+use crate::ledger::{General, Point, Store, StoreFailure};
+
+impl<S: Hosted> World<S> {
+    /// Fires the steps that wait for this visit. They may pause or kill the process.
+    pub fn stand_at(&self, process: &Process, point: Point) {
+        let boot = process.boot;
+        self.record(match point {
+            Point::Window(name) => General::Window { boot, name },
+            Point::Before(name) => General::Operation {
+                boot,
+                name,
+                after: false,
+            },
+            Point::After(name) => General::Operation {
+                boot,
+                name,
+                after: true,
+            },
+        });
+        self.visit(boot.node, point);
+        self.coverage.borrow_mut().count(point, process.is_dead());
+    }
+
+    /// Stands before a write, and says how a step has made it fail, if one has.
+    pub fn stand_before_write(
+        &self,
+        process: &Process,
+        operation: &'static str,
+    ) -> Option<StoreFailure> {
+        process.next_write.set(NextWrite::Proceeds);
+        self.stand_at(process, Point::Before(operation));
+        match process.next_write.take() {
+            NextWrite::Fails(failure) => Some(failure),
+            NextWrite::NotAtOne | NextWrite::Proceeds => None,
+        }
+    }
+
+    /// Makes a change to the node's files, as far as its disk's faults and a `scripted` one allow.
+    pub fn change_files<T>(
+        &self,
+        process: &Process,
+        scripted: Option<StoreFailure>,
+        syncs: bool,
+        change: impl FnOnce() -> std::io::Result<T>,
+    ) -> std::io::Result<T> {
+        let store = Store::Local(process.boot.node);
+        let by_disk = self.faults.write_failure(store);
+        let failure = match scripted.or(by_disk.filter(|it| *it != StoreFailure::Unsynced || syncs))
+        {
+            None => return change(),
+            Some(failure @ StoreFailure::Failed) => failure,
+            Some(failure @ StoreFailure::Unsynced) if syncs => failure,
+            Some(failure) => change().map(|_| failure)?,
+        };
+        self.record_failure(process, store, failure);
+        Err(self.faults.write_error(store))
+    }
+
+    pub fn record_failure(&self, process: &Process, store: Store, failure: StoreFailure) {
+        if !process.is_dead() {
+            self.record(General::StoreFailed {
+                boot: process.boot,
+                store,
+                failure,
+            });
+        }
+    }
+
+    /// Notes that the process has taken a recovery branch.
+    pub fn recovered(&self, process: &Process, name: &'static str) {
+        if !process.is_dead() {
+            self.record(General::Recovery {
+                boot: process.boot,
+                name,
+            });
+            *self
+                .coverage
+                .borrow_mut()
+                .recoveries
+                .entry(name)
+                .or_default() += 1;
+        }
+    }
+}

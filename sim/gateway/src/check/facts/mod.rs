@@ -1,0 +1,192 @@
+//! The state of the world, rebuilt from the ledger. It records, and never judges.
+
+mod chat;
+mod clients;
+mod files;
+mod instructions;
+mod machines;
+mod queries;
+mod sends;
+mod stores;
+
+use pinfall_gateway::config::Tuning;
+
+pub(super) use self::{
+    chat::*, clients::*, files::*, instructions::*, machines::*, sends::*, stores::*,
+};
+use super::Setup;
+use super::prelude::*;
+use crate::ledger::{Commit, Entry};
+use crate::scenario::Plan;
+
+pub(super) struct Facts {
+    pub setup: Setup,
+    pub tuning: Tuning,
+    /// Longer than a healthy exchange with Telegram plus the commit that follows it.
+    pub slack: Duration,
+    pub now: Duration,
+    /// The latest event.
+    pub index: Index,
+    names: Vec<NodeId>,
+
+    /// The wall clock at the run's start, going by the latest commit.
+    started_wall_ms: i64,
+
+    pub machines: Machines,
+    pub authority: Tables,
+    local: Vec<Tables>,
+    files: Vec<Files>,
+    pub chat: Chat,
+    pub sends: Sends,
+    pub clients: Clients,
+    /// Every acquisition of the leader lease, oldest first.
+    pub tenures: Vec<Tenure>,
+    /// Topic records that the harness damaged, or made another record collide with.
+    pub damaged_records: BTreeMap<RecordId, Index>,
+}
+
+/// One boot's time as leader.
+#[derive(Clone, Copy)]
+pub(super) struct Tenure {
+    pub boot: Boot,
+    pub epoch: i64,
+    pub began: Moment,
+    /// When it was released or superseded.
+    pub ended: Option<Moment>,
+}
+
+/// An event, in the form that checkers want it.
+pub(super) enum Happened {
+    Commit(Box<Tx>),
+    File(Box<FileDelta>),
+    Other,
+    /// The harness's own doing, or only the gateway's word.
+    Nothing,
+}
+
+impl Facts {
+    pub fn new(setup: Setup, plan: &Plan) -> Self {
+        let nodes = &plan.setup.cluster.nodes;
+        Self {
+            setup,
+            started_wall_ms: 0,
+            tuning: plan.setup.tuning(),
+            slack: Duration::from_millis(500) + 6 * plan.network.latency.max,
+            now: Duration::ZERO,
+            index: 0,
+            names: nodes.iter().map(|name| name.to_string().into()).collect(),
+            machines: Machines::default(),
+            authority: Tables::default(),
+            local: nodes.iter().map(|_| Tables::default()).collect(),
+            files: nodes.iter().map(|_| Files::default()).collect(),
+            chat: Chat::default(),
+            sends: Sends::default(),
+            clients: Clients::default(),
+            tenures: Vec::new(),
+            damaged_records: BTreeMap::new(),
+        }
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment {
+            at: self.index,
+            time: self.now,
+        }
+    }
+
+    pub fn learn(&mut self, index: Index, entry: &Entry) -> Happened {
+        (self.index, self.now) = (index, entry.at);
+        let now = self.moment();
+        match &entry.event {
+            Event::Commit(commit) => return self.commit(commit),
+            Event::File {
+                node, path, change, ..
+            } => {
+                let files = &mut self.files[usize::from(node.0)];
+                let Some(file) = files.apply(*node, path, change, now) else {
+                    return Happened::Nothing;
+                };
+                self.clients.file(&file, index);
+                return Happened::File(Box::new(file));
+            }
+            Event::Window { .. }
+            | Event::Recovery { .. }
+            | Event::Operation { after: true, .. } => {
+                return Happened::Nothing;
+            }
+            Event::CallWritten { at } => self.chat.next_written = Some(*at),
+            Event::Telegram(event) => {
+                self.chat.learn(event, now);
+                self.sends.telegram(event, &self.chat, now);
+            }
+            event => {
+                self.machines.learn(event, now);
+                self.clients.learn(event, &self.machines, now);
+            }
+        }
+        Happened::Other
+    }
+
+    fn commit(&mut self, commit: &Commit) -> Happened {
+        let now = self.moment();
+        let tables = match commit.store {
+            Store::Shared => &mut self.authority,
+            Store::Local(node) => &mut self.local[usize::from(node.0)],
+        };
+        // The questions of a deleted session are judged as they were asked.
+        let is_erasure = commit.changes.iter().any(|change| {
+            matches!(&change.row, Row::Identity(new) if tables.identity.values().any(|old| old.deletions < new.deletions))
+        });
+        let is_erased = |row: &Row| {
+            is_erasure && matches!(row, Row::Decision(_) | Row::Resolution(_) | Row::Note(_))
+        };
+        let changed = tables.apply(commit.changes.iter().filter(|it| !is_erased(&it.row)), now);
+        let Some(by) = commit.by else {
+            for damaged in changed.topics.iter().filter_map(|topic| topic.new.as_ref()) {
+                for record in self.authority.topics.values() {
+                    if record.place() == damaged.place() {
+                        self.damaged_records.insert(record.record.clone(), now.at);
+                    }
+                }
+            }
+            return Happened::Nothing;
+        };
+        self.started_wall_ms = commit.wall_ms - now.time.as_millis() as i64;
+        let tx = Box::new(Tx {
+            by,
+            wall_ms: commit.wall_ms,
+            leader: self.leader().copied(),
+            rows: commit.changes.iter().map(|c| c.row.clone()).collect(),
+            changed,
+        });
+        self.follow_lease(&tx);
+        self.chat.commit(&tx);
+        self.sends.commit(&tx, &self.authority, now);
+        self.clients.commit(&tx, now.at);
+        Happened::Commit(tx)
+    }
+
+    fn follow_lease(&mut self, tx: &Tx) {
+        let now = self.moment();
+        for (old, new) in written(&tx.lease) {
+            let acquired = old.is_none_or(|old| is_acquisition(old, new));
+            if let Some(last) = self.tenures.last_mut().filter(|_| acquired || new.released) {
+                last.ended.get_or_insert(now);
+            }
+            if acquired {
+                self.tenures.push(Tenure {
+                    boot: tx.by,
+                    epoch: new.epoch,
+                    began: now,
+                    ended: None,
+                });
+            }
+        }
+    }
+}
+
+/// Whether a write of the lease begins a tenure, rather than renewing or releasing one.
+pub(super) fn is_acquisition(old: &Lease, new: &Lease) -> bool {
+    (&old.run, old.epoch, &old.secret) != (&new.run, new.epoch, &new.secret)
+        || old.released && !new.released
+}

@@ -1,0 +1,240 @@
+//! The people's judge, on ledgers that hold nothing but what the outside saw.
+
+use pinfall_gateway::agent::{Failure, TurnEnd};
+
+use super::*;
+use crate::ledger::{Fault, FaultId};
+use crate::telegram::{ApiFault, Deletion, Event as Said, Posted, STRANGER, USER, UserId};
+use pinfall_core::judge::Fared;
+
+const CLOSED: &str = "Did not run: alpha.1 is closed.\nWrite elsewhere.";
+const FAILED: &str = "Failed: no quota.\nSend it again.";
+
+fn write(s: &mut Stage, from: UserId, content: Content) {
+    s.update(from, content);
+    s.hand_over(s.updates.len());
+}
+
+/// The session has its topic, and Telegram has handed over "deploy".
+fn asked() -> Stage {
+    let mut s = before("say");
+    s.only_people = true;
+    write(&mut s, USER, words("deploy", None));
+    s
+}
+
+fn ended(end: TurnEnd) -> Stage {
+    let mut s = asked();
+    s.invoke(B, 1, &deploy(), None);
+    s.agent_returns(end);
+    s
+}
+
+fn replied() -> Stage {
+    ended(TurnEnd::Reply {
+        text: "It shipped.\n".into(),
+    })
+}
+
+fn showing(mut s: Stage, parts: &[&str]) -> Stage {
+    for (id, part) in (110..).zip(parts) {
+        s.transmit(message(id, part));
+    }
+    s
+}
+
+fn told(mut s: Stage, notice: &str) -> Stage {
+    s.transmit(Posted {
+        reply_to: Some(MessageId(102)),
+        ..message(120, &format!("[notice] {notice}"))
+    });
+    s
+}
+
+fn edited(mut s: Stage, text: &str) -> Stage {
+    let (message, text) = (MessageId(102), text.into());
+    write(&mut s, USER, Content::Edit { message, text });
+    s
+}
+
+fn closing() -> Stage {
+    let (mut s, session) = (asked(), "alpha".into());
+    s.request(A, Request::Close { session });
+    s
+}
+
+/// Of a run that passes.
+#[track_caller]
+fn fared(s: &Stage) -> Fared {
+    let judgement = s.finish();
+    assert_eq!(judgement.violations, []);
+    judgement.people.unwrap()
+}
+
+#[test]
+fn answered_or_told_takes_the_whole_reply_or_a_final_notice() {
+    assert_stalls(&asked(), AnsweredOrTold, "never ran");
+    let half = showing(replied(), &["It ship"]);
+    assert_stalls(&half, AnsweredOrTold, "does not show whole");
+    assert_eq!(half.finish().people.unwrap().unserved, 1);
+    let waiting = told(asked(), "Waiting: its node is down.\nWait.");
+    assert_stalls(&waiting, AnsweredOrTold, "never ran");
+
+    let whole = fared(&showing(replied(), &["It ship", "ped."]));
+    assert_eq!((whole.messages, whole.answered), (1, 1));
+    let refused = fared(&told(closing(), CLOSED));
+    assert_eq!((refused.messages, refused.told), (1, 1));
+}
+
+#[test]
+fn answered_or_told_excuses_only_the_message_that_a_rival_took() {
+    let taken = |serial| {
+        let (mut s, caller) = (asked(), telegram::Caller::Rival);
+        let (call, offset) = (CallId(0), 502);
+        s.telegram(Said::UpdatesDeleted {
+            updates: vec![Serial(serial)],
+            why: Deletion::Offset {
+                call,
+                caller,
+                offset,
+            },
+        });
+        s
+    };
+    assert_eq!(fared(&taken(1)).excused, [("rival".into(), 1)].into());
+    assert_stalls(&taken(2), AnsweredOrTold, "never ran");
+}
+
+#[test]
+fn answered_or_told_a_changed_text_is_owed_a_word() {
+    let answered = || showing(replied(), &["It shipped."]);
+    fared(&edited(answered(), "deploy"));
+    let changed = edited(answered(), "deploy!");
+    assert_stalls(&changed, AnsweredOrTold, "was not used");
+    fared(&told(changed, "Edit not used: too late.\nSend it anew."));
+}
+
+#[test]
+fn no_silent_wait_once_the_gateway_could_have_spoken() {
+    let waited = |mut s: Stage| {
+        s.wait(300);
+        s.invoke(B, 1, &deploy(), None);
+        s.agent_returns(TurnEnd::Reply { text: "Up.".into() });
+        let violations = showing(s, &["Up."]).finish().violations;
+        Vec::from_iter(violations.into_iter().map(|it| it.property))
+    };
+    assert_eq!(waited(asked()), [NoSilentWait.into()]);
+    assert_eq!(
+        waited(told(asked(), "Waiting: its node is down.\nWait.")),
+        []
+    );
+}
+
+#[test]
+fn notices_are_true_or_break_it() {
+    let failed = || {
+        ended(TurnEnd::Fail {
+            kind: Failure::Quota,
+            error: "no quota".into(),
+        })
+    };
+    assert_eq!(fared(&told(failed(), FAILED)).told, 1);
+    for (stage, notice) in [
+        (failed(), CLOSED),
+        (asked(), CLOSED),
+        (replied(), FAILED),
+        (replied(), "Interrupted: who knows.\nCheck."),
+        (replied(), "Not posted: refused.\nAsk."),
+        (asked(), "Waiting: the agent has asked a question.\nAnswer."),
+    ] {
+        assert_breaks(&told(stage, notice), NoticesAreTrue, "not true");
+    }
+    let no_advice = told(failed(), "Failed: no quota.");
+    assert_breaks(&no_advice, NoticesAreTrue, "what to do next");
+    let mut s = told(closing(), CLOSED);
+    s.invoke(B, 1, &deploy(), None);
+    assert_breaks(&s, NoticesAreTrue, "runs after a notice");
+}
+
+#[test]
+fn runs_once_and_on_what_was_written() {
+    let mut s = replied();
+    s.invoke(B, 1, &deploy(), None);
+    assert_breaks(&s, RunsOnce, "had run already");
+    let mut s = asked();
+    s.invoke(B, 1, &said(deploy().id, "destroy"), None);
+    assert_breaks(&s, RunsOnce, "but the message says");
+}
+
+#[test]
+fn right_recipient_a_stranger_runs_or_a_reply_strays() {
+    let mut s = before("say");
+    write(&mut s, STRANGER, words("deploy", None));
+    s.invoke(B, 1, &deploy(), None);
+    assert_breaks(&s, RightRecipient, "no authorised prompt");
+    let mut s = replied();
+    s.transmit(Posted {
+        place: Place {
+            topic: None,
+            ..PLACE
+        },
+        ..message(110, "It shipped.")
+    });
+    assert_breaks(&s, RightRecipient, "another place");
+}
+
+#[test]
+fn no_duplicate_send_needs_a_mark_and_a_fault_for_each_copy() {
+    const AGAIN: &str = "[possible repeat]\nIt shipped.";
+    let lost = || {
+        let mut s = replied();
+        let call = s.call(A, Method::SendMessage, |call| {
+            (call.text, call.fault) = (Some("It shipped.".into()), Some(ApiFault::LostResponse));
+        });
+        let (by, message) = (bot(&call), Arc::new(message(109, "It shipped.")));
+        s.telegram(Said::MessagePosted { by, message });
+        s
+    };
+    assert_eq!(fared(&showing(lost(), &[AGAIN])).answered, 1);
+    assert_breaks(
+        &showing(lost(), &["It shipped."]),
+        NoDuplicateSend,
+        "unmarked",
+    );
+    assert_breaks(
+        &showing(lost(), &[AGAIN, AGAIN]),
+        NoDuplicateSend,
+        "no fault hit",
+    );
+
+    for (seconds, node, paid) in [(0, A.node, true), (0, B.node, false), (5, A.node, false)] {
+        let mut s = showing(replied(), &["It shipped."]);
+        s.wait(seconds);
+        let (id, fault) = (FaultId(0), Fault::Reset(node));
+        s.event(Event::FaultBegan { id, fault });
+        s.wait(5);
+        match (showing(s, &[AGAIN]), paid) {
+            (s, true) => assert_safe(&s),
+            (s, false) => assert_breaks(&s, NoDuplicateSend, "no fault hit"),
+        }
+    }
+}
+
+#[test]
+fn chunks_in_order_the_last_comes_first() {
+    assert_breaks(
+        &showing(replied(), &["ped."]),
+        ChunksInOrder,
+        "out of order",
+    );
+}
+
+#[test]
+fn reply_accounted_altered_or_blank() {
+    assert_breaks(
+        &showing(replied(), &["It sank."]),
+        ReplyAccounted,
+        "no agent wrote",
+    );
+    assert_breaks(&showing(replied(), &["\n"]), ReplyAccounted, "blank");
+}

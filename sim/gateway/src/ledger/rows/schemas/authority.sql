@@ -1,0 +1,1 @@
+../../../../../../system/src/authority/schema.sql

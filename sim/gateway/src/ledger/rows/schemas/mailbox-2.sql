@@ -1,0 +1,1 @@
+../../../../../../system/src/mailbox/version-2.sql

@@ -1,0 +1,1 @@
+../../../../../../system/src/mailbox/schema.sql

@@ -1,1 +1,0 @@
-../../../../../system/src/authority/version-2.sql

@@ -1,1 +1,0 @@
-../../../../../system/src/authority/schema.sql

@@ -1,1 +1,0 @@
-../../../../../system/src/mailbox/version-2.sql

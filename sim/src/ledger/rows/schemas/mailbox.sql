@@ -1,1 +1,0 @@
-../../../../../system/src/mailbox/schema.sql

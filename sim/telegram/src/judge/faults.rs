@@ -1,0 +1,146 @@
+//! Which faults hit a call, and since when nothing has gone wrong.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::Moment;
+use super::Seen;
+use crate::{Answer, ChatId, Condition, Event as Said};
+use pinfall_core::ledger::{Fault, FaultId, General, Node, Party, Store};
+
+struct Spell {
+    fault: Fault,
+    began: Duration,
+    ended: Option<Duration>,
+}
+
+#[derive(Default)]
+pub(super) struct Faults {
+    spells: BTreeMap<FaultId, Spell>,
+    /// By boot number: its node, and its end.
+    processes: BTreeMap<u32, (Node, Option<Moment>)>,
+    conditions: BTreeSet<Condition>,
+    disconnected: BTreeSet<Node>,
+    /// The latest thing that went wrong or came right, or the end of a flood wait.
+    disturbed: Duration,
+    /// When the bot added a message to each chat, within the last minute.
+    posts: BTreeMap<ChatId, Vec<Duration>>,
+}
+
+impl Faults {
+    pub fn learn(&mut self, event: &Seen, now: Moment, sends_per_minute: usize) {
+        let mut lasts = Duration::ZERO;
+        match event {
+            Seen::General(General::Booted(boot)) => {
+                self.processes.insert(boot.number, (boot.node, None));
+                self.disconnected.remove(&boot.node);
+            }
+            Seen::General(General::Killed { boot, .. })
+            | Seen::General(General::Exited { boot, .. }) => {
+                let (_, ended) = (self.processes.entry(boot.number)).or_insert((boot.node, None));
+                ended.get_or_insert(now);
+            }
+            Seen::General(General::FaultBegan { id, fault }) => {
+                let instant = matches!(fault, Fault::Reset(_) | Fault::Damage { .. });
+                let spell = Spell {
+                    fault: fault.clone(),
+                    began: now.time,
+                    ended: instant.then_some(now.time),
+                };
+                self.spells.insert(*id, spell);
+            }
+            Seen::General(General::FaultEnded(id)) => {
+                if let Some(spell) = self.spells.get_mut(id) {
+                    spell.ended.get_or_insert(now.time);
+                }
+            }
+            Seen::Telegram(Said::Condition { condition, holds }) => drop(match holds {
+                true => self.conditions.insert(*condition),
+                false => self.conditions.remove(condition),
+            }),
+            Seen::Telegram(Said::CallAnswered {
+                answer:
+                    Answer::Error {
+                        retry_after: Some(wait),
+                        ..
+                    },
+                ..
+            }) => lasts = *wait,
+            Seen::Telegram(Said::CallAnswered { call, applied, .. }) => {
+                let post = call.chat.filter(|_| *applied && call.method.posts());
+                let is_full = post.is_some_and(|chat| {
+                    let posts = self.posts.entry(chat).or_default();
+                    posts.retain(|at| now.time - *at < Duration::from_secs(60));
+                    posts.push(now.time);
+                    posts.len() >= sends_per_minute - sends_per_minute / 4
+                });
+                // In a chat that is at its rate limit, a word would only take a reply's place.
+                if call.fault.is_none() && !is_full {
+                    return;
+                }
+            }
+            Seen::General(General::ShutdownAsked(_))
+            | Seen::General(General::StoreFailed { .. })
+            | Seen::ConnectionRefused => {}
+            _ => return,
+        }
+        self.disturbed = self.disturbed.max(now.time + lasts);
+    }
+
+    pub fn connect(&mut self, node: Node, connected: bool, now: Moment) {
+        match connected {
+            true => self.disconnected.remove(&node),
+            false => self.disconnected.insert(node),
+        };
+        self.disturbed = self.disturbed.max(now.time);
+    }
+
+    /// Since when some node has been free to speak. Others may be down.
+    pub fn calm_since(&self) -> Option<Duration> {
+        let mut processes = self.processes.values();
+        let calm = processes.any(|(node, end)| end.is_none() && !self.disconnected.contains(node))
+            && self.conditions.is_empty()
+            && self.spells.values().all(|spell| spell.ended.is_some());
+        calm.then_some(self.disturbed)
+    }
+
+    pub fn holds(&self, condition: Condition) -> bool {
+        self.conditions.contains(&condition)
+    }
+
+    pub fn end_of(&self, process: u32) -> Option<Moment> {
+        self.processes.get(&process)?.1
+    }
+
+    pub fn any_ended_since(&self, since: Moment) -> bool {
+        let mut ends = self.processes.values().filter_map(|(_, end)| *end);
+        ends.any(|end| end.at > since.at)
+    }
+
+    /// Whether the process died in `period`, or a fault then lay on its way to Telegram or to the
+    /// store that it shares.
+    pub fn hit(&self, process: u32, period: RangeInclusive<Duration>) -> bool {
+        let Some((node, end)) = self.processes.get(&process) else {
+            return false;
+        };
+        let touches = |fault: &Fault| match fault {
+            // Anyone's pause can hold the shared store's lock, and anyone's clock can end a lease.
+            Fault::Pause(_) | Fault::Clock { .. } => true,
+            Fault::Reset(reset) => reset == node,
+            Fault::Partition { from, to, .. } => {
+                let both = || from.iter().chain(to);
+                both().any(|party| *party == Party::Node(*node))
+                    && both().any(|party| !matches!(party, Party::Node(_)))
+            }
+            Fault::Disk { store, .. } => *store == Store::Shared,
+            Fault::Damage { .. } => false,
+        };
+        end.is_some_and(|end| end.time <= *period.end())
+            || self.spells.values().any(|spell| {
+                spell.began <= *period.end()
+                    && spell.ended.is_none_or(|ended| ended >= *period.start())
+                    && touches(&spell.fault)
+            })
+    }
+}

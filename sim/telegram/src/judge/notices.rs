@@ -1,0 +1,205 @@
+//! `notices-are-true`: a notice is one that the manual lists, says what to do next, and is true.
+
+use super::messages::Message;
+use super::{End, MessageKey, People, Run, Source, name_of};
+use super::{Findings, Invariant};
+use crate::Place;
+use pinfall_core::ledger::Quoted;
+use pinfall_core::require;
+
+/// What a notice claims.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Notice {
+    /// With the cause that it names, if that is something that happened to the session.
+    DidNotRun(Option<Cause>),
+    Failed,
+    Interrupted,
+    Stopped,
+    NotPosted,
+    Waiting(Obstacle),
+    EditNotUsed,
+    Done,
+}
+
+/// Why a session may turn a message away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// A client closed or detached it.
+    Closing,
+    /// It was unsubscribed, or asked to another topic.
+    Leaving,
+    /// The harness damaged its record, or a receipt.
+    Damage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Obstacle {
+    Question,
+    Interruption,
+    Node,
+    Other,
+}
+
+impl Notice {
+    /// Reads `Claim: reason`, with what to do next on a line of its own.
+    pub fn read(words: &str) -> Option<Self> {
+        let (said, _next) = words.rsplit_once('\n')?;
+        let (claim, reason) = said.split_once(": ")?;
+        let causes = [
+            ("is closed", Cause::Closing),
+            ("has left", Cause::Leaving),
+            ("damaged", Cause::Damage),
+        ];
+        let obstacles = [
+            ("question", Obstacle::Question),
+            ("interrupted", Obstacle::Interruption),
+            ("node", Obstacle::Node),
+        ];
+        Some(match claim {
+            "Did not run" => Self::DidNotRun(named_in(reason, causes)),
+            "Not taken" => Self::DidNotRun(None),
+            "Failed" => Self::Failed,
+            "Interrupted" => Self::Interrupted,
+            "Stopped" => Self::Stopped,
+            "Not posted" => Self::NotPosted,
+            "Waiting" => Self::Waiting(named_in(reason, obstacles).unwrap_or(Obstacle::Other)),
+            "Edit not used" => Self::EditNotUsed,
+            "Done" => Self::Done,
+            _ => return None,
+        })
+    }
+
+    /// Whether it says what became of the message.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Waiting(_) | Self::EditNotUsed)
+    }
+}
+
+fn named_in<T>(reason: &str, names: [(&str, T); 3]) -> Option<T> {
+    let mut names = names.into_iter();
+    names.find_map(|(words, named)| reason.contains(words).then_some(named))
+}
+
+impl People {
+    pub(super) fn notice_shown(
+        &mut self,
+        out: &mut Findings,
+        words: &str,
+        place: Place,
+        about: Option<MessageKey>,
+    ) {
+        out.saw("notices");
+        let (notice, text) = (Notice::read(words), Quoted(words));
+        let (Some(notice), Some(key)) = (notice, about) else {
+            // A producer's turn has no message to quote, and a reaction none of a person's.
+            self.output.unquoted.push((words.into(), self.now.time));
+            let interrupted = notice == Some(Notice::Interrupted)
+                && self.faults.any_ended_since(Default::default());
+            return require!(
+                out,
+                NoticesAreTrue,
+                interrupted || notice.is_some() && self.odd_input,
+                [],
+                "the notice {text} does not say what became of which message, and what to do next"
+            );
+        };
+        let message = &self.messages[&key];
+        let (sent, topic) = (message.first().handed.at, self.topics.get(&message.place));
+        let shut = topic.is_some_and(|topic| topic.shut || topic.closed_by_bot);
+        require!(
+            out,
+            RightRecipient,
+            self.may_answer(key.1, message) && (place == message.place || shut)
+                || message.from.is_none(),
+            [sent],
+            "the notice {text} shows in another place than its message, or that was not for the bot"
+        );
+        let last = self.runs_of(&Source::Message(key)).last();
+        require!(
+            out,
+            NoticesAreTrue,
+            message.from.is_none() || message.forgotten > 0 || self.is_true(notice, key, last),
+            [sent, last.map(|run| run.began.at)],
+            "{} got the notice {text}, which is not true of it",
+            Quoted(&message.first().text)
+        );
+        if let Some(message) = self.messages.get_mut(&key) {
+            message.notices.push((notice, self.now));
+        }
+    }
+
+    fn is_true(&self, notice: Notice, key: MessageKey, last: Option<&Run>) -> bool {
+        let message = &self.messages[&key];
+        let topic = self.topics.get(&message.place);
+        let session = topic.and_then(|topic| topic.session.as_deref());
+        let happened =
+            |cause| session.is_none_or(|it| self.causes.contains(&(name_of(it).into(), cause)));
+        let no_prompt = |text: &str| self.prompt(text).is_empty();
+        let for_no_turn = message.answers || message.versions.iter().any(|it| no_prompt(&it.text));
+        let ending = last.and_then(Run::ending);
+        match notice {
+            Notice::DidNotRun(cause) => {
+                let restores = matches!(self.command(&message.first().text), Some(("restore", _)));
+                let unserved = session.is_none()
+                    || topic.is_none_or(|it| it.served_from.is_none_or(|id| key.1 < id));
+                let justified = for_no_turn
+                    || message.unfit
+                    || restores
+                    || unserved
+                    || cause.is_some_and(happened);
+                last.is_none() && justified
+            }
+            Notice::Failed => matches!(ending, Some(End::Failure { .. })),
+            Notice::Interrupted => match (last, ending) {
+                (Some(run), None | Some(End::Reply(_))) => {
+                    self.faults.end_of(run.process).is_some()
+                        && self.parts_shown(key).next().is_none()
+                }
+                // It may have died between deciding to run the agent and doing so.
+                _ => (self.faults)
+                    .any_ended_since(last.map_or(message.first().handed, |it| it.began)),
+            },
+            Notice::Stopped => {
+                matches!(ending, Some(End::Question | End::Failure { .. }))
+                    && happened(Cause::Closing)
+            }
+            Notice::NotPosted => self.reply_to(key).is_some_and(|reply| reply.refused),
+            Notice::Waiting(obstacle) => self.waits_for(obstacle, message, session),
+            Notice::EditNotUsed => {
+                let mut edits = message.versions.iter().rev().take(message.edits());
+                let unused = edits.any(|it| last.is_none_or(|run| !self.gave(run, &it.text)));
+                unused || message.struck.is_some() || self.is_beyond_recall(message)
+            }
+            Notice::Done => for_no_turn,
+        }
+    }
+
+    /// Whether the obstacle has existed, and the topic has not been told of it for a message that
+    /// still waits.
+    fn waits_for(&self, obstacle: Obstacle, message: &Message, session: Option<&str>) -> bool {
+        let existed = match obstacle {
+            Obstacle::Question => self.runs.values().flatten().any(|run| {
+                run.ending() == Some(&End::Question) && session.is_none_or(|it| *it == *run.session)
+            }),
+            Obstacle::Interruption => self.faults.any_ended_since(Default::default()),
+            Obstacle::Node | Obstacle::Other => true,
+        };
+        existed && !self.was_told_to_wait(message.place, |told| told == obstacle)
+    }
+
+    /// A notice that a message did not run, or will not run again, stays true.
+    pub(super) fn contradict_notices(&self, out: &mut Findings, key: MessageKey) {
+        let Some(message) = self.messages.get(&key).filter(|it| it.forgotten == 0) else {
+            return;
+        };
+        let told = message.notices.iter().find(|(notice, _)| notice.is_final());
+        require!(
+            out,
+            NoticesAreTrue,
+            told.is_none(),
+            [told.map(|(_, when)| when.at)],
+            "{} runs after a notice said that it would not",
+            Quoted(&message.first().text)
+        );
+    }
+}

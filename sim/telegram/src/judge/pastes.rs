@@ -1,0 +1,78 @@
+//! A paste that a client split into several messages is one prompt, with one answer.
+
+use super::messages::Message;
+use super::{MessageKey, People, Run, Source, Text};
+use crate::Place;
+
+const LONG_UNITS: usize = 2048;
+const GAP_SECONDS: u64 = 2;
+
+impl People {
+    /// The message that a new one continues: the one before it, if that is long, and the same
+    /// person's, and was sent just before.
+    pub(super) fn continued_by(
+        &self,
+        key: MessageKey,
+        place: Place,
+        new: &Message,
+    ) -> Option<MessageKey> {
+        let mut earlier = self.messages.range(..key).rev();
+        let may_run = |it: &Message| !it.unfit && !it.only_edited && self.is_authorised(it);
+        let (key, last) =
+            earlier.find(|(_, it)| it.place == place && may_run(it) && !it.answers)?;
+        let long = last.first().text.encode_utf16().count() > LONG_UNITS;
+        let soon = last.date.abs_diff(new.date) <= GAP_SECONDS;
+        (long && soon && last.from == new.from && may_run(new) && !new.answers).then_some(*key)
+    }
+
+    /// The messages that a prompt was made of, each with the text that it gave, if more than one.
+    pub(super) fn parts_of(
+        &self,
+        first: MessageKey,
+        prompt: &str,
+    ) -> Option<Vec<(MessageKey, Text)>> {
+        let (mut rest, mut next, mut parts) = (prompt, Some(first), Vec::new());
+        while let Some(key) = next.filter(|_| !rest.is_empty()) {
+            let texts = self.messages[&key].versions.iter().map(|it| &it.text);
+            let text = texts
+                .filter(|it| rest.starts_with(&***it))
+                .max_by_key(|it| it.len())?;
+            rest = &rest[text.len()..];
+            rest = rest.strip_prefix('\n').unwrap_or(rest);
+            parts.push((key, text.clone()));
+            let mut later = self.messages.range(key..);
+            next = later.find_map(|(later, it)| (it.continues == Some(key)).then_some(*later));
+        }
+        (rest.is_empty() && parts.len() > 1).then_some(parts)
+    }
+
+    /// The message whose turn was this one's too.
+    pub(super) fn turn_of(&self, key: MessageKey) -> MessageKey {
+        self.messages
+            .get(&key)
+            .and_then(|it| it.ran_with)
+            .unwrap_or(key)
+    }
+
+    /// The earlier part whose notices speak for a message as well.
+    pub(super) fn spoken_for_by(&self, message: &Message) -> Option<MessageKey> {
+        let unrun = |key: &MessageKey| self.runs_of(&Source::Message(*key)).is_empty();
+        message.ran_with.or(message.continues.filter(unrun))
+    }
+
+    /// Whether a part runs apart from the one before it, though nothing came between them.
+    pub(super) fn is_torn_off(&self, message: &Message, run: &Run) -> bool {
+        message.continues.is_some_and(|key| {
+            let (last, calm) = (&self.messages[&key], self.faults.calm_since());
+            let ran = self.runs_of(&Source::Message(key)).first();
+            let gap = message
+                .first()
+                .handed
+                .time
+                .saturating_sub(last.first().handed.time);
+            ran.is_some_and(|ran| ran.session == run.session)
+                && gap.as_secs() < GAP_SECONDS
+                && calm.is_some_and(|since| since < last.first().handed.time)
+        })
+    }
+}
