@@ -9,7 +9,7 @@ pinfall=${PINFALL:+$(realpath "$PINFALL")}
 cd "$(dirname "$0")/.."
 
 work=$PWD/target/clients
-python_sources=(ci/*.py ci/clients ci/real examples/bot)
+python_sources=(ci/*.py ci/clients ci/planted ci/real examples/bot)
 export RUFF_CACHE_DIR=$work/ruff MYPY_CACHE_DIR=$work/mypy PYTHONPYCACHEPREFIX=$work/pycache
 
 # Usage: install_python ENVIRONMENT REQUIREMENTS

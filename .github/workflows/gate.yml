@@ -4,7 +4,7 @@ on:
   workflow_call:
     inputs:
       fresh:
-        description: How long each shard goes on with fresh seeds
+        description: How long each shard explores
         type: string
         required: true
 

@@ -33,6 +33,7 @@ macro_rules! either {
 }
 
 impl File {
+    #[track_caller]
     pub fn open(path: impl AsRef<Path>, mode: Mode) -> io::Result<Self> {
         if_simulated!(|machine| machine
             .open(path.as_ref(), mode)
@@ -61,6 +62,7 @@ impl File {
         )
     }
 
+    #[track_caller]
     pub fn write_all_at(&self, bytes: &[u8], at: u64) -> io::Result<()> {
         either!(
             self,
@@ -71,14 +73,17 @@ impl File {
     }
 
     /// Writes at the end. Two threads that do so at once need a lock.
+    #[track_caller]
     pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
         self.write_all_at(bytes, self.size()?)
     }
 
+    #[track_caller]
     pub fn set_len(&self, length: u64) -> io::Result<()> {
         either!(self, file, file.set_len(length), file.set_len(length))
     }
 
+    #[track_caller]
     pub fn sync(&self) -> io::Result<()> {
         either!(self, file, file.sync_all(), file.sync())
     }
@@ -97,10 +102,12 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 }
 
 /// Replaces what the file holds, and syncs nothing.
+#[track_caller]
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     File::open(path, Mode::Truncate)?.write_all_at(bytes.as_ref(), 0)
 }
 
+#[track_caller]
 pub fn create_dir_all(folder: impl AsRef<Path>) -> io::Result<()> {
     if_simulated!(|machine| machine.create_dir_all(folder.as_ref()));
     std::fs::create_dir_all(folder)
@@ -116,17 +123,20 @@ pub fn list(folder: impl AsRef<Path>) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
+#[track_caller]
 pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
     if_simulated!(|machine| machine.rename(from.as_ref(), to.as_ref()));
     std::fs::rename(from, to)
 }
 
+#[track_caller]
 pub fn remove_file(path: impl AsRef<Path>) -> io::Result<()> {
     if_simulated!(|machine| machine.remove_file(path.as_ref()));
     std::fs::remove_file(path)
 }
 
 /// Makes the names in a folder durable: those made, renamed and removed.
+#[track_caller]
 pub fn sync_dir(folder: impl AsRef<Path>) -> io::Result<()> {
     if_simulated!(|machine| machine.sync_dir(folder.as_ref()));
     std::fs::File::open(folder)?.sync_all()

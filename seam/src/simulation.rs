@@ -26,23 +26,32 @@ pub trait Listener: Send + Sync {
 pub trait File: Send + Sync {
     fn size(&self) -> io::Result<u64>;
     fn read_exact_at(&self, bytes: &mut [u8], at: u64) -> io::Result<()>;
+    #[track_caller]
     fn write_all_at(&self, bytes: &[u8], at: u64) -> io::Result<()>;
+    #[track_caller]
     fn set_len(&self, length: u64) -> io::Result<()>;
+    #[track_caller]
     fn sync(&self) -> io::Result<()>;
 }
 
 /// A simulated machine, as the process that is running on it sees it.
 pub trait Machine {
     fn random(&self) -> u64;
+    #[track_caller]
     fn window(&self, name: &'static str);
     fn guard(&self, name: &'static str) -> bool;
     fn listen(self: Rc<Self>, address: &str) -> Pending<Box<dyn Listener>>;
     fn connect(self: Rc<Self>, address: &str) -> Pending<Box<dyn Stream>>;
+    #[track_caller]
     fn open(&self, path: &Path, mode: Mode) -> io::Result<Box<dyn File>>;
+    #[track_caller]
     fn create_dir_all(&self, folder: &Path) -> io::Result<()>;
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
+    #[track_caller]
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    #[track_caller]
     fn remove_file(&self, path: &Path) -> io::Result<()>;
+    #[track_caller]
     fn sync_dir(&self, folder: &Path) -> io::Result<()>;
 }
 

@@ -8,7 +8,7 @@ fn short(rest: &str) -> Scenario {
 }
 
 #[test]
-fn a_users_invariant_is_judged_and_only_the_lowest_failing_seeds_are_kept() {
+fn a_users_invariant_is_judged_and_its_failing_seeds_are_kept_in_order() {
     let report = Campaign::new([short("")])
         .seeds(5..11)
         .invariant("nothing-boots", |ledger| {
@@ -28,7 +28,10 @@ fn a_users_invariant_is_judged_and_only_the_lowest_failing_seeds_are_kept() {
         .iter()
         .map(|failure| (&*failure.invariant, failure.seed))
         .collect();
-    assert_eq!(kept, [5, 6, 7].map(|seed| ("nothing-boots", seed)));
+    assert_eq!(
+        kept,
+        [5, 6, 7, 8, 9, 10].map(|seed| ("nothing-boots", seed))
+    );
     assert!(
         report.to_string().contains("6 runs, 6 broke nothing-boots"),
         "{report}"

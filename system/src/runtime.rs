@@ -11,7 +11,8 @@ use futures_util::future::{Either, FutureExt, Shared, select};
 use tokio::sync::{Notify, oneshot};
 
 use crate::env::{
-    Clock, Database, Edge, Env, Guard, Guards, Moment, Op, StoreError, Tx, TxBody, TxOutput, Window,
+    Clock, Database, Edge, Env, Guard, Guards, Moment, Op, StoreError, Tx, TxBody, TxOutput,
+    Window, Write,
 };
 use crate::protocol::{Refusal, Refused};
 
@@ -87,8 +88,9 @@ impl Env {
         result.boxed_local().shared()
     }
 
-    pub(crate) async fn window(&self, window: Window) {
-        self.probe.window(window).await;
+    #[track_caller]
+    pub(crate) fn window(&self, window: Window) -> impl Future<Output = ()> {
+        self.probe.window(window)
     }
 
     pub(crate) fn guards(&self) -> Guards {
@@ -149,20 +151,25 @@ impl dyn Database + '_ {
     }
 
     /// After `store-unavailable`, the write may or may not have committed.
-    pub(crate) async fn commit<T: Send + 'static>(
+    #[track_caller]
+    pub(crate) fn commit<T: Send + 'static>(
         &self,
-        op: Op,
+        op: impl Into<Write>,
         body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let written = self.write(op, erased(body)).await;
-        if let Err(StoreError::Sql(error)) = &written {
-            let code = error.sqlite_error().map(|error| error.extended_code);
-            assert!(
-                code != Some(rusqlite::ffi::SQLITE_CONSTRAINT_TRIGGER),
-                "the write `{op}` broke a rule of the store: {error}"
-            );
+    ) -> impl Future<Output = Result<T>> {
+        let op = op.into();
+        async move {
+            let written = self.write(op, erased(body)).await;
+            if let Err(StoreError::Sql(error)) = &written {
+                let code = error.sqlite_error().map(|error| error.extended_code);
+                assert!(
+                    code != Some(rusqlite::ffi::SQLITE_CONSTRAINT_TRIGGER),
+                    "the write `{}` broke a rule of the store: {error}",
+                    op.op
+                );
+            }
+            Ok(typed(written?))
         }
-        Ok(typed(written?))
     }
 }
 

@@ -64,7 +64,10 @@ async fn nodes_sharing_a_new_authority_create_it_once_and_lose_no_write() {
                 }
             });
             assert_eq!(
-                env.authority.write(Op::Enrol, increment).await.is_err(),
+                env.authority
+                    .write(Op::Enrol.into(), increment)
+                    .await
+                    .is_err(),
                 fails
             );
         }

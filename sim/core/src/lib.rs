@@ -3,12 +3,13 @@
 //! Implement [`System`], and [`main`] is your command line, [`test_main`] makes a test of each
 //! scenario file, and [`Campaign`] searches from inside any `#[test]`.
 //!
-//! Each module uses only those before it: `ledger`, `judge`, `scenario`, `engine`, `world`,
+//! Each module uses only those before it: `isolation`, `ledger`, `judge`, `scenario`, `engine`, `world`,
 //! `report`, `explore`, `cli`, `system`.
 
 pub mod cli;
 pub mod engine;
 pub mod explore;
+mod isolation;
 pub mod judge;
 pub mod ledger;
 pub mod report;
@@ -24,7 +25,7 @@ pub use self::{
     explore::Campaign,
     report::{Failure, Report, Verdict},
     scenario::{Scenario, ScenarioError},
-    system::{Broken, Context, History, Invariant, System},
+    system::{Broken, Context, History, Invariant, Limit, System},
 };
 
 /// The `main` of a test target with `harness = false`: one test for each file below `scenarios/`,

@@ -4,6 +4,7 @@ use pinfall_core::{
     engine::EngineKind,
     explore::{Skipped, Suite},
     report::page::Extras,
+    scenario::Draw,
 };
 
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     ledger::Ledger,
     page,
     real::Fit,
-    scenario::{self, Plan},
+    scenario::{self, Action, Plan, Point, Setup, StepId},
     world::Options,
 };
 
@@ -22,6 +23,26 @@ impl Suite for Gateway {
 
     fn smaller(plan: &Plan) -> Vec<Plan> {
         scenario::smaller(plan)
+    }
+
+    fn tighten(plan: &mut Plan, draw: &mut Draw) {
+        scenario::tighten(&mut plan.setup, draw);
+    }
+
+    fn vary(action: &mut Action, draw: &mut Draw) {
+        scenario::vary(action, draw);
+    }
+
+    fn fit(fault: &mut Action, point: Point) -> bool {
+        scenario::fit(fault, point)
+    }
+
+    fn cramped(setup: &Setup) -> Vec<Setup> {
+        scenario::cramped(setup)
+    }
+
+    fn episode(step: StepId) -> u64 {
+        step.0 / scenario::EPISODE_IDS
     }
 
     fn skipped(plan: &Plan, options: &Options) -> Skipped {

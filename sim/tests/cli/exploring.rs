@@ -53,7 +53,22 @@ fn depth_two_crashes_again_during_recovery() {
         |of: fn(&serde_json::Value) -> &serde_json::Value| count(of(&deep)) - count(of(&shallow));
     let deeper_points = gain(|report| &report["sweep"]["tried"]);
     assert!(deeper_points > 0);
-    assert_eq!(gain(|report| &report["faults"]["crash"]), 2 * deeper_points);
+    let runs = deeper_points - gain(|report| &report["sweep"]["same"]);
+    assert_eq!(gain(|report| &report["faults"]["crash"]), 2 * runs);
+
+    let whole = workdir
+        .run("pinfall sweep boot.toml --depth 2 --whole --json -")
+        .exits(0)
+        .json();
+    assert_eq!(whole["sweep"]["tried"], deep["sweep"]["tried"]);
+    assert_eq!(count(&whole["runs"]), 1 + count(&whole["sweep"]["tried"]));
+
+    workdir.write("twin.toml", BOOT);
+    let twins = workdir
+        .run("pinfall sweep boot.toml twin.toml --depth 2 --json -")
+        .exits(0)
+        .json();
+    assert_eq!(count(&twins["sweep"]["alike"]), deeper_points);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod input;
 mod page;
 mod real;
 mod running;
+mod searching;
 mod sharding;
 
 use std::{fs, path::Path, process::Command};

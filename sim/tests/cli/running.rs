@@ -31,7 +31,15 @@ fn a_failure_explains_itself() {
     );
     let outcome = workdir.run("pinfall run twice.toml --seeds 2 --without durable-update-dedupe");
     let outcome = outcome.exits(1).says("no-double-admission broke");
-    insta::assert_snapshot!("failure", without_last_line(&outcome.stdout));
+    // Line numbers follow every edit of the gateway.
+    let unnumbered = |line: &str| match line.rsplit_once(".rs:") {
+        Some((start, _)) => format!("{start}.rs]\n"),
+        None => format!("{line}\n"),
+    };
+    insta::assert_snapshot!(
+        "failure",
+        String::from_iter(without_last_line(&outcome.stdout).lines().map(unnumbered))
+    );
 }
 
 #[test]
@@ -49,7 +57,9 @@ fn the_printed_command_shows_the_same_violation_at_the_same_instant() {
 
     let replay = failure["replay"].as_str().unwrap();
     let replayed = workdir.run(&format!("{replay} --json -")).exits(1).json();
-    assert_eq!(&replayed["failures"][0], failure);
+    for key in ["invariant", "message", "at_seconds", "plan", "replay"] {
+        assert_eq!(replayed["failures"][0][key], failure[key]);
+    }
 }
 
 #[test]

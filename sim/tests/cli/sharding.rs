@@ -24,7 +24,7 @@ fn merged_runs_keep_the_same_failures_and_doubts() {
     let workdir = Workdir::with("greedy.toml", &ONE_MESSAGE.replace("runs = 1", "runs = 2"));
     workdir.write("late.toml", ONE_MESSAGE.replace("\"3s\"", "\"2s..6s\""));
     let report = same_in_four_shards(&workdir, "pinfall run . --seeds 8", 1);
-    assert_eq!(report["failures"].as_array().unwrap().len(), 3);
+    assert_eq!(report["failures"].as_array().unwrap().len(), 8);
     assert_eq!(
         report["scenarios"]["./late.toml"]["verdict"],
         "inconclusive"

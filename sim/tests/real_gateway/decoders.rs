@@ -207,6 +207,8 @@ fn no_update_crashes_a_node_and_a_strangers_changes_nothing_but_the_journal() {
 fn no_receipt_crashes_a_node_or_is_overwritten_or_taken_for_absent() {
     let cluster = Cluster::new();
     let node = cluster.node("a");
+    // On a slow machine a scan comes, which would retire the readable ones.
+    node.configure(|text| text.replace("[gateway]", "[gateway]\nkept-settled = 1000"));
     settled(&cluster, &node).0.stop();
     let file = |id: &str| cluster.path(format!("nodes/a/receipts/alpha.1/{id}.json"));
     let mut valid: Value = cluster.read(file(&id(1))).parse().unwrap();

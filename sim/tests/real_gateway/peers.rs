@@ -73,7 +73,7 @@ fn an_offer_must_name_this_run_a_current_epoch_and_the_sessions_generation() {
 }
 
 #[test]
-fn a_chat_without_topics_halts_followers_until_they_are_told_to_connect() {
+fn a_chat_without_topics_shows_in_status_and_followers_stay() {
     let cluster = Cluster::new();
     let (a, b) = (cluster.node("a"), cluster.node("b"));
     for node in [&a, &b] {
@@ -85,12 +85,7 @@ fn a_chat_without_topics_halts_followers_until_they_are_told_to_connect() {
     b.await_role("follower");
 
     a.insist("open alpha");
-    b.await_role("disconnected");
     a.await_status("not a forum");
-
-    a.insist("close alpha");
-    eventually("b to stay", || {
-        b.insist("connect");
-        (b.status()["role"] == "follower").then_some(())
-    });
+    b.await_status("not a forum");
+    assert_eq!(b.status()["role"], "follower");
 }

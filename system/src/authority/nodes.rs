@@ -35,7 +35,7 @@ pub(crate) fn enrol(tx: &Tx, me: &NodeRecord, home: &str) -> TxResult<u8> {
     }
     tx.run(
         "INSERT INTO nodes VALUES (?1, ?2, '', '', 'preparing', 0, 0, 0, 0, 0, ?3, 0, 0)
-         ON CONFLICT DO UPDATE SET home = ?3",
+         ON CONFLICT DO UPDATE SET home = ?3, writes = 0",
         (&me.node, slot, home),
     )?;
     renew(tx, me)?;
@@ -46,7 +46,7 @@ pub(crate) fn enrol(tx: &Tx, me: &NodeRecord, home: &str) -> TxResult<u8> {
 pub(crate) fn renew(tx: &Tx, me: &NodeRecord) -> TxResult<()> {
     tx.run(
         "UPDATE nodes SET run = ?, address = ?, state = ?, version = ?, schema = ?, capacity = ?,
-             echoes = ?, writes = ?, beats = beats + 1
+             echoes = ?, writes = max(writes, ?), beats = beats + 1
          WHERE node = ?",
         (
             &me.run,

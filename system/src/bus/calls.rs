@@ -157,6 +157,21 @@ impl Leader {
         }
     }
 
+    /// False too if Telegram does not say.
+    pub async fn has_topics(&self, chat_id: ChatId) -> bool {
+        #[derive(Deserialize)]
+        struct Chat {
+            is_forum: Option<bool>,
+        }
+        let answer = self.transmit::<Chat>(&Method::GetChat { chat_id }).await;
+        matches!(
+            answer,
+            Transmitted::Answered(Outcome::Done(Chat {
+                is_forum: Some(true)
+            }))
+        )
+    }
+
     /// Makes a retry-safe call. [`Outcome::Flood`] says how long the chat must wait.
     pub async fn call_safely(&self, method: &Method<'_>) -> Outcome<IgnoredAny> {
         let mut backoff = Backoff::new(SAFE_CALL_DELAY, self.node.tuning().backoff_limit);

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::lease::{LeaderSecret, Lease};
 use super::membership::{self, check_current};
-use super::recovery::{Counter, Event};
+use super::recovery::Counter;
 use super::roster::{LeaderReply, LeaderRequest, Registration};
 use super::{Job, PROTOCOL_VERSION, Standing};
 use crate::env::Op;
@@ -108,10 +108,7 @@ pub(super) async fn keep_following(node: Rc<Node>, link: Rc<Link>) {
                 .await
             {
                 Ok(LeaderReply::Eligible(slots)) => drop(node.bus.eligible.replace(slots)),
-                Ok(_halt) => {
-                    tracing::error!("the chat has lost its topics; halted until told to connect");
-                    break membership::handle(&node, Event::Stop);
-                }
+                Ok(_) => break tracing::warn!("a heartbeat got an answer of another kind"),
                 Err(refused) => break tracing::info!(%refused, "a heartbeat failed"),
             }
             node.env.sleep(tuning.heartbeat_interval).await;

@@ -1,7 +1,7 @@
 //! The journal: every update is written here before Telegram is told that it arrived.
 
 use super::call_log::Place;
-use super::{Job, Leader, pruning};
+use super::{Job, Leader, paste, pruning};
 use crate::config::Tuning;
 use crate::env::{Guard, Guards, Op, Tx};
 use crate::ids::{Digest, MessageId, RebindId, Sequence, SessionId, UpdateId};
@@ -119,8 +119,16 @@ pub(super) fn append(
         |count: i64, limit: usize| usize::try_from(count).is_ok_and(|count| count > limit);
     // A journal that was empty takes any batch, or a large one could never pass.
     let had_entries = exceeds(entries, batch.len() - appended.duplicates);
+    let is_full = |(more_entries, more_bytes): (usize, usize)| {
+        exceeds(entries, limits.journal_entries.saturating_add(more_entries))
+            || exceeds(bytes, limits.journal_bytes.saturating_add(more_bytes))
+    };
     if had_entries
-        && (exceeds(entries, limits.journal_entries) || exceeds(bytes, limits.journal_bytes))
+        && is_full((0, 0))
+        && is_full(paste::extra_room(
+            tx,
+            Sequence(newest.0 - (batch.len() - appended.duplicates) as i64),
+        )?)
     {
         return Refusal::QueueFull.err("the journal is full of unsettled updates");
     }

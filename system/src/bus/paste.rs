@@ -1,6 +1,6 @@
 //! A long paste, which the sender's client has split into several messages, runs as one turn.
 //!
-//! A message continues the one before it in its topic if that is long, and the same person's, and
+//! A message continues its sender's previous one in its topic if that is long, and
 //! was sent within two seconds. The first part waits until a poll has shown that no more is coming.
 
 use std::cell::RefCell;
@@ -20,6 +20,8 @@ const LONG_UNITS: usize = MESSAGE_LIMIT_UNITS / 2;
 const GAP: Duration = Duration::from_secs(2);
 /// So that the whole stays within the longest input.
 const MOST_PARTS: usize = 250;
+/// A full message, with each character escaped.
+const PART_BYTES: usize = 7 * MESSAGE_LIMIT_UNITS;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) fn is_long(act: &Act) -> bool {
@@ -55,6 +57,19 @@ impl Pastes {
     }
 }
 
+/// The entries and bytes by which the journal may pass its limits. A paste up to `last` cannot leave
+/// it until what follows has been journaled.
+pub(super) fn extra_room(tx: &Tx, last: Sequence) -> TxResult<(usize, usize)> {
+    let sql = "SELECT 1 FROM journal INDEXED BY journal_open
+               WHERE state != 'settled' AND sequence <= ? AND NOT whole AND octet_length(payload) > ?";
+    let waits = tx.exists(sql, (last, LONG_UNITS as i64))?;
+    Ok(if waits {
+        (MOST_PARTS, MOST_PARTS * PART_BYTES)
+    } else {
+        (0, 0)
+    })
+}
+
 /// The parts that have joined a first one, in order.
 pub(super) fn later_parts(tx: &Tx, first: Sequence) -> TxResult<Vec<Row>> {
     Row::select(tx, "WHERE joined = ? ORDER BY sequence", [first])
@@ -81,14 +96,15 @@ pub(super) fn joint_after(part: &Act) -> &'static str {
 pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<SessionId>> {
     let latest =
         "INDEXED BY journal_messages WHERE chat = ?1 AND message < ?2 AND message > ?2 - 64
-        AND topic IS ?3 AND awaited ORDER BY message DESC LIMIT 1";
+        AND topic IS ?3 AND awaited ORDER BY message DESC";
     let continued = |row: &Row| {
         row.act().is_some_and(|last| {
             let soon = act.date.abs_diff(last.date) <= GAP.as_secs();
-            act.kind == ActKind::Message && last.user == act.user && is_long(&last) && soon
+            act.kind == ActKind::Message && is_long(&last) && soon
         })
     };
-    let last = Row::select(tx, latest, (act.chat, act.message, act.topic))?.pop();
+    let mut earlier = Row::select(tx, latest, (act.chat, act.message, act.topic))?.into_iter();
+    let last = earlier.find(|row| row.act().is_some_and(|it| it.user == act.user));
     let Some(last) = last.filter(continued) else {
         return Ok(None);
     };

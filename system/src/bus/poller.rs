@@ -154,7 +154,15 @@ impl Poller {
             }
             journal::append(tx, &batch, &limits, guards)
         };
-        let appended = leader.write(Op::Journal, append).await?;
+        let appended = leader
+            .write(Op::Journal, append)
+            .await
+            .inspect_err(|refused| {
+                // No more will come until a paste that waits for more has made room.
+                if refused.refusal == Refusal::QueueFull {
+                    leader.pastes.caught_up(arrived);
+                }
+            })?;
         if drained {
             leader.pastes.caught_up(arrived);
         }

@@ -51,8 +51,7 @@ pub(crate) enum LeaderReply {
     Done,
     /// The live followers' slots.
     Eligible(Vec<u8>),
-    /// The chat has lost topic support.
-    Halt,
+
     Call(CallOutcome),
     /// With the cluster's count of deletions.
     Erased(i64),
@@ -65,7 +64,7 @@ pub(super) struct Member {
     pub run: RunId,
     pub address: Address,
     pub heard: Moment,
-    pub must_halt: bool,
+
     slot: u8,
     registration: i64,
 }
@@ -104,7 +103,7 @@ impl Leader {
             run,
             address,
             heard: self.env().now(),
-            must_halt: false,
+
             slot,
             registration,
         };
@@ -117,9 +116,6 @@ impl Leader {
         match request {
             LeaderRequest::Heartbeat => {
                 let roster = self.roster.borrow();
-                if roster.get(from).is_some_and(|member| member.must_halt) {
-                    return Ok(LeaderReply::Halt);
-                }
                 Ok(LeaderReply::Eligible(
                     roster.values().map(|member| member.slot).collect(),
                 ))
@@ -141,14 +137,6 @@ impl Leader {
                 .await
                 .map(|()| LeaderReply::Done),
         }
-    }
-
-    /// Followers stay off the bus until an operator has looked.
-    pub fn halt_followers(&self) {
-        self.roster
-            .borrow_mut()
-            .values_mut()
-            .for_each(|member| member.must_halt = true);
     }
 
     /// Silence removes the roster entry, and nothing else.

@@ -14,7 +14,7 @@ use super::pacing::Pacer;
 use super::paste::Pastes;
 use super::{Standing, jobs, membership, poller, roster, sweep};
 use crate::authority;
-use crate::env::{Env, Guard, Moment, Op, Recovery, Tx};
+use crate::env::{Env, Guard, Moment, Op, Recovery, Tx, Write};
 use crate::ids::{ChatId, Epoch, Generation, Sequence, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
@@ -137,22 +137,26 @@ impl Leader {
     }
 
     /// Commits only while this tenure's epoch is the current one.
-    pub async fn write<T: Send + 'static>(
+    #[track_caller]
+    pub fn write<T: Send + 'static>(
         &self,
-        op: Op,
+        op: impl Into<Write>,
         body: impl FnOnce(&Tx) -> TxResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let (epoch, guards) = (self.epoch, self.env().guards());
-        let fenced =
-            move |tx: &Tx| authority::check_epoch(tx, epoch, guards).and_then(|()| body(tx));
-        let result = self.env().authority.commit(op, fenced).await;
-        if result
-            .as_ref()
-            .is_err_and(|refused| refused.refusal == Refusal::StaleEpoch)
-        {
-            self.depose();
+    ) -> impl Future<Output = Result<T>> {
+        let op = op.into();
+        async move {
+            let (epoch, guards) = (self.epoch, self.env().guards());
+            let fenced =
+                move |tx: &Tx| authority::check_epoch(tx, epoch, guards).and_then(|()| body(tx));
+            let result = self.env().authority.commit(op, fenced).await;
+            if result
+                .as_ref()
+                .is_err_and(|refused| refused.refusal == Refusal::StaleEpoch)
+            {
+                self.depose();
+            }
+            result
         }
-        result
     }
 
     pub async fn read<T: Send + 'static>(

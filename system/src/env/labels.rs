@@ -1,6 +1,7 @@
 //! Labels for what the gateway does, so that a harness can aim at it and count it.
 
 use crate::sql::words;
+use std::panic::Location;
 
 words! {
     pub enum Edge { Before, After }
@@ -19,7 +20,7 @@ words! {
         CreateDecision, PlanDecision, IntendPart, RecordPart, RecordNote, ResendPart, Resolve,
         RecordHandoff, RecordClear, FinishDecision,
         OpenMove, StartMoveDeadline, CommitMove, AbortMove, ActivateMove, FinishMove,
-        ClosePaste, EraseSession,
+        ClosePaste, EraseSession, NoteWrites,
         // Writes to the local database.
         AdoptSession, ChangeMailbox, Admit, StartTurn, EndTurn, MarkUnknown, CancelQueue,
         ApplyCommand, ApplyEdit, StoreOutcome, Enqueue, ClaimEntry, RecordEntry, ResendEntry,
@@ -36,6 +37,23 @@ words! {
         // Calls to other nodes, and to the agent.
         Register, Heartbeat, Nudge, Offer, Inquire, AskLedger, ForwardEvidence, Forward, Transfer,
         AskStatus, AskErasure, InvokeAgent,
+    }
+}
+
+/// A write, and the line that asks for it.
+#[derive(Clone, Copy)]
+pub struct Write {
+    pub op: Op,
+    pub source: &'static Location<'static>,
+}
+
+impl From<Op> for Write {
+    #[track_caller]
+    fn from(op: Op) -> Self {
+        Self {
+            op,
+            source: Location::caller(),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use std::time::Duration;
 pub use futures_util::future::LocalBoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::labels::{Edge, Op, Recovery};
+pub use self::labels::{Edge, Op, Recovery, Write};
 pub use self::probe::{Guard, Guards, Probe, Window};
 use crate::agent::{Invocation, TurnEnd};
 use crate::ids::{Address, AdmissionKey, SessionId, WallTime};
@@ -124,7 +124,8 @@ pub trait Database {
     /// Called before any write. Changes nothing when the schema is current.
     fn migrate(&self, migration: Migration) -> LocalBoxFuture<'_, Result<(), StoreError>>;
     fn read(&self, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;
-    fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;
+    fn write(&self, write: Write, body: TxBody)
+    -> LocalBoxFuture<'_, Result<TxOutput, StoreError>>;
     /// Leaves no trace of deleted rows in the store's files.
     fn scrub(&self) -> LocalBoxFuture<'_, Result<(), StoreError>>;
 }
@@ -135,15 +136,21 @@ pub const CACHED_STATEMENTS: usize = 256;
 /// A receipt is `<session id>/<delivery id>.json`, first written as `<delivery id>.tmp`.
 pub trait Files {
     /// Succeeds if the directory exists already.
+    #[track_caller]
     fn create_dir<'a>(&'a self, dir: &'a Path) -> LocalBoxFuture<'a, io::Result<()>>;
     /// The names in a directory, sorted.
     fn list<'a>(&'a self, dir: &'a Path) -> LocalBoxFuture<'a, io::Result<Vec<String>>>;
     fn read<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, io::Result<Vec<u8>>>;
     /// Creates or truncates, without syncing.
+    #[track_caller]
     fn write<'a>(&'a self, file: &'a Path, data: &'a [u8]) -> LocalBoxFuture<'a, io::Result<()>>;
+    #[track_caller]
     fn sync_file<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, io::Result<()>>;
+    #[track_caller]
     fn rename<'a>(&'a self, from: &'a Path, to: &'a Path) -> LocalBoxFuture<'a, io::Result<()>>;
+    #[track_caller]
     fn remove<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, io::Result<()>>;
+    #[track_caller]
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> LocalBoxFuture<'a, io::Result<()>>;
 }
 

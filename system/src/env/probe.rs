@@ -6,6 +6,7 @@ use crate::sql::words;
 /// Does nothing in production.
 pub trait Probe {
     /// Stands between the two effects that `window` names.
+    #[track_caller]
     fn window(&self, window: Window) -> LocalBoxFuture<'_, ()>;
     /// Stands on each side of an outward call. Stores see their own operations.
     fn call(&self, op: Op, edge: Edge) -> LocalBoxFuture<'_, ()>;

@@ -6,7 +6,7 @@ use tokio::sync::MutexGuard;
 
 use super::Owner;
 use super::receipt::Ticket;
-use crate::env::{Env, Guard, Moment, Op, Tx};
+use crate::env::{Env, Guard, Moment, Tx, Write};
 use crate::ids::{BindingNumber, DeliveryId, Generation, MoveId, RebindId, SessionId};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
@@ -176,55 +176,75 @@ impl<'a> LockedMailbox<'a> {
     }
 
     /// A write to the session's rows, if the fence allows it.
-    pub(super) async fn write<T: Send + 'static>(
+    #[track_caller]
+    pub(super) fn write<T: Send + 'static>(
         &self,
-        op: Op,
+        op: impl Into<Write>,
         body: impl FnOnce(&Tx, &SessionId) -> TxResult<T> + Send + 'static,
-    ) -> Result<T> {
-        self.check_fence()?;
-        self.write_unfenced(op, body).await
+    ) -> impl Future<Output = Result<T>> {
+        let op = op.into();
+        async move {
+            self.check_fence()?;
+            self.write_unfenced(op, body).await
+        }
     }
 
-    pub(super) async fn write_unfenced<T: Send + 'static>(
+    #[track_caller]
+    pub(super) fn write_unfenced<T: Send + 'static>(
         &self,
-        op: Op,
+        op: impl Into<Write>,
         body: impl FnOnce(&Tx, &SessionId) -> TxResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let session = self.session().clone();
-        self.env()
-            .local
-            .commit(op, move |tx| body(tx, &session))
-            .await
+    ) -> impl Future<Output = Result<T>> {
+        let op = op.into();
+        async move {
+            let session = self.session().clone();
+            self.env()
+                .local
+                .commit(op, move |tx| body(tx, &session))
+                .await
+        }
     }
 
     /// Changes the mailbox's own row, the fence included, along with whatever `change` writes.
     /// After an error `self.row` may be stale, so the caller must give up the lock.
-    pub async fn change_row(
+    #[track_caller]
+    pub fn change_row(
         &mut self,
-        op: Op,
+        op: impl Into<Write>,
         change: impl FnOnce(&Tx, &SessionId, &mut MailboxRow) -> TxResult<()> + Send + 'static,
-    ) -> Result<()> {
-        self.state.row = None;
-        let mut row = self.row.clone();
-        let write = move |tx: &Tx, session: &SessionId| {
-            change(tx, session, &mut row)?;
-            row.store(tx, session).map(|()| row)
-        };
-        self.row = self.write_unfenced(op, write).await?;
-        self.state.row = Some(self.row.clone());
-        Ok(())
+    ) -> impl Future<Output = Result<()>> {
+        let op = op.into();
+        async move {
+            self.state.row = None;
+            let mut row = self.row.clone();
+            let write = move |tx: &Tx, session: &SessionId| {
+                change(tx, session, &mut row)?;
+                row.store(tx, session).map(|()| row)
+            };
+            self.row = self.write_unfenced(op, write).await?;
+            self.state.row = Some(self.row.clone());
+            Ok(())
+        }
     }
 
     /// [`LockedMailbox::change_row`], when only the row changes.
-    pub async fn set_row(&mut self, op: Op, row: MailboxRow) -> Result<()> {
-        if row == self.row {
-            return Ok(());
+    #[track_caller]
+    pub fn set_row(
+        &mut self,
+        op: impl Into<Write>,
+        row: MailboxRow,
+    ) -> impl Future<Output = Result<()>> {
+        let op = op.into();
+        async move {
+            if row == self.row {
+                return Ok(());
+            }
+            self.change_row(op, |_, _, stored| {
+                *stored = row;
+                Ok(())
+            })
+            .await
         }
-        self.change_row(op, |_, _, stored| {
-            *stored = row;
-            Ok(())
-        })
-        .await
     }
 
     /// The stores have been replaced or emptied.

@@ -5,7 +5,7 @@ use super::locked::LockedMailbox;
 use super::outbox::{self, Kind};
 use super::receipt::Receipt;
 use crate::agent::SILENCE;
-use crate::env::{Guard, Guards, Op, Tx};
+use crate::env::{Guard, Guards, Tx, Write};
 use crate::ids::{BindingNumber, DeliveryId, SessionId};
 use crate::notice::Notice;
 use crate::protocol::{DeliveryState, Reason};
@@ -110,23 +110,27 @@ impl Outbox<'_> {
 
 impl LockedMailbox<'_> {
     /// A write that may add to the outbox.
-    pub(super) async fn speak<T: Send + 'static>(
+    #[track_caller]
+    pub(super) fn speak<T: Send + 'static>(
         &self,
-        op: Op,
+        op: impl Into<Write>,
         body: impl FnOnce(&Outbox) -> TxResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let (binding, guards) = (self.row.binding, self.env().guards());
-        let write = move |tx: &Tx, session: &SessionId| {
-            body(&Outbox {
-                tx,
-                session,
-                binding,
-                guards,
-            })
-        };
-        let written = self.write(op, write).await;
-        // After an error too: the entries may have committed.
-        self.owner.wake_outbox();
-        written
+    ) -> impl Future<Output = Result<T>> {
+        let op = op.into();
+        async move {
+            let (binding, guards) = (self.row.binding, self.env().guards());
+            let write = move |tx: &Tx, session: &SessionId| {
+                body(&Outbox {
+                    tx,
+                    session,
+                    binding,
+                    guards,
+                })
+            };
+            let written = self.write(op, write).await;
+            // After an error too: the entries may have committed.
+            self.owner.wake_outbox();
+            written
+        }
     }
 }

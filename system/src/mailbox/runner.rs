@@ -53,6 +53,7 @@ impl Owner {
                 let (env, delivery) = (self.env(), invocation.delivery.clone());
                 let key = invocation.key.clone();
                 tracing::info!(session = %self.session, %key, "a turn starts");
+                self.node.note_writes().await;
                 // Side by side, so that a slow receipt does not widen the gap before the agent runs.
                 let invoked = env.outward(Op::InvokeAgent, env.agent.invoke(*invocation));
                 let (end, ()) = join(invoked, self.republish(&delivery)).await;

@@ -4,7 +4,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::env::{Database, LocalBoxFuture, Migration, Op, StoreError, Tx, TxBody, TxOutput};
+use crate::env::{
+    Database, LocalBoxFuture, Migration, Op, StoreError, Tx, TxBody, TxOutput, Write,
+};
 use crate::runtime::TxResult;
 
 pub(super) struct Doubting {
@@ -34,7 +36,9 @@ impl Doubting {
                                ON CONFLICT DO UPDATE SET settled = settled + 1";
                     Ok(Box::new(tx.run(sql, ())?) as TxOutput)
                 };
-                self.store.write(Op::SettleDoubt, Box::new(count)).await?;
+                self.store
+                    .write(Op::SettleDoubt.into(), Box::new(count))
+                    .await?;
                 self.settled.set(self.settled.get().max(failed));
             }
             _ => {}
@@ -52,8 +56,8 @@ impl Database for Doubting {
         Box::pin(async { self.vouch(self.store.read(body).await).await })
     }
 
-    fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
-        Box::pin(async move { self.vouch(self.store.write(op, body).await).await })
+    fn write(&self, write: Write, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
+        Box::pin(async move { self.vouch(self.store.write(write, body).await).await })
     }
 
     fn scrub(&self) -> LocalBoxFuture<'_, TxResult<()>> {

@@ -6,15 +6,20 @@
 use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
+use super::Node;
 use crate::config::Config;
-use crate::env::{Database, Env, LocalBoxFuture, Migration, Op, Tx, TxBody, TxOutput};
+use crate::env::{Database, Env, LocalBoxFuture, Migration, Op, Tx, TxBody, TxOutput, Write};
 use crate::ids::{NodeId, SessionId};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 use crate::sql::row;
 
 const RESTORE: &str = "restore all stores from one backup";
+
+/// A turn does not wait longer for an authority that is slow or cut off.
+const NOTE_PATIENCE: Duration = Duration::from_millis(250);
 
 row! {
     #[derive(Default)]
@@ -30,6 +35,7 @@ row! {
 /// What the local stores say of themselves. Those of version 1 have no stamp.
 #[derive(Default)]
 struct Local {
+    /// Bare tables do not count.
     exists: bool,
     stamp: Option<Stamp>,
     sessions: Vec<SessionId>,
@@ -51,10 +57,12 @@ fn read_local(tx: &Tx) -> TxResult<Local> {
             (),
         )
     };
+    let stamp = (version > 1).then(stamp).transpose()?.flatten();
+    let sessions: Vec<_> = tx.values("SELECT session FROM mailboxes", ())?;
     Ok(Local {
-        exists: true,
-        stamp: (version > 1).then(stamp).transpose()?.flatten(),
-        sessions: tx.values("SELECT session FROM mailboxes", ())?,
+        exists: version == 1 || stamp.is_some() || !sessions.is_empty(),
+        stamp,
+        sessions,
         needs_receipts: tx.exists(
             "SELECT 1 FROM mailboxes JOIN admissions USING (session) WHERE fence = 'open'",
             (),
@@ -120,6 +128,20 @@ pub(super) async fn check(env: &Env, config: &Config) -> Result<Stamp> {
     env.authority.query(compare).await
 }
 
+impl Node {
+    /// Tells the authority of the local commits so far, ahead of the next heartbeat. A disk from
+    /// before them is then refused, and cannot run a turn a second time.
+    pub(crate) async fn note_writes(&self) {
+        let keys = (self.counts.writes.get(), self.id().clone());
+        let sql = "UPDATE nodes SET writes = max(writes, ?) WHERE node = ?";
+        let note = self
+            .env
+            .authority
+            .commit(Op::NoteWrites, |tx| Ok(tx.run(sql, keys)?));
+        self.env.clock.timeout(NOTE_PATIENCE, note).await;
+    }
+}
+
 /// The local database, counting its commits.
 pub(crate) struct Stamping {
     store: Rc<dyn Database>,
@@ -158,7 +180,7 @@ impl Database for Stamping {
         self.store.read(body)
     }
 
-    fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
+    fn write(&self, write: Write, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
         let beats = self.beats.get();
         let counted = move |tx: &Tx| {
             let before = tx.sql.total_changes();
@@ -171,7 +193,7 @@ impl Database for Stamping {
             Ok(Box::new((output, changed)) as TxOutput)
         };
         Box::pin(async move {
-            let written = self.store.write(op, Box::new(counted)).await?;
+            let written = self.store.write(write, Box::new(counted)).await?;
             let (output, changed) = crate::runtime::typed::<(TxOutput, bool)>(written);
             self.writes.set(self.writes.get() + i64::from(changed));
             Ok(output)

@@ -78,12 +78,7 @@ pub(super) async fn resume(leader: &Leader, claim: Claim) -> Result<Next> {
     let (state, problem) = match leader.ask_call_log(call).await {
         Ok(CallOutcome::Succeeded(topic)) => return record(leader, claim, TopicId(topic)).await,
         Ok(CallOutcome::RetryWait(wait)) if !wait.is_zero() => return Ok(Next::After(wait)),
-        Ok(CallOutcome::Refused(error)) => {
-            if error.is_not_a_forum() {
-                leader.halt_followers();
-            }
-            (ClaimState::Refused, error.description)
-        }
+        Ok(CallOutcome::Refused(error)) => (ClaimState::Refused, error.description),
         Ok(CallOutcome::Unknown) if !env.guard(Guard::KeepAmbiguousClaim) => {
             (ClaimState::Refused, "no answer".into())
         }

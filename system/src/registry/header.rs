@@ -13,6 +13,10 @@ use crate::telegram::{Method, Outcome};
 
 pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Result<Next> {
     let (env, resend) = (leader.env(), record.header_resend);
+    // The last one may have landed in General, where the next must not follow it.
+    if resend > 0 && !leader.has_topics(record.chat).await {
+        return Refusal::Unavailable.err("the header waits for the chat's topics");
+    }
     env.window(Window::RegistryRecordedNotHeaded).await;
     // A repeat must have the same content, so this uses nothing that can change.
     let text = format!(
@@ -33,8 +37,10 @@ pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Res
         CallOutcome::Succeeded(message) => {
             env.window(Window::RegistryHeaderNotRecorded).await;
             let sent = move |record: &mut Record| {
-                record.header = Header::Sent;
-                (record.header_message, record.problem) = (Some(MessageId(message)), None);
+                if record.header_resend == resend {
+                    record.header = Header::Sent;
+                    (record.header_message, record.problem) = (Some(MessageId(message)), None);
+                }
             };
             return revise(leader, Op::RecordHeader, entry, sent)
                 .await

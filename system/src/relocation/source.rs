@@ -8,7 +8,7 @@ use super::reconcile;
 use super::targets::{self, Wanted};
 use super::transfer::{Part, Sender, Step};
 use crate::authority::nodes::{self, NodeRecord};
-use crate::env::{Guard, Moment, Op, Recovery, Tx, Window};
+use crate::env::{Guard, Moment, Op, Recovery, Tx, Window, Write};
 use crate::ids::{NodeId, SessionId, millis};
 use crate::mailbox::{Fence, Owner};
 use crate::node::Node;
@@ -128,18 +128,22 @@ impl Attempt<'_> {
     }
 
     /// Repeats an idempotent write until its result is known, or the node's lease ends.
-    async fn write<T: Send + 'static>(
+    #[track_caller]
+    fn write<T: Send + 'static>(
         &self,
-        op: Op,
+        op: impl Into<Write>,
         body: impl Fn(&Tx, &Move) -> TxResult<T> + Copy + Send + 'static,
-    ) -> Result<T> {
-        let env = self.owner.env();
-        let once = async || {
-            self.check_lease()?;
-            let record = self.record.clone();
-            env.authority.commit(op, move |tx| body(tx, &record)).await
-        };
-        env.insist(once).await
+    ) -> impl Future<Output = Result<T>> {
+        let op = op.into();
+        async move {
+            let env = self.owner.env();
+            let once = async || {
+                self.check_lease()?;
+                let record = self.record.clone();
+                env.authority.commit(op, move |tx| body(tx, &record)).await
+            };
+            env.insist(once).await
+        }
     }
 
     async fn run(self) -> Result<(MoveEnding, Option<String>)> {

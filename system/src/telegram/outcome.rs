@@ -58,10 +58,6 @@ impl ApiError {
         self.says(&["message to pin not found", "message to edit not found"])
     }
 
-    pub fn is_not_a_forum(&self) -> bool {
-        self.says(&["the chat is not a forum"])
-    }
-
     pub fn is_bad_token(&self) -> bool {
         self.code == 401
     }

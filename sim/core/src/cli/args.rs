@@ -10,6 +10,7 @@ use crate::{
     engine::EngineKind,
     explore::{Seeds, parse_guard, parse_log_filter, parse_seed},
     report::Shard,
+    scenario::FAILURES,
 };
 
 #[derive(Parser)]
@@ -32,6 +33,8 @@ pub(super) enum Command<S: Program> {
     Replay(Replay<S>),
     /// Crashes before and after every durable write and outward call, and fails every write
     Sweep(Sweep<S>),
+    /// Searches for failures by varying the runs that reached something new
+    Explore(Explore<S>),
     /// Writes the smallest scenario that fails as a seed does
     Shrink(Shrink<S>),
     /// Switches each guard off in turn, and reports what caught it
@@ -74,6 +77,11 @@ pub(super) struct Run<S: Program> {
     pub sharding: Sharding,
     #[command(flatten)]
     pub output: Output,
+    #[command(flatten)]
+    pub saving: Saving,
+    /// Leaves the verdict to the invariants: no `expect` or `check` counts
+    #[arg(long)]
+    pub no_expect: bool,
     /// Prints each run's timeline, with the tracing that FILTER lets through, to standard error
     #[arg(long, value_name = "FILTER", value_parser = parse_log_filter)]
     pub log: Option<String>,
@@ -119,9 +127,11 @@ pub(super) struct Sweep<S: Program> {
     /// Tries each point only once for each operation that it follows, over all the scenarios
     #[arg(long)]
     pub distinct: bool,
-    /// Where failures are saved as scenario files
-    #[arg(long, value_name = "FOLDER", default_value = "pinfall-failures")]
-    pub out: PathBuf,
+    /// Gives every point a run of its own, from its start to its end, which takes longer
+    #[arg(long)]
+    pub whole: bool,
+    #[command(flatten)]
+    pub saving: Saving,
     #[command(flatten)]
     pub world: World<S>,
     #[command(flatten)]
@@ -130,6 +140,49 @@ pub(super) struct Sweep<S: Program> {
     pub sharding: Sharding,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Args)]
+#[command(mut_arg("budget", |arg| arg.help("Stops after this much real time [default: 1m, unless there is --runs]")))]
+pub(super) struct Explore<S: Program> {
+    /// Files, folders, or built-in scenarios to start from [default: those that generate steps]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Decides the search [default: a new one]
+    #[arg(long, value_name = "S", value_parser = parse_seed)]
+    pub seed: Option<u64>,
+    /// Stops after this many runs, beside those of the corpus
+    #[arg(long, value_name = "N")]
+    pub runs: Option<u64>,
+    #[command(flatten)]
+    pub corpus: Corpus,
+    #[command(flatten)]
+    pub saving: Saving,
+    #[command(flatten)]
+    pub world: World<S>,
+    #[command(flatten)]
+    pub effort: Effort,
+    #[command(flatten)]
+    pub sharding: Sharding,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub(super) struct Corpus {
+    /// Starts from the plans in this folder too, and adds those that reach something new
+    #[arg(long, value_name = "FOLDER")]
+    pub corpus: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Saving {
+    /// Where each failure is saved as a scenario file, as soon as it is found
+    #[arg(long, value_name = "FOLDER", default_value = FAILURES)]
+    pub out: PathBuf,
+    /// Starts no run once something has failed
+    #[arg(long)]
+    pub fail_fast: bool,
 }
 
 #[derive(Args)]
@@ -169,13 +222,15 @@ pub(super) struct Guards<S: Program> {
 }
 
 #[derive(Args)]
-#[command(mut_arg("budget", |arg| arg.help("Ends with this much real time of fresh seeds, such as `10m`")))]
+#[command(mut_arg("budget", |arg| arg.help("Ends with this much real time of `explore`, such as `10m`")))]
 pub(super) struct Gate<S: Program> {
     #[command(flatten)]
     pub selection: Selection,
     /// Also sweeps the points that are like one already tried, which takes many times longer
     #[arg(long)]
     pub exhaustive: bool,
+    #[command(flatten)]
+    pub corpus: Corpus,
     /// Where failures go, and the reports that no flag sends elsewhere
     #[arg(long, value_name = "FOLDER", default_value = "pinfall-gate")]
     pub out: PathBuf,
@@ -213,6 +268,9 @@ pub struct Selection {
     /// Files, folders, or built-in scenarios by name [default: all the built-in ones, or else `scenarios`]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Takes all the built-in scenarios too
+    #[arg(long)]
+    pub built_in: bool,
     /// Tries only this seed
     #[arg(long, value_name = "S", value_parser = parse_seed, conflicts_with = "seeds")]
     seed: Option<u64>,
@@ -245,8 +303,22 @@ pub(super) struct World<S: Program> {
     /// Switches one of the system's guards off
     #[arg(long, value_name = "GUARD", value_parser = parse_guard::<S>)]
     pub without: Option<&'static str>,
+    /// Fails a run whose code goes this long without an `await`; `0s` runs it in this process, for a debugger [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub hang_after: Option<Duration>,
     #[arg(skip)]
     pub system: PhantomData<S>,
+}
+
+impl<S: Program> World<S> {
+    pub fn on(engine: EngineKind) -> Self {
+        Self {
+            engine,
+            without: None,
+            hang_after: None,
+            system: PhantomData,
+        }
+    }
 }
 
 #[derive(Args, Default)]

@@ -1,24 +1,25 @@
-//! The commands that search among many runs: `sweep`, `shrink` and `guards`.
+//! The commands that search among many runs: `sweep`, `explore`, `shrink` and `guards`.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use super::{
     Error, Flags, Outcome, Program, args,
     output::{Output, print, progress_bar, save},
     runner::{interruptible, replaying},
-    selection::{case, scenarios},
+    selection::{case, scenarios, selected},
     shards::take_share,
 };
 use crate::{
-    explore::{self, Hunt, Runner, Sweep},
-    report::{Count, Origin, Verdict},
+    explore::{self, Folder, Guided, Hunt, Keeper, Runner, Sweep, fresh_seed},
+    report::{Count, Origin, Report, Verdict},
     scenario::{Guard, Plan, Scenario},
 };
 
 const SHRINK_BUDGET: Duration = Duration::from_secs(60);
+const EXPLORE_BUDGET: Duration = Duration::from_secs(60);
 
 pub(super) fn sweep<S: Program>(args: args::Sweep<S>) -> Outcome {
-    let mut scenarios = scenarios(&args.selection.paths)?;
+    let mut scenarios = selected(&args.selection)?;
     let output = Output::open(args.output)?;
     let named = |scenario: &Scenario<S>| {
         args.selection
@@ -48,7 +49,9 @@ pub(super) fn sweep<S: Program>(args: args::Sweep<S>) -> Outcome {
         ("from", humantime::format_duration(args.from).to_string()),
         ("routine", args.routine.to_string()),
         ("distinct", args.distinct.to_string()),
+        ("whole", args.whole.to_string()),
     ];
+    args.saving.apply(&mut runner);
     take_share(&mut runner, args.sharding, &scenarios, &job)?;
     let sweep = Sweep {
         runner,
@@ -57,15 +60,58 @@ pub(super) fn sweep<S: Program>(args: args::Sweep<S>) -> Outcome {
         from: args.from,
         routine: args.routine,
         distinct: args.distinct,
-        out: args.out,
+        whole: args.whole,
     };
-    let report = sweep.run(&scenarios);
-    let verdict = output.report(&report);
-    for (file, plan) in report.plans_to_save() {
-        std::fs::create_dir_all(&sweep.out).map_err(Error::writing(&sweep.out))?;
-        save(file, plan)?;
+    conclude(&sweep.runner, sweep.run(&scenarios), &output, &args.saving)
+}
+
+pub(super) fn explore<S: Program>(mut args: args::Explore<S>) -> Outcome {
+    let mut starts = scenarios(&args.paths)?;
+    if args.paths.is_empty() {
+        starts = Guided::starts_among(&starts);
     }
-    verdict
+    let (corpus, output) = (corpus(args.corpus.corpus)?, Output::open(args.output)?);
+    if args.runs.is_none() {
+        args.effort.budget.get_or_insert(EXPLORE_BUDGET);
+    }
+    let mut runner = Runner {
+        progress: progress_bar("runs", false),
+        ..interruptible(args.world, args.effort)?
+    };
+    args.saving.apply(&mut runner);
+    let job = [
+        ("command", "explore".into()),
+        ("seed", format!("{:?}", args.seed)),
+        ("runs", format!("{:?}", args.runs)),
+    ];
+    take_share(&mut runner, args.sharding, &starts, &job)?;
+    let seed = args.seed.unwrap_or_else(fresh_seed);
+    let guided = Guided {
+        runner,
+        seed,
+        runs: args.runs,
+        corpus,
+    };
+    conclude(&guided.runner, guided.run(&starts), &output, &args.saving)
+}
+
+pub(super) fn corpus<S: Program>(path: Option<PathBuf>) -> Result<Folder<S>, Error> {
+    let Some(path) = path else {
+        return Ok(Folder::default());
+    };
+    std::fs::create_dir_all(&path).map_err(Error::writing(&path))?;
+    Ok(Folder::read(path)?)
+}
+
+fn conclude<S: Program>(
+    runner: &Runner<S>,
+    report: Report,
+    output: &Output,
+    saving: &args::Saving,
+) -> Outcome {
+    let saved = Keeper::save_named(&report);
+    let verdict = output.report(&runner.explained(report));
+    saved.map_err(Error::writing(&saving.out)).and(verdict)
 }
 
 pub(super) fn shrink<S: Program>(args: args::Shrink<S>) -> Outcome {
@@ -122,14 +168,10 @@ pub(super) fn shrink<S: Program>(args: args::Shrink<S>) -> Outcome {
 }
 
 pub(super) fn guards<S: Program>(args: args::Guards<S>) -> Outcome {
-    let scenarios = scenarios(&args.selection.paths)?;
+    let scenarios = selected(&args.selection)?;
     let output = Output::open(args.output)?;
     let chosen = |guard: &Guard| args.without.is_empty() || args.without.contains(&guard.name);
-    let world = args::World {
-        engine: args.engine,
-        without: None,
-        system: Default::default(),
-    };
+    let world = args::World::on(args.engine);
     let seeds = args.selection.seeds().unwrap_or_default();
     let guards: Vec<_> = S::vocabulary().guards.into_iter().filter(chosen).collect();
     let mut runner = Runner {
@@ -152,5 +194,5 @@ pub(super) fn guards<S: Program>(args: args::Guards<S>) -> Outcome {
         seeds,
         strict: args.strict,
     };
-    output.report(&hunt.run(&scenarios))
+    output.report(&hunt.runner.explained(hunt.run(&scenarios)))
 }

@@ -2,19 +2,25 @@
 
 use super::{
     Error, Outcome, Program, args,
+    exploring::corpus,
     output::{Output, stage_bar},
     runner::interruptible,
-    selection::scenarios,
+    selection::selected,
     shards::take_share,
 };
-use crate::explore::{Gate, Runner, save_findings};
+use crate::explore::{Gate, Keeper, Runner, add_findings};
 
 pub(super) fn gate<S: Program>(mut args: args::Gate<S>) -> Outcome {
-    let scenarios = scenarios(&args.selection.paths)?;
+    let scenarios = selected(&args.selection)?;
     let seeds = args.selection.seeds().unwrap_or_default();
-    let fresh = args.effort.budget.take();
+    let search = args
+        .effort
+        .budget
+        .take()
+        .zip(Some(corpus(args.corpus.corpus)?));
     let mut runner = Runner {
         progress: stage_bar(),
+        keeper: Keeper::new(args.out.join(Gate::<S>::FOUND), true),
         ..interruptible(args.world, args.effort)?
     };
     let job = [
@@ -42,13 +48,16 @@ pub(super) fn gate<S: Program>(mut args: args::Gate<S>) -> Outcome {
     let gate = Gate {
         runner,
         seeds,
-        fresh,
+        search,
         exhaustive: args.exhaustive,
-        out: args.out,
     };
-    let mut report = gate.run(&scenarios);
-    let saved = save_findings(&gate.runner, &mut report, &gate.out);
+    let mut report = gate.runner.explained(gate.run(&scenarios));
+    let saved = add_findings(&gate.runner, &mut report, &args.out);
     let verdict = output.report(&report);
-    saved.map_err(Error::writing(&gate.out))?;
-    verdict
+    let lacks_built_ins =
+        !args.selection.paths.is_empty() && !args.selection.built_in && !S::built_in().is_empty();
+    if lacks_built_ins && shard.is_none() && !report.windows_missed().is_empty() {
+        output.text("To gate the built-in scenarios and these together, add --built-in.\n")?;
+    }
+    saved.map_err(Error::writing(&args.out)).and(verdict)
 }

@@ -65,6 +65,7 @@ pub fn main<S: Program>() -> ExitCode {
         Command::Replay(args) => running::replay(args),
 
         Command::Sweep(args) => exploring::sweep(args),
+        Command::Explore(args) => exploring::explore(args),
         Command::Shrink(args) => exploring::shrink(args),
         Command::Guards(args) => exploring::guards(args),
         Command::Gate(args) => gate::gate(args),

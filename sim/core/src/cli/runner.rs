@@ -1,7 +1,11 @@
 //! Builds the runner that a command's flags describe.
 
 use super::{Error, Program, args, interrupt, output::program};
-use crate::{engine::EngineKind, explore::Runner, world::Options};
+use crate::{
+    engine::EngineKind,
+    explore::{HANG_AFTER, Keeper, Runner},
+    world::Options,
+};
 
 /// A runner whose runs replay, and whose work Ctrl-C ends early, with a report.
 pub(super) fn interruptible<S: Program>(
@@ -37,7 +41,15 @@ pub(super) fn runner<S: Program>(world: args::World<S>, effort: args::Effort) ->
         },
         jobs: effort.jobs.map_or(0, |jobs| jobs.get().into()),
         budget: effort.budget,
+        hang_after: world.hang_after.unwrap_or(HANG_AFTER),
         program: program(),
         ..Runner::default()
+    }
+}
+
+impl args::Saving {
+    pub(super) fn apply<S: Program>(&self, runner: &mut Runner<S>) {
+        runner.keeper = Keeper::new(&self.out, true);
+        runner.fail_fast = self.fail_fast;
     }
 }

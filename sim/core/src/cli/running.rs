@@ -4,12 +4,12 @@ use super::{
     Error, Flags, Outcome, Program, args,
     output::{Output, print, progress_bar, save},
     runner::{interruptible, runner},
-    selection::{case, scenarios},
+    selection::{case, selected},
     shards::take_share,
 };
 use crate::{
     engine::EngineKind,
-    explore::{Campaign, Runner, Seeds},
+    explore::{Campaign, Runner, Seeds, fresh_seed},
     report::{Timeline, Verdict, page},
 };
 
@@ -17,11 +17,11 @@ use crate::{
 const REAL_JOBS: usize = 8;
 
 pub(super) fn run<S: Program>(args: args::Run<S>) -> Outcome {
-    let scenarios = scenarios(&args.selection.paths)?;
+    let scenarios = selected(&args.selection)?;
     let timed = args.effort.budget.is_some();
     let real = args.world.engine == EngineKind::Real;
     let seeds = args.selection.seeds().unwrap_or(if timed {
-        Seeds::First(u64::MAX)
+        Seeds::Onward(fresh_seed())
     } else if real {
         Seeds::First(1)
     } else {
@@ -40,10 +40,20 @@ pub(super) fn run<S: Program>(args: args::Run<S>) -> Outcome {
     }
     runner.options.log = args.log;
     args.own.apply(&mut runner.options).map_err(Error::Usage)?;
-    let job = [("command", "run".into()), ("seeds", seeds.to_string())];
+    args.saving.apply(&mut runner);
+    let job = [
+        ("command", "run".into()),
+        ("seeds", seeds.to_string()),
+        ("no-expect", args.no_expect.to_string()),
+    ];
     take_share(&mut runner, args.sharding, &scenarios, &job)?;
     let output = Output::open(args.output)?;
-    output.report(&Campaign::on(runner, &scenarios, seeds).run())
+    if let Seeds::Onward(first) = seeds {
+        output.text(format_args!("trying new seeds, from {first} on\n"))?;
+    }
+    let mut campaign = Campaign::on(runner, &scenarios, seeds);
+    campaign.expects = !args.no_expect;
+    output.report(&campaign.run())
 }
 
 pub(super) fn replay<S: Program>(args: args::Replay<S>) -> Outcome {
@@ -54,10 +64,7 @@ pub(super) fn replay<S: Program>(args: args::Replay<S>) -> Outcome {
         return Ok(Verdict::Pass);
     }
     let output = Output::open(args.output)?;
-    let mut runner = Runner {
-        jobs: 1,
-        ..runner(args.world, args::Effort::default())
-    };
+    let mut runner = runner(args.world, args::Effort::default());
     runner.options.log = args.log;
     args.own.apply(&mut runner.options).map_err(Error::Usage)?;
     let (report, run) = runner.replay(scenario.name(), &plan, seed);
@@ -79,18 +86,14 @@ pub fn campaign<S: Program>(
     selection: args::Selection,
     effort: args::Effort,
 ) -> Result<Campaign<S>, Error> {
-    let world = args::World {
-        engine: EngineKind::default(),
-        without: None,
-        system: Default::default(),
-    };
+    let world = args::World::on(EngineKind::default());
     let runner = Runner {
         progress: progress_bar("seeds", true),
         ..runner(world, effort)
     };
     Ok(Campaign::on(
         runner,
-        &scenarios(&selection.paths)?,
+        &selected(&selection)?,
         selection.seeds().unwrap_or_default(),
     ))
 }

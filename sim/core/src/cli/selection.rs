@@ -24,6 +24,16 @@ pub(super) fn scenarios<S: Program>(paths: &[PathBuf]) -> Result<Vec<Scenario<S>
     Ok(scenarios)
 }
 
+pub(super) fn selected<S: Program>(selection: &args::Selection) -> Result<Vec<Scenario<S>>, Error> {
+    let mut named = scenarios(&selection.paths)?;
+    if selection.built_in {
+        let mut built_in = Scenario::built_in();
+        built_in.retain(|scenario| named.iter().all(|it| it.name() != scenario.name()));
+        named.append(&mut built_in);
+    }
+    Ok(named)
+}
+
 /// The one scenario and seed of a `replay` or a `shrink`.
 pub(super) fn case<S: Program>(case: &args::Case) -> Result<(Scenario<S>, u64), Error> {
     let [scenario] =

@@ -172,6 +172,9 @@ pub trait Engine {
     /// Resets both ends of each of the host's connections.
     fn reset(&self, host: Host);
 
+    /// Draws latencies from `rng` from now on, if the engine lets its randomness be replaced.
+    fn reseed(&self, _rng: ChaCha8Rng) {}
+
     /// Silences the host: closing its sockets tells nobody, and nothing reaches it.
     fn power_off(&self, host: Host);
 

@@ -1,17 +1,23 @@
 //! Runs scenarios under many seeds.
 
-use std::{io, ops::Range, path::Path, time::Duration};
+use std::{collections::BTreeSet, io, ops::Range, path::Path, time::Duration};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::{
-    Gate, Runner, Seeds, Suite, Sweep, findings::shrink_failure, parse_guard, parse_log_filter,
-    parse_seed, runner::Exploration, save_findings,
+    Gate, Guided, Keeper, Runner, Seeds, Suite, Sweep,
+    findings::shrink_failure,
+    parse_guard, parse_log_filter, parse_seed,
+    runner::Exploration,
+    save_findings,
+    trial::{Trial, attempt},
+    workers::Workers,
 };
 use crate::{
+    engine::EngineKind,
     judge::Custom,
     ledger::Ledger,
-    report::{Failure, Origin, Report},
+    report::{Failure, Origin, Report, Timeline},
     scenario::{Armed, OwnAction, Plan, Scenario, Step},
     world::Run,
 };
@@ -26,6 +32,8 @@ pub struct Campaign<S: Suite> {
     scenarios: Vec<Scenario<S>>,
     pub(crate) seeds: Seeds,
     pub(crate) runner: Runner<S>,
+    /// Whether `expect` and `check` count.
+    pub(crate) expects: bool,
 }
 
 impl<S: Suite> Campaign<S> {
@@ -35,6 +43,7 @@ impl<S: Suite> Campaign<S> {
             scenarios: scenarios.into_iter().collect(),
             seeds: Seeds::AsWritten,
             runner: Runner::default(),
+            expects: true,
         }
     }
 
@@ -43,6 +52,7 @@ impl<S: Suite> Campaign<S> {
             scenarios: scenarios.to_vec(),
             seeds,
             runner,
+            expects: true,
         }
     }
 
@@ -81,6 +91,19 @@ impl<S: Suite> Campaign<S> {
         self
     }
 
+    /// Saves each failure in `folder` as soon as it is found, and runs those saved earlier first.
+    pub fn saving(mut self, folder: impl AsRef<Path>) -> Self {
+        self.runner.keeper = Keeper::new(folder.as_ref(), false);
+        self
+    }
+
+    /// Sets how long code may run without reaching an `await`, instead of 10 s. With zero, runs are
+    /// made in this process, where a debugger or a test's captured output sees them.
+    pub fn hang_after(mut self, limit: Duration) -> Self {
+        self.runner.hang_after = limit;
+        self
+    }
+
     /// Sets how printed commands start, where that is not `pinfall`.
     pub fn program(mut self, program: &str) -> Self {
         self.runner.program = program.to_owned();
@@ -113,38 +136,47 @@ impl<S: Suite> Campaign<S> {
 
     /// Makes the runs. The report does not depend on the number of jobs.
     pub fn run(&self) -> Report {
-        self.explore().conclude()
+        self.runner.explained(self.try_seeds().conclude())
     }
 
     /// Crashes before and after every write and call, and fails every write, under each of the seeds
     /// that were set, or else one. Each kind of failure is shrunk, and saved in the folder `out`.
     pub fn sweep(&self, out: impl AsRef<Path>) -> io::Result<Report> {
         let sweep = Sweep {
-            runner: self.runner.clone(),
             seeds: Some(self.seeds.clone()).filter(|seeds| *seeds != Seeds::AsWritten),
-            depth: 1,
-            from: Duration::ZERO,
-            routine: false,
-            distinct: false,
-            out: out.as_ref().into(),
+            ..Sweep::new(self.clone().saving(&out).runner)
         };
-        let mut report = sweep.run(&self.scenarios);
-        save_findings(&self.runner, &mut report, out.as_ref())?;
-        Ok(report)
+        save_findings(&self.runner, sweep.run(&self.scenarios), out.as_ref())
+    }
+
+    /// Makes this many runs, each a variation of one that reached something new. The first seed that
+    /// was set decides the search. Each kind of failure is shrunk, and saved in the folder `out`.
+    pub fn explore(&self, runs: u64, out: impl AsRef<Path>) -> io::Result<Report> {
+        let mut seeds = self
+            .scenarios
+            .iter()
+            .flat_map(|scenario| self.seeds.of(scenario));
+        let guided = Guided {
+            runner: self.clone().saving(&out).runner,
+            seed: seeds.next().unwrap_or(0),
+            runs: Some(runs),
+            corpus: Default::default(),
+        };
+        save_findings(&self.runner, guided.run(&self.scenarios), out.as_ref())
     }
 
     /// The release gate: scenarios, guards and a sweep. Failures are shrunk, and saved in `out`.
     pub fn gate(&self, out: impl AsRef<Path>) -> io::Result<Report> {
         let gate = Gate {
-            runner: self.runner.clone(),
+            runner: self
+                .clone()
+                .saving(out.as_ref().join(Gate::<S>::FOUND))
+                .runner,
             seeds: self.seeds.clone(),
-            fresh: None,
+            search: None,
             exhaustive: false,
-            out: out.as_ref().into(),
         };
-        let mut report = gate.run(&self.scenarios);
-        save_findings(&self.runner, &mut report, out.as_ref())?;
-        Ok(report)
+        save_findings(&self.runner, gate.run(&self.scenarios), out.as_ref())
     }
 
     /// The smallest scenario file that fails as `failure` does, unless that does not come again.
@@ -154,7 +186,7 @@ impl<S: Suite> Campaign<S> {
     }
 
     /// Leaves open whether every scenario ran and every step fired, since more runs may follow.
-    pub(crate) fn explore(&self) -> Report {
+    pub(crate) fn try_seeds(&self) -> Report {
         if self.runner.budget.is_none() {
             let counts = self
                 .scenarios
@@ -167,43 +199,130 @@ impl<S: Suite> Campaign<S> {
             for scenario in &self.scenarios {
                 work.report().await_run(scenario.name());
             }
-            let runs = self.seeds.in_turn(self.scenarios.iter().collect());
+            let copy = self.clone();
+            let workers = Workers::new(work, move |trial, (position, seed): (usize, u64)| {
+                copy.run_seed(trial, &copy.scenarios[position], seed)
+            });
+            let try_seed = |position: usize, seed| {
+                let scenario = &self.scenarios[position];
+                match workers.call((position, seed)) {
+                    Ok(timeline) => timeline.iter().for_each(|text| work.tell(text)),
+                    Err(wreck) => {
+                        let plan = self.plan(scenario, seed);
+                        work.absorb(Report::of_wreck(
+                            &self.runner.origin(scenario.name(), &plan, seed),
+                            wreck,
+                        ));
+                    }
+                }
+            };
+            let (ahead, others) = self.earlier_failures();
+            self.retry(work, &others);
+            let runs = self
+                .seeds
+                .in_turn((0..self.scenarios.len()).collect(), &self.scenarios);
+            let runs = ahead
+                .iter()
+                .copied()
+                .chain(runs.filter(|run| !ahead.contains(run)));
             runs.take_while(|_| !work.out_of_time())
+                .inspect(|&(_, seed)| {
+                    if let Seeds::Onward(first) = self.seeds
+                        && seed >= first
+                        && self.scenarios.iter().all(|it| it.seed() != Some(seed))
+                    {
+                        work.report().note_new_seeds(first..seed + 1);
+                    }
+                })
                 .par_bridge()
-                .for_each(|(scenario, seed)| {
-                    if self.runner.owns(scenario.name(), seed) {
-                        run_seed(work, scenario, seed);
+                .for_each(|(position, seed)| {
+                    if self.runner.owns(self.scenarios[position].name(), seed) {
+                        try_seed(position, seed);
                     }
                     self.runner.progress.inc(1);
                 });
         });
         report
     }
-}
 
-fn run_seed<S: Suite>(work: &Exploration<S>, scenario: &Scenario<S>, seed: u64) {
-    let plan = scenario.plan(seed);
-    let origin = work.runner.origin(scenario.name(), &plan, seed);
-    let Some(run) = work.judge(&origin, seed.is_multiple_of(RERUN_EVERY)) else {
-        return;
-    };
-    if origin.options.log.is_some() {
-        work.show(&origin, &run);
+    fn plan(&self, scenario: &Scenario<S>, seed: u64) -> Plan<S> {
+        match self.expects {
+            true => scenario.plan(seed),
+            false => scenario.plan(seed).without_expectations(),
+        }
     }
-    doubt_unmet_expectations(work, &origin, &run);
-    let mut report = work.report();
-    for step in plan
-        .steps
-        .iter()
-        .filter(|step| !step.optional && !must_always_fire(step))
-    {
-        let waiting = (!run.fired.contains(&step.id)).then(|| waiting(step));
-        report.await_step(scenario.name(), step.id, waiting);
+
+    /// The saved failures that are runs of this campaign anyway, as a scenario's position and a seed;
+    /// and the others.
+    fn earlier_failures(&self) -> (BTreeSet<(usize, u64)>, Vec<Scenario<S>>) {
+        let (mut ahead, mut others) = (BTreeSet::new(), Vec::new());
+        let options = &self.runner.options;
+        if matches!(self.seeds, Seeds::One(_)) || options.engine == EngineKind::Real {
+            return (ahead, others);
+        }
+        for (position, scenario) in self.scenarios.iter().enumerate() {
+            for saved in self
+                .runner
+                .keeper
+                .earlier::<S>(scenario.name(), options.without)
+            {
+                let seed = saved.seed().unwrap_or(0);
+                let text = |scenario| self.plan(scenario, seed).to_scenario_file("", seed);
+                match self.seeds.include(scenario, seed) && text(scenario) == text(&saved) {
+                    true => drop(ahead.insert((position, seed))),
+                    false => others.push(saved),
+                }
+            }
+        }
+        (ahead, self.runner.share_of(others))
+    }
+
+    /// One that passes by now adds nothing to the report but its count, so that the digest is that of
+    /// the seeds which were asked for.
+    fn retry(&self, work: &Exploration<S>, saved: &[Scenario<S>]) {
+        let saved = Vec::from_iter(saved.iter().map(|it| {
+            let seed = it.seed().unwrap_or(0);
+            (it.name().to_owned(), self.plan(it, seed), seed)
+        }));
+        let copy = saved.clone();
+        let workers = Workers::new(work, move |trial, position: usize| {
+            let (name, plan, seed) = &copy[position];
+            trial.judge(&trial.runner.origin(name, plan, *seed), false);
+        });
+        (0..saved.len())
+            .take_while(|_| !work.out_of_time())
+            .par_bridge()
+            .for_each(|position| {
+                let (name, plan, seed) = &saved[position];
+                let report = match workers.ask(position) {
+                    Ok((report, ())) => report,
+                    Err(wreck) => Report::of_wreck(&self.runner.origin(name, plan, *seed), wreck),
+                };
+                work.absorb(report.of_earlier_failure());
+            });
+    }
+
+    /// Returns the run's timeline, if there is a log.
+    fn run_seed(&self, trial: &mut Trial<S>, scenario: &Scenario<S>, seed: u64) -> Option<String> {
+        let (name, plan) = (scenario.name(), self.plan(scenario, seed));
+        let origin = trial.runner.origin(name, &plan, seed);
+        let run = trial.judge(&origin, seed.is_multiple_of(RERUN_EVERY))?;
+        doubt_unmet_expectations(&mut trial.report, &origin, &run);
+        for step in plan
+            .steps
+            .iter()
+            .filter(|step| !step.optional && !must_always_fire(step))
+        {
+            let waiting = (!run.fired.contains(&step.id)).then(|| waiting(step));
+            trial.report.await_step(name, step.id, waiting);
+        }
+        let log = origin.options.log.as_ref();
+        log.map(|_| format!("{name}, seed {seed}\n{}", Timeline::new(&plan, &run)))
     }
 }
 
 /// A step that asserts something proves nothing in a run where it does not fire.
-fn doubt_unmet_expectations<S: Suite>(work: &Exploration<S>, origin: &Origin<S>, run: &Run<S>) {
+fn doubt_unmet_expectations<S: Suite>(report: &mut Report, origin: &Origin<S>, run: &Run<S>) {
     if !run.judgement.violations.is_empty() || run.unfinished.is_some() {
         return;
     }
@@ -214,8 +333,7 @@ fn doubt_unmet_expectations<S: Suite>(work: &Exploration<S>, origin: &Origin<S>,
         .filter(|step| !step.optional && must_always_fire(step));
     if let Some(step) = required.find(|step| !run.fired.contains(&step.id)) {
         let cause = format!("{} expects something, and did not fire", waiting(step));
-        work.report()
-            .add_doubt(origin.scenario, cause, Some(origin));
+        report.doubt_run(origin, cause);
     }
 }
 
@@ -236,11 +354,30 @@ fn waiting<S: Suite>(step: &Step<S>) -> String {
 impl<S: Suite> Runner<S> {
     /// Runs one seed twice, and returns the first run beside its report.
     pub fn replay(&self, scenario: &str, plan: &Plan<S>, seed: u64) -> (Report, Option<Run<S>>) {
-        self.explore(|work| {
-            let origin = self.origin(scenario, plan, seed);
-            let run = work.judge(&origin, true)?;
-            doubt_unmet_expectations(work, &origin, &run);
+        let judge = |trial: &mut Trial<S>| {
+            let origin = trial.runner.origin(scenario, plan, seed);
+            let run = trial.judge(&origin, true)?;
+            doubt_unmet_expectations(&mut trial.report, &origin, &run);
             Some(run)
-        })
+        };
+        let (report, run) = self.explore(|work| {
+            let origin = self.origin(scenario, plan, seed);
+            // A ledger cannot leave its process, so a worker only shows that the run ends.
+            let copy = plan.clone();
+            let ahead = Workers::new(work, move |trial, ()| {
+                drop(attempt(&trial.runner.origin("", &copy, seed)))
+            });
+            if self.is_isolated()
+                && let Err(wreck) = ahead.ask_worker(&())
+            {
+                work.absorb(Report::of_wreck(&origin, wreck));
+                return None;
+            }
+            let mut trial = Trial::new(self);
+            let run = self.here(|| judge(&mut trial));
+            work.absorb(trial.report);
+            run
+        });
+        (self.explained(report), run)
     }
 }

@@ -1,8 +1,13 @@
 //! Shrinks a report's failures, and saves each as a scenario file beside its timeline.
 
-use std::{fs, io, path::Path, time::Duration};
+use std::{io, path::Path, time::Duration};
 
-use super::{Runner, Suite, shrink, shrink::Shrunk};
+use super::{
+    Keeper, Runner, Suite,
+    keeper::{save, word},
+    shrink,
+    shrink::Shrunk,
+};
 use crate::{
     report::{Failure, Finding, Origin, Report, page},
     scenario::Scenario,
@@ -11,28 +16,37 @@ use crate::{
 /// For each kind of failure.
 const SHRINK_BUDGET: Duration = Duration::from_secs(20);
 
-/// Keeps the smallest failure of each kind, and writes every file that the report's commands name.
+/// Explains the failures, keeps the smallest of each kind, and writes every file that the report's
+/// commands name.
 pub(crate) fn save_findings<S: Suite>(
+    runner: &Runner<S>,
+    report: Report,
+    out: &Path,
+) -> io::Result<Report> {
+    let mut report = runner.explained(report);
+    add_findings(runner, &mut report, out).map(|()| report)
+}
+
+/// As [`save_findings`], for a report that is explained, and that must outlive an error.
+pub(crate) fn add_findings<S: Suite>(
     runner: &Runner<S>,
     report: &mut Report,
     out: &Path,
 ) -> io::Result<()> {
+    let runner = &Runner {
+        keeper: Keeper::default(),
+        fail_fast: false,
+        ..runner.clone()
+    };
     let groups = report.failure_groups();
     let smallest: Vec<_> = groups.iter().map(|group| group[0].clone()).collect();
     for failure in smallest {
         report.add_finding(&failure.invariant, keep(runner, &failure, out)?);
     }
-    report
-        .plans_to_save()
-        .try_for_each(|(file, plan)| save(file, plan))
+    Keeper::save_named(report)
 }
 
-fn save(file: &Path, text: &str) -> io::Result<()> {
-    file.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(file, text)
-}
-
-fn scenario_of<S: Suite>(failure: &Failure) -> Scenario<S> {
+pub(super) fn scenario_of<S: Suite>(failure: &Failure) -> Scenario<S> {
     Scenario::parse(&failure.scenario, &failure.plan).expect("a printed plan reads back")
 }
 
@@ -46,7 +60,7 @@ pub(super) fn shrink_failure<S: Suite>(runner: &Runner<S>, failure: &Failure) ->
         ..runner.clone()
     };
     let shrunk = shrink(&runner, &scenario_of(failure), failure.seed);
-    shrunk.filter(|shrunk| shrunk.broken.to_string() == failure.invariant)
+    shrunk.filter(|shrunk| shrunk.broken == failure.invariant)
 }
 
 fn keep<S: Suite>(runner: &Runner<S>, failure: &Failure, out: &Path) -> io::Result<Finding> {
@@ -70,7 +84,7 @@ fn keep<S: Suite>(runner: &Runner<S>, failure: &Failure, out: &Path) -> io::Resu
     };
     // Named by its content, so that no shard or later search overwrites another's finding.
     let hash = xxhash_rust::xxh3::xxh3_64(text.as_bytes()) as u32;
-    let stem = invariant.replace(|c: char| !c.is_alphanumeric(), "-");
+    let stem = word(invariant);
     let file = out.join(format!("{stem}-{hash:08x}.toml"));
     let origin = Origin {
         file: Some(file.clone()),

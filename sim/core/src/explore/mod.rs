@@ -1,15 +1,20 @@
-//! Ways of choosing runs: by seed, by crash point, by guard, and by making a failing one smaller.
+//! Ways of choosing runs: by seed, by crash point, by guard, by what is new, and by making a failing one smaller.
 
 mod campaign;
+mod explain;
 mod findings;
 mod gate;
 mod guards;
+mod guided;
+mod keeper;
 mod runner;
 mod seeds;
 mod shrink;
 mod suite;
 mod sweep;
+mod trial;
 mod trials;
+mod workers;
 
 pub use self::{
     campaign::Campaign,
@@ -18,11 +23,13 @@ pub use self::{
     trials::{sweep_trials, trials},
 };
 pub(crate) use self::{
-    findings::save_findings,
+    findings::{add_findings, save_findings},
     gate::Gate,
     guards::Hunt,
-    runner::Runner,
-    seeds::{Seeds, parse_guard, parse_log_filter},
+    guided::{Folder, Guided},
+    keeper::Keeper,
+    runner::{HANG_AFTER, Runner, STACK_BYTES},
+    seeds::{Seeds, fresh_seed, parse_guard, parse_log_filter},
     shrink::shrink,
     sweep::Sweep,
 };

@@ -2,7 +2,6 @@
 
 use std::{
     io::Write,
-    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -12,16 +11,16 @@ use std::{
 
 use indicatif::ProgressBar;
 
-use super::{Skipped, Suite};
+use super::{Keeper, Suite};
 use crate::{
-    engine::EngineKind,
-    report::{Failure, Origin, Report, Share, Timeline},
+    report::{Origin, Report, Share},
     scenario::Plan,
-    world::{Options, Run},
+    world::Options,
 };
 
 /// Unoptimised builds nest a system's futures deeply.
-const STACK_BYTES: usize = 32 << 20;
+pub(crate) const STACK_BYTES: usize = 32 << 20;
+pub(crate) const HANG_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Runner<S: Suite> {
@@ -32,6 +31,11 @@ pub(crate) struct Runner<S: Suite> {
     pub budget: Option<Duration>,
     /// Nor does any once this is set.
     pub interrupted: Arc<AtomicBool>,
+    /// Nor, with this, once something has failed.
+    pub fail_fast: bool,
+    /// How long code may run without an `await`. Zero makes runs in this process, with no limit.
+    pub hang_after: Duration,
+    pub keeper: Keeper,
     /// Set if other machines make the rest of the runs.
     pub share: Option<Share>,
     /// How printed commands start.
@@ -46,6 +50,9 @@ impl<S: Suite> Default for Runner<S> {
             jobs: 0,
             budget: None,
             interrupted: Arc::default(),
+            fail_fast: false,
+            hang_after: HANG_AFTER,
+            keeper: Keeper::default(),
             share: None,
             program: "pinfall".into(),
             progress: ProgressBar::hidden(),
@@ -75,10 +82,10 @@ impl<S: Suite> Runner<S> {
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs)
             .stack_size(STACK_BYTES);
-        let result = threads
-            .build()
-            .expect("the system has threads to spare")
-            .install(|| search(&work));
+        let threads = threads.build().expect("the system has threads to spare");
+        // A thread that is still starting holds locks, which a worker would inherit.
+        threads.broadcast(|_| ());
+        let result = threads.install(|| search(&work));
         self.progress.finish_and_clear();
         let report = std::mem::take(&mut *work.report());
         let wall = real_now() - work.started;
@@ -141,84 +148,30 @@ impl<S: Suite> Exploration<'_, S> {
 
     pub fn out_of_time(&self) -> bool {
         let spent = |budget| real_now() - self.started >= budget;
-        self.runner.is_interrupted() || self.runner.budget.is_some_and(spent)
+        self.runner.is_interrupted()
+            || self.runner.budget.is_some_and(spent)
+            || self.runner.fail_fast && self.report().has_failures()
     }
 
-    /// Makes a run and counts it, leaving its verdict to the caller.
-    pub fn run(&self, origin: &Origin<S>) -> Result<Run<S>, Box<Failure>> {
-        let result = self.attempt(origin);
-        match &result {
-            Ok(run) => self.report().count_run(origin.scenario, origin.plan, run),
-            Err(_) => self.report().count_wreck(origin.scenario),
+    /// Takes in what some runs came to, and saves their failures at once.
+    pub fn absorb(&self, report: Report) {
+        for failure in report.failures() {
+            self.runner
+                .keeper
+                .found(failure)
+                .iter()
+                .for_each(|news| self.tell(news));
         }
-        result
+        self.report().absorb(report);
     }
 
-    /// Makes a run and reports whatever is wrong with it. With `twice`, that includes not replaying.
-    pub fn judge(&self, origin: &Origin<S>, twice: bool) -> Option<Run<S>> {
-        let real = origin.options.engine == EngineKind::Real;
-        let Skipped { parts, whole } = S::skipped(origin.plan, origin.options);
-        if whole || !parts.is_empty() {
-            self.report().skip(origin.scenario, parts, whole);
-        }
-        if whole {
-            return None;
-        }
-        let run = self
-            .run(origin)
-            .map_err(|failure| self.report().add_failure(*failure))
-            .ok()?;
-        let mut failures = Vec::from_iter(Failure::of(origin, &run));
-        if twice && !real {
-            self.report().count_rerun();
-            failures.extend(match self.attempt(origin) {
-                Ok(again) => Failure::of_rerun(origin, &run, &again),
-                Err(failure) => Some(*failure),
-            });
-        }
-        let mut report = self.report();
-        failures
-            .into_iter()
-            .for_each(|failure| report.add_failure(failure));
-        if let Some(cause) = &run.unfinished {
-            report.add_doubt(
-                origin.scenario,
-                format!("a run was cut short: {cause}"),
-                Some(origin),
-            );
-        }
-        Some(run)
-    }
-
-    /// Makes a run that every shard needs to see. Only the shard that owns it counts and judges it.
-    pub fn survey(&self, origin: &Origin<S>) -> Option<Run<S>> {
-        match self.runner.owns(origin.scenario, origin.seed) {
-            true => self.judge(origin, true),
-            false => self.attempt(origin).ok(),
-        }
-    }
-
-    /// Writes a run's timeline to standard error in one piece, whatever other threads are doing.
-    pub fn show(&self, origin: &Origin<S>, run: &Run<S>) {
-        let text = format!(
-            "{}, seed {}\n{}",
-            origin.scenario,
-            origin.seed,
-            Timeline::new(origin.plan, run)
+    /// Writes to standard error in one piece, whatever other threads are doing.
+    pub fn tell(&self, text: &str) {
+        // Losing the terminal must not lose the verdict.
+        drop(
+            self.runner
+                .progress
+                .suspend(|| std::io::stderr().write_all(text.as_bytes())),
         );
-        // Losing the log must not lose the verdict.
-        let _ = self
-            .runner
-            .progress
-            .suspend(|| std::io::stderr().write_all(text.as_bytes()));
-    }
-
-    fn attempt(&self, origin: &Origin<S>) -> Result<Run<S>, Box<Failure>> {
-        let run = AssertUnwindSafe(|| S::run(origin.plan, origin.seed, origin.options));
-        catch_unwind(run).map_err(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str);
-            let message = message.or(panic.downcast_ref::<&str>().copied());
-            Box::new(Failure::of_panic(origin, message.unwrap_or("no message")))
-        })
     }
 }

@@ -1,6 +1,6 @@
 //! Which seeds to try, and the other values that flags and `PINFALL_*` variables share.
 
-use std::{fmt, ops::Range, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr, time::SystemTime};
 
 use crate::scenario::{Format, Scenario};
 
@@ -11,6 +11,8 @@ pub(crate) enum Seeds {
     AsWritten,
     /// This many from zero, and each scenario's own `seed`.
     First(u64),
+    /// Each scenario's own `seed`, and then without end from this one.
+    Onward(u64),
     Exactly(Range<u64>),
     One(u64),
 }
@@ -34,14 +36,21 @@ impl Seeds {
             .saturating_add(extra.into())
     }
 
-    /// Gives every scenario its first seed before any has its second.
-    pub fn in_turn<'a, S: Format>(
+    /// Whether a campaign that is not cut short comes to this seed.
+    pub fn include<S: Format>(&self, scenario: &Scenario<S>, seed: u64) -> bool {
+        let (first, rest) = self.parts(scenario);
+        first == Some(seed) || rest.contains(&seed)
+    }
+
+    /// Gives each of the scenarios at `positions` its first seed before any has its second.
+    pub fn in_turn<S: Format>(
         &self,
-        scenarios: Vec<&'a Scenario<S>>,
-    ) -> impl Iterator<Item = (&'a Scenario<S>, u64)> + Send + use<'a, S> {
-        let mut queue: std::collections::VecDeque<_> = scenarios
+        positions: Vec<usize>,
+        scenarios: &[Scenario<S>],
+    ) -> impl Iterator<Item = (usize, u64)> + Send + use<S> {
+        let mut queue: std::collections::VecDeque<_> = positions
             .into_iter()
-            .map(|scenario| (scenario, self.of(scenario)))
+            .map(|position| (position, self.of(&scenarios[position])))
             .collect();
         std::iter::from_fn(move || {
             loop {
@@ -58,6 +67,7 @@ impl Seeds {
         match self {
             Self::AsWritten => (scenario.seed(), 0..scenario.seeds()),
             Self::First(count) => (scenario.seed(), 0..*count),
+            Self::Onward(first) => (scenario.seed(), *first..u64::MAX),
             Self::Exactly(range) => (None, range.clone()),
             Self::One(seed) => (Some(*seed), 0..0),
         }
@@ -90,10 +100,21 @@ impl fmt::Display for Seeds {
         match self {
             Self::AsWritten => f.write_str("as written"),
             Self::First(count) => write!(f, "the first {count}"),
+            Self::Onward(_) => f.write_str("new ones"),
             Self::Exactly(range) => write!(f, "{range:?}"),
             Self::One(seed) => write!(f, "only {seed}"),
         }
     }
+}
+
+/// The time in microseconds, which passes faster than any campaign uses seeds up.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "real time picks the seeds, never how one goes"
+)]
+pub(crate) fn fresh_seed() -> u64 {
+    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH);
+    now.unwrap_or_default().as_micros() as u64
 }
 
 /// Reads the value of `--seed`.

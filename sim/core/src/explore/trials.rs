@@ -7,16 +7,15 @@ use libtest_mimic::{Failed, Trial};
 use super::{Campaign, Suite};
 use crate::{
     report::{Report, Verdict},
-    scenario::Scenario,
+    scenario::{FAILURES, Scenario},
 };
-
-/// Where a sweep's failures are saved.
-const FAILURES: &str = "pinfall-failures";
 
 /// One test for each file below `folder`. `PINFALL_SEED`, `PINFALL_SEEDS`, `PINFALL_WITHOUT` and
 /// `RUST_LOG` act as the flags do. Printed commands start with `program`.
 pub fn trials<S: Suite>(folder: &Path, program: &'static str) -> Vec<Trial> {
-    each_file::<S>(folder, "", program, |campaign| Ok(campaign.jobs(1).run()))
+    each_file::<S>(folder, "", program, |campaign| {
+        Ok(campaign.jobs(1).saving(FAILURES).run())
+    })
 }
 
 /// As [`trials`], where each test sweeps its file.

@@ -64,6 +64,8 @@ pub struct Judgement {
     /// How often notable things happened.
     pub seen: BTreeMap<&'static str, u64>,
     pub people: Option<Fared>,
+    /// What is still owed at the end of a run that has lost a node.
+    pub waiting: Vec<Obligation>,
     /// Each excused message: the cause, the event that handed it over, and its text.
     pub excused: Vec<(&'static str, Index, Arc<str>)>,
 }

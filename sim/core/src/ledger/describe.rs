@@ -1,7 +1,8 @@
 //! One line of plain words for each general event.
 
 use super::{
-    Boot, DiskFault, Evidence, Fault, FaultId, General, Ledger, Party, Store, StoreFailure, text,
+    Boot, DiskFault, Evidence, Fault, FaultId, General, Ledger, Loss, Party, Store, StoreFailure,
+    text,
 };
 
 impl<E: Evidence> Ledger<E> {
@@ -92,6 +93,14 @@ impl<E: Evidence> Ledger<E> {
                     DiskFault::FailedSync => "fails its syncs",
                 };
                 format!("{} {how}", self.store(*store))
+            }
+            Fault::Lost { node, loss } => {
+                let what = match loss {
+                    Loss::Never => "is gone for good",
+                    Loss::Empty => "gets an empty disk",
+                    Loss::Older => "gets the disk of its last backup",
+                };
+                format!("{} {what}", self.name(*node))
             }
             Fault::Damage { record } => format!("the record of {record} is damaged"),
         }

@@ -43,6 +43,40 @@ pub enum Fault {
     Disk { store: Store, fault: DiskFault },
     /// The harness is about to damage a stored record.
     Damage { record: Arc<str> },
+    /// The node, which has just been killed, has lost its machine or its disk.
+    Lost { node: Node, loss: Loss },
+}
+
+impl Fault {
+    /// Whether it takes no time, and so is never ended.
+    pub fn is_instant(&self) -> bool {
+        matches!(
+            self,
+            Self::Reset(_) | Self::Damage { .. } | Self::Lost { .. }
+        )
+    }
+}
+
+/// How a node comes back, if not as it was.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// Not even when faults end.
+    Never,
+    /// With nothing on its disk.
+    Empty,
+    /// With the disk of its latest `back-up`, or an empty one if it had none.
+    Older,
 }
 
 /// How a disk misbehaves.

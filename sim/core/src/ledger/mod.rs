@@ -6,6 +6,7 @@ mod describe;
 mod fault;
 mod general;
 mod ids;
+mod shape;
 mod text;
 
 use std::fmt::Debug;
@@ -18,6 +19,7 @@ pub use self::{
     fault::*,
     general::General,
     ids::*,
+    shape::{mix, shape},
     text::{Quoted, Short, masked},
 };
 
@@ -42,6 +44,9 @@ pub trait Evidence:
 /// An event's position in its ledger.
 pub type Index = usize;
 
+/// A line of the system's code.
+pub type Source = &'static std::panic::Location<'static>;
+
 /// An event, and the simulated time since the start at which it happened.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Entry<E> {
@@ -54,6 +59,11 @@ pub struct Entry<E> {
 pub struct Ledger<E> {
     nodes: Vec<String>,
     entries: Vec<Entry<E>>,
+    /// In order. They stay out of the digest, which would otherwise change with every edit.
+    sources: Vec<(Index, Source)>,
+    /// For each event, whether it came in the same poll of the same task as the one before.
+    continues: Vec<bool>,
+    in_poll: bool,
 }
 
 impl<E: Evidence> Ledger<E> {
@@ -62,13 +72,39 @@ impl<E: Evidence> Ledger<E> {
         Self {
             nodes,
             entries: Vec::with_capacity(1024),
+            sources: Vec::new(),
+            continues: Vec::new(),
+            in_poll: false,
         }
     }
 
     /// Appends an event.
     pub fn record(&mut self, at: Duration, event: E) -> Index {
+        self.continues
+            .push(std::mem::replace(&mut self.in_poll, true));
         self.entries.push(Entry { at, event });
         self.entries.len() - 1
+    }
+
+    pub(crate) fn begin_poll(&mut self) {
+        self.in_poll = false;
+    }
+
+    /// Whether the code went straight from the event before to this one.
+    pub(crate) fn continues(&self, index: Index) -> bool {
+        self.continues[index]
+    }
+
+    /// Says which line caused the events from `first` on.
+    pub(crate) fn attribute(&mut self, first: Index, source: Source) {
+        self.sources
+            .extend((first..self.entries.len()).map(|index| (index, source)));
+    }
+
+    /// The line that stood in a window or made a write.
+    pub fn source(&self, index: Index) -> Option<Source> {
+        let found = self.sources.binary_search_by_key(&index, |(at, _)| *at);
+        found.ok().map(|position| self.sources[position].1)
     }
 
     /// Every event so far, oldest first.

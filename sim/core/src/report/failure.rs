@@ -4,17 +4,17 @@ use std::{collections::BTreeSet, fmt, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::timeline::{Moment, Timeline};
+use super::{
+    story::story,
+    timeline::{Moment, Timeline},
+};
 use crate::{
     engine::EngineKind,
-    judge::{Property, Violation},
-    ledger::{Evidence, General, Index},
-    scenario::Plan,
+    isolation::Wreck,
+    judge::Property,
+    scenario::{Plan, StepId},
     world::{Hosted, Options, Run},
 };
-
-/// How many of the faults before a violation are shown beside its evidence.
-const FAULTS_SHOWN: usize = 5;
 
 const USUAL_LEAKS: &str = " The usual causes are:
             - `tokio::select!` without `biased;`, or a `watch` channel with several waiters.
@@ -61,13 +61,20 @@ pub(crate) fn quoted_path(path: &str) -> String {
     shlex::try_quote(&format!("{prefix}{path}")).map_or("''".into(), String::from)
 }
 
+/// The words by which a saved failure's description says where it came from.
+pub(crate) fn saved_from(scenario: &str, without: Option<&str>) -> String {
+    let condition = without.map_or(String::new(), |guard| format!(" without {guard}"));
+    format!(" of {scenario}{condition}, which breaks ")
+}
+
 /// A run in which something broke. `Display` tells its story.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     pub scenario: String,
     pub seed: u64,
-    /// The first thing to break: an invariant, `expect`, `panic`, `self-exit` or `determinism`.
+    /// The first thing to break: an invariant, `expect`, `panic`, `self-exit`, `determinism`, `hang`,
+    /// `abort` or `memory`.
     pub invariant: String,
     /// What was seen.
     pub message: String,
@@ -85,21 +92,28 @@ pub struct Failure {
     also: Vec<String>,
     shrink: Option<String>,
     /// Where `replay` expects to find `plan`.
-    #[serde(skip)]
-    pub(super) file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<PathBuf>,
+    /// The ids of the steps without which it did not come, once that has been tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) needs: Option<BTreeSet<StepId>>,
 }
 
 impl Failure {
     /// The failure of a run that has one.
     pub(crate) fn of<S: Hosted>(origin: &Origin<S>, run: &Run<S>) -> Option<Self> {
         let (first, later) = run.judgement.violations.split_first()?;
-        let timeline = Timeline::new(origin.plan, run);
-        let shown = story(first, origin.plan, run).into_iter();
+        // A real run cannot be made again, to find out which steps it needs.
+        let unknown = origin.options.engine == EngineKind::Real;
+        let story = story(
+            first,
+            origin.plan,
+            run,
+            (!unknown).then_some(&BTreeSet::new()),
+        );
         Some(Self {
             at: first.at,
-            events: shown
-                .map(|index| timeline.moment(index, first.evidence.contains(&index)))
-                .collect(),
+            events: story.into_values().collect(),
             also: later
                 .iter()
                 .map(|later| format!("{}: {}", later.property, later.message))
@@ -140,6 +154,8 @@ impl Failure {
                     at: run.simulated,
                     text: "(no more events)".into(),
                     evidence: true,
+                    needed: false,
+                    source: None,
                 },
             };
             moment.text.insert_str(0, label);
@@ -160,11 +176,45 @@ impl Failure {
         Self::new(origin, "panic", "", message)
     }
 
+    pub(crate) fn of_wreck<S: Hosted>(origin: &Origin<S>, wreck: Wreck) -> Self {
+        Self {
+            shrink: Some(origin.command("shrink") + " --out shrunk.toml"),
+            ..Self::new(
+                origin,
+                wreck.name(),
+                "Every run comes to an end.",
+                wreck.to_string(),
+            )
+        }
+    }
+
+    /// A wreck leaves no events to show, and each try of it may take long.
+    pub(super) fn can_be_explained(&self) -> bool {
+        self.needs.is_none() && self.shrink.is_some() && !Wreck::NAMES.contains(&&*self.invariant)
+    }
+
+    /// `run` is this failure's own.
+    pub(crate) fn explain<S: Hosted>(
+        &mut self,
+        plan: &Plan<S>,
+        run: &Run<S>,
+        needs: BTreeSet<StepId>,
+    ) {
+        self.events = story(&run.judgement.violations[0], plan, run, Some(&needs))
+            .into_values()
+            .collect();
+        self.needs = Some(needs);
+    }
+
+    pub(super) fn forget_explanation(&mut self) {
+        if self.needs.take().is_some() {
+            self.events.retain(|moment| !moment.needed);
+        }
+    }
+
     fn new<S: Hosted>(origin: &Origin<S>, invariant: &str, promise: &str, message: String) -> Self {
-        let description = format!(
-            "Seed {} of {}, which breaks {invariant}.",
-            origin.seed, origin.scenario
-        );
+        let from = saved_from(origin.scenario, origin.options.without);
+        let description = format!("Seed {}{from}{invariant}.", origin.seed);
         Self {
             scenario: origin.scenario.to_owned(),
             seed: origin.seed,
@@ -178,6 +228,7 @@ impl Failure {
             also: Vec::new(),
             shrink: None,
             file: origin.file.clone(),
+            needs: None,
         }
     }
 
@@ -206,36 +257,6 @@ pub(super) fn promise<S: Hosted>(property: &Property) -> &'static str {
     }
 }
 
-/// The violation's evidence, and the last faults to strike before it.
-pub(super) fn story<S: Hosted>(
-    violation: &Violation,
-    plan: &Plan<S>,
-    run: &Run<S>,
-) -> BTreeSet<Index> {
-    let entries = run.ledger.entries();
-    let until = entries.partition_point(|entry| entry.at <= violation.at);
-    let faults = (0..until)
-        .rev()
-        .filter(|&index| match entries[index].event.general() {
-            Some(General::StepFired { step, .. }) => {
-                plan.step(step).is_some_and(|step| step.action.is_fault())
-            }
-            _ => false,
-        });
-    let faults = faults.take(FAULTS_SHOWN).flat_map(|index| {
-        // The step may say `here` or `any`. The next event says whom it hit.
-        let effect = entries
-            .get(index + 1)
-            .and_then(|entry| entry.event.general());
-        let named = matches!(
-            effect,
-            Some(General::Killed { .. } | General::FaultBegan { .. })
-        );
-        index..=index + usize::from(named)
-    });
-    faults.chain(violation.evidence.iter().copied()).collect()
-}
-
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
@@ -257,7 +278,13 @@ impl fmt::Display for Failure {
             writeln!(f, "  also:     {other}")?;
         }
         if !self.events.is_empty() {
-            writeln!(f, "  what led to it (! marks the evidence):")?;
+            let needed = self.events.iter().any(|moment| moment.needed);
+            let steps = if needed {
+                ", * the steps that it needs"
+            } else {
+                ""
+            };
+            writeln!(f, "  what led to it (! marks the evidence{steps}):")?;
             self.events
                 .iter()
                 .try_for_each(|moment| writeln!(f, "  {moment}"))?;

@@ -1,6 +1,6 @@
 //! What came of many runs, as data. Text, JSON, JUnit and Markdown are renderings of it.
 //!
-//! A report takes runs in any order and comes out the same, and its size does not grow with them.
+//! A report takes runs in any order and comes out the same, and its size grows only with failures.
 
 mod coverage;
 mod failure;
@@ -14,12 +14,14 @@ mod people;
 mod recording;
 mod shard;
 mod skipped;
+mod story;
 mod tally;
 mod text;
 mod timeline;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     path::Path,
     time::Duration,
 };
@@ -29,12 +31,13 @@ use serde::{Deserialize, Serialize};
 use self::outcome::Outcome;
 pub use self::{coverage::Coverage, failure::Failure, text::Count};
 pub(crate) use self::{
-    failure::{Origin, quoted_path},
+    failure::{Origin, quoted_path, saved_from},
     gate::{Finding, Stage},
     markdown::Markdown,
     page::page,
+    recording::FAILURES_KEPT,
     shard::{Shard, Share},
-    tally::{Catch, Points},
+    tally::{Catch, Explored, Points},
     text::CoverageTables,
     timeline::Timeline,
 };
@@ -90,6 +93,17 @@ pub struct Report {
     failures: Vec<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     people: Option<Fared>,
+    /// By invariant.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    waiting: BTreeMap<String, tally::Waiting>,
+    /// How many failures that earlier campaigns saved were run first, beside its own seeds.
+    #[serde(default, skip_serializing_if = "crate::scenario::is_default")]
+    earlier_failures: u64,
+    /// Those that the clock chose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new_seeds: Option<Range<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) explored: Option<Explored>,
     #[serde(skip)]
     headlines: &'static [&'static str],
     #[serde(flatten)]
@@ -163,6 +177,20 @@ impl Report {
         failures.filter(move |failure| kinds.insert(failure.kind()))
     }
 
+    pub(crate) fn has_failures(&self) -> bool {
+        !self.failures.is_empty()
+    }
+
+    /// The first failure of each kind, if running it again could show what it needs.
+    pub(crate) fn unexplained(&mut self) -> impl Iterator<Item = &mut Failure> {
+        let kinds = self
+            .failures
+            .chunk_by_mut(|one, other| one.kind() == other.kind());
+        kinds
+            .map(|kind| &mut kind[0])
+            .filter(|failure| failure.can_be_explained())
+    }
+
     /// Leaves out the scenarios that fell wholly to other shards.
     fn outcomes(&self) -> impl Iterator<Item = (&String, &Outcome)> {
         let scenarios = self.scenarios.iter();
@@ -184,9 +212,7 @@ impl Report {
             .scenarios
             .values()
             .flat_map(|outcome| outcome.inconclusive.values());
-        failures.chain(
-            doubts.filter_map(|doubt| doubt.file.as_ref().map(|(file, plan)| (&**file, &**plan))),
-        )
+        failures.chain(doubts.filter_map(|doubt| doubt.file.as_deref().zip(doubt.plan.as_deref())))
     }
 
     pub(crate) fn finish(self, wall: Duration, interrupted: bool) -> Self {

@@ -1,6 +1,9 @@
 //! How one scenario fared.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +16,9 @@ pub(super) struct Outcome {
     pub runs: u64,
     /// Failing runs, by the first thing that they broke.
     pub failed: BTreeMap<String, u64>,
+    /// The seeds of all those runs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed_seeds: BTreeMap<String, BTreeSet<u64>>,
     /// Why it is not a pass although nothing broke, by cause.
     pub inconclusive: BTreeMap<String, Doubt>,
     /// What could not be done or observed on real processes, and why.
@@ -30,30 +36,18 @@ pub(super) struct Doubt {
     /// The lowest such seed, and the command that shows it.
     seed: Option<u64>,
     pub replay: Option<String>,
-    #[serde(skip)]
-    pub file: Option<(PathBuf, String)>,
+    /// Where `replay` expects to find `plan`, if the scenario alone does not lead to the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
 }
 
 impl Outcome {
-    /// `origin` is the run in question, unless the doubt is about all of them.
-    pub fn doubt<S: Hosted>(&mut self, cause: String, origin: Option<&Origin<S>>) {
-        let doubt = origin.map_or_else(Doubt::default, |origin| Doubt {
-            runs: 1,
-            seed: Some(origin.seed),
-            replay: Some(origin.command("replay")),
-            file: origin.file.clone().map(|file| {
-                let description = "An inconclusive run.";
-                (file, origin.plan.to_scenario_file(description, origin.seed))
-            }),
-        });
+    /// A doubt about all its runs, unless one is added to the result.
+    pub fn doubt(&mut self, cause: String) -> &mut Doubt {
         self.verdict = self.verdict.max(Verdict::Inconclusive);
-        self.inconclusive.entry(cause).or_default().absorb(doubt);
-    }
-
-    /// A doubt about all its runs.
-    pub fn doubt_all(&mut self, cause: String) {
-        self.verdict = self.verdict.max(Verdict::Inconclusive);
-        self.inconclusive.entry(cause).or_default();
+        self.inconclusive.entry(cause).or_default()
     }
 
     /// `waiting` describes the step, if it did not fire.
@@ -69,6 +63,9 @@ impl Outcome {
         self.runs += other.runs;
         self.skipped.extend(other.skipped);
         super::add_counts(&mut self.failed, other.failed);
+        for (broken, seeds) in other.failed_seeds {
+            self.failed_seeds.entry(broken).or_default().extend(seeds);
+        }
         for (cause, doubt) in other.inconclusive {
             self.inconclusive.entry(cause).or_default().absorb(doubt);
         }
@@ -85,16 +82,31 @@ impl Outcome {
             return false;
         }
         if self.runs == 0 {
-            self.doubt_all("no seed was run".into());
+            self.doubt("no seed was run".into());
         }
         for step in unfired.into_values().flatten() {
-            self.doubt_all(format!("{step} fired in no seed"));
+            self.doubt(format!("{step} fired in no seed"));
         }
         self.verdict != Verdict::Pass
     }
 }
 
 impl Doubt {
+    pub fn add_run<S: Hosted>(&mut self, origin: &Origin<S>) {
+        let plan = |_| {
+            origin
+                .plan
+                .to_scenario_file("An inconclusive run.", origin.seed)
+        };
+        self.absorb(Self {
+            runs: 1,
+            seed: Some(origin.seed),
+            replay: Some(origin.command("replay")),
+            file: origin.file.clone(),
+            plan: origin.file.as_ref().map(plan),
+        });
+    }
+
     fn absorb(&mut self, other: Self) {
         let runs = self.runs + other.runs;
         let lower = (other.seed, &other.replay) < (self.seed, &self.replay);

@@ -1,24 +1,34 @@
 //! How a report takes in runs, failures, doubts and other reports.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
-use super::{Failure, Origin, Outcome, Report, Verdict};
+use super::{Failure, Origin, Outcome, Report, Verdict, tally::Waiting};
 use crate::{
     judge::Fared,
-    scenario::{Plan, StepId},
+    scenario::StepId,
     world::{Hosted, Run},
 };
 
 /// Of the failures of one kind in one scenario, those with the lowest seeds are kept.
-const FAILURES_KEPT: usize = 3;
+pub(crate) const FAILURES_KEPT: usize = 100;
 
 impl Report {
-    pub(crate) fn count_run<S: Hosted>(&mut self, scenario: &str, plan: &Plan<S>, run: &Run<S>) {
+    pub(crate) fn count_run<S: Hosted>(&mut self, origin: &Origin<S>, run: &Run<S>) {
+        let Origin {
+            scenario,
+            plan,
+            seed,
+            ..
+        } = *origin;
         self.runs += 1;
         self.simulated += run.simulated;
         self.digest = self.digest.wrapping_add(run.digest);
         self.add_people(run.judgement.people.as_ref());
         self.coverage.add(plan, run);
+        for owed in &run.judgement.waiting {
+            let example = format!("{} ({scenario}, seed {seed})", owed.message);
+            self.add_waiting(owed.invariant.into(), Waiting { count: 1, example });
+        }
         self.outcome(scenario).runs += 1;
     }
 
@@ -36,6 +46,11 @@ impl Report {
         let outcome = self.outcome(&failure.scenario);
         outcome.verdict = Verdict::Violated;
         *outcome.failed.entry(failure.invariant.clone()).or_default() += 1;
+        outcome
+            .failed_seeds
+            .entry(failure.invariant.clone())
+            .or_default()
+            .insert(failure.seed);
         self.keep(failure);
     }
 
@@ -47,28 +62,51 @@ impl Report {
             .failures
             .partition_point(|kept| kept.rank() < failure.rank());
         self.failures.insert(position, failure);
+        // Only the first is explained, so that shards add up to the report of one run.
+        let kind = self.failures[first_of_kind..]
+            .chunk_by_mut(|one, other| one.kind() == other.kind())
+            .next();
+        kind.into_iter()
+            .flat_map(|kind| &mut kind[1..])
+            .for_each(Failure::forget_explanation);
         let surplus = first_of_kind + FAILURES_KEPT;
         if self.failures.get(surplus).map(Failure::kind) == Some(self.failures[position].kind()) {
             self.failures.remove(surplus);
         }
     }
 
-    /// `origin` is the run in question, unless the doubt is about all of them.
-    pub(crate) fn add_doubt<S: Hosted>(
-        &mut self,
-        scenario: &str,
-        cause: String,
-        origin: Option<&Origin<S>>,
-    ) {
-        self.outcome(scenario).doubt(cause, origin);
+    /// A doubt about all of a scenario's runs.
+    pub(crate) fn doubt(&mut self, scenario: &str, cause: String) {
+        self.outcome(scenario).doubt(cause);
+    }
+
+    pub(crate) fn doubt_run<S: Hosted>(&mut self, origin: &Origin<S>, cause: String) {
+        self.outcome(origin.scenario).doubt(cause).add_run(origin);
+    }
+
+    pub(crate) fn note_new_seeds(&mut self, more: Range<u64>) {
+        let seeds = self.new_seeds.get_or_insert(more.clone());
+        *seeds = seeds.start.min(more.start)..seeds.end.max(more.end);
+    }
+
+    /// What to keep of the report of a saved failure's run: all of it only if it still fails.
+    pub(crate) fn of_earlier_failure(self) -> Self {
+        let kept = if self.worst() == Verdict::Pass {
+            Self::default()
+        } else {
+            self
+        };
+        Self {
+            earlier_failures: 1,
+            ..kept
+        }
     }
 
     /// Notes what a real run left out, and why. That may be the `whole` run.
     pub(crate) fn skip(&mut self, scenario: &str, parts: BTreeMap<String, String>, whole: bool) {
         self.outcome(scenario).skipped.extend(parts);
         if whole {
-            self.outcome(scenario)
-                .doubt_all("it cannot be run for real".into());
+            self.doubt(scenario, "it cannot be run for real".into());
         }
     }
 
@@ -83,7 +121,7 @@ impl Report {
     }
 
     /// Adds another report's runs to this one's.
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(crate) fn absorb(&mut self, other: Self) {
         self.interrupted |= other.interrupted;
         self.runs += other.runs;
         self.reruns += other.reruns;
@@ -98,11 +136,33 @@ impl Report {
         for failure in other.failures {
             self.keep(failure);
         }
+        self.earlier_failures += other.earlier_failures;
+        other
+            .new_seeds
+            .into_iter()
+            .for_each(|seeds| self.note_new_seeds(seeds));
+        for (invariant, waiting) in other.waiting {
+            self.add_waiting(invariant, waiting);
+        }
+        if let Some(explored) = other.explored {
+            self.explored.get_or_insert_default().absorb(explored);
+        }
         if let Some(points) = other.sweep {
             self.sweep.get_or_insert_default().absorb(points);
         }
         if let Some(gate) = other.gate {
             self.gate.get_or_insert_default().absorb(gate);
+        }
+    }
+
+    fn add_waiting(&mut self, invariant: String, more: Waiting) {
+        let waiting = self.waiting.entry(invariant).or_insert(Waiting {
+            count: 0,
+            ..more.clone()
+        });
+        waiting.count += more.count;
+        if more.example < waiting.example {
+            waiting.example = more.example;
         }
     }
 

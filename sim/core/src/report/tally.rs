@@ -1,6 +1,6 @@
-//! What sweeps and guard hunts add to a report.
+//! What sweeps, guided searches and guard hunts add to a report.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,12 @@ pub(crate) struct Points {
     pub left: u64,
     /// Those left because they only repeat a heartbeat or a lease renewal.
     pub routine: u64,
-    /// Those left because the same point was swept elsewhere, after the same operation.
+    /// Those left because the same point was swept elsewhere: after the same operation, or in the
+    /// same start-up.
     pub alike: u64,
+    /// Those tried by another point's run, which is the same event for event.
+    #[serde(default)]
+    pub same: u64,
 }
 
 impl Points {
@@ -27,6 +31,7 @@ impl Points {
             left: self.left + other.left,
             routine: self.routine + other.routine,
             alike: self.alike + other.alike,
+            same: self.same + other.same,
         };
     }
 }
@@ -44,6 +49,47 @@ impl fmt::Display for Points {
         }
         f.write_str(")")
     }
+}
+
+/// How far a guided search got.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Explored {
+    /// That of each shard.
+    pub seeds: BTreeSet<u64>,
+    /// Different things that its runs reached.
+    pub features: u64,
+    /// Plans that it took from the corpus, and that it added.
+    pub loaded: u64,
+    pub added: u64,
+}
+
+impl Explored {
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.seeds.extend(other.seeds);
+        self.features = self.features.max(other.features);
+        self.loaded = self.loaded.max(other.loaded);
+        self.added += other.added;
+    }
+}
+
+impl fmt::Display for Explored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seeds = Vec::from_iter(self.seeds.iter().map(u64::to_string)).join(", ");
+        let (features, loaded) = (Count(self.features, "feature"), Count(self.loaded, "plan"));
+        write!(
+            f,
+            "{features} from seed {seeds}; the corpus had {loaded}, and gained {}",
+            HumanCount(self.added)
+        )
+    }
+}
+
+/// What one invariant was still owed in runs that lost a node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Waiting {
+    pub count: u64,
+    /// The first in alphabetical order.
+    pub example: String,
 }
 
 /// What came of switching one guard off.

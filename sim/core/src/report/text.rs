@@ -137,6 +137,11 @@ impl Report {
             .iter()
             .map(|people| format!("people:   {people}\n"))
             .collect::<String>();
+        for (invariant, waiting) in &self.waiting {
+            let (count, example) = (indicatif::HumanCount(waiting.count), &waiting.example);
+            totals +=
+                &format!("waiting:  {count} of {invariant}, on a lost node. One is: {example}\n");
+        }
         let faults = indicatif::HumanCount(faults.values().sum());
         totals += &format!("seen:     {}faults {faults}\n", counts.collect::<String>());
         let some = |counts: &BTreeMap<_, u64>| counts.values().filter(|count| **count > 0).count();
@@ -158,6 +163,18 @@ impl Report {
         );
         if let Some(points) = self.sweep.filter(|_| self.gate.is_none()) {
             totals += &format!("swept:    {points}\n");
+        }
+        if let Some(explored) = &self.explored {
+            totals += &format!("explored: {explored}\n");
+        }
+        if let Some(seeds) = &self.new_seeds {
+            totals += &format!("seeds:    {seeds:?}\n");
+        }
+        if self.earlier_failures > 0 {
+            totals += &format!(
+                "earlier:  {} ran first\n",
+                Count(self.earlier_failures, "saved failure")
+            );
         }
         totals
     }

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ledger::{Evidence, General, Index, Quoted},
-    scenario::{Plan, Step},
+    ledger::{Boot, Evidence, General, Index, Quoted},
+    scenario::{Plan, Step, is_default},
     world::{Hosted, Run},
 };
 
@@ -18,12 +18,25 @@ pub(super) struct Moment {
     pub text: String,
     /// Whether a violation rests on it.
     pub evidence: bool,
+    /// Whether it is a step without which the failure does not come, or what that step hit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needed: bool,
+    /// The file and line of the window or the write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
 }
 
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mark = if self.evidence { '!' } else { ' ' };
-        write!(f, "{:>8.3} {mark} {}", self.at.as_secs_f64(), self.text)
+        let mark = match (self.evidence, self.needed) {
+            (true, _) => '!',
+            (false, true) => '*',
+            (false, false) => ' ',
+        };
+        write!(f, "{:>8.3} {mark} {}", self.at.as_secs_f64(), self.text)?;
+        self.source
+            .iter()
+            .try_for_each(|source| write!(f, "  [{source}]"))
     }
 }
 
@@ -50,10 +63,7 @@ impl<'a, S: Hosted> Timeline<'a, S> {
 
     pub(super) fn moment(&self, index: Index, evidence: bool) -> Moment {
         let entry = &self.run.ledger.entries()[index];
-        let step = match entry.event.general() {
-            Some(General::StepFired { step, .. }) => self.plan.step(step),
-            _ => None,
-        };
+        let step = self.step_at(index);
         let text = step.map_or_else(
             || self.run.ledger.describe(index),
             |step| self.firing(index, step),
@@ -62,26 +72,56 @@ impl<'a, S: Hosted> Timeline<'a, S> {
             at: entry.at,
             text,
             evidence,
+            needed: false,
+            source: None,
         }
+    }
+
+    /// As [`Self::moment`], with its source. That of a step is the point at which it fired.
+    pub(super) fn sourced(&self, index: Index, evidence: bool) -> Moment {
+        let cause = self
+            .step_at(index)
+            .and_then(|step| self.visit_behind(index, step));
+        let source = self
+            .run
+            .ledger
+            .source(cause.map_or(index, |(visit, _)| visit));
+        Moment {
+            source: source.map(|it| format!("{}:{}", it.file(), it.line())),
+            ..self.moment(index, evidence)
+        }
+    }
+
+    pub(super) fn step_at(&self, index: Index) -> Option<&'a Step<S>> {
+        match self.run.ledger.entries()[index].event.general()? {
+            General::StepFired { step, .. } => self.plan.step(step),
+            _ => None,
+        }
+    }
+
+    /// Where a process stood as the step fired. After a fallback, none did.
+    fn visit_behind(&self, index: Index, step: &Step<S>) -> Option<(Index, Boot)> {
+        let (entries, watch) = (self.run.ledger.entries(), step.trigger.watch.as_ref()?);
+        let mut this_instant = (0..index)
+            .rev()
+            .take_while(|&it| entries[it].at == entries[index].at);
+        this_instant.find_map(|visit| {
+            let (boot, point) = entries[visit].event.general()?.visit()?;
+            (point == watch.point).then_some((visit, boot))
+        })
     }
 
     fn firing(&self, index: Index, step: &Step<S>) -> String {
         let mut text = step.label();
-        if let Some(watch) = &step.trigger.watch {
-            // After a fallback, nobody stands there.
-            let ledger = &self.run.ledger;
-            let (before, now) = (&ledger.entries()[..index], ledger.entries()[index].at);
-            let mut this_instant = before.iter().rev().take_while(|entry| entry.at == now);
-            let visitor = this_instant.find_map(|entry| {
-                entry
-                    .event
-                    .general()?
-                    .visit()
-                    .filter(|(_, point)| *point == watch.point)
-            });
-            if let Some((boot, point)) = visitor {
-                text += &format!(", with {} at {point}", ledger.name(boot.node));
-            }
+        if let Some(((_, boot), watch)) = self
+            .visit_behind(index, step)
+            .zip(step.trigger.watch.as_ref())
+        {
+            text += &format!(
+                ", with {} at {}",
+                self.run.ledger.name(boot.node),
+                watch.point
+            );
         }
         format!("{text}: {}", step.summary())
     }

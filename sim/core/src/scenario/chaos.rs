@@ -45,15 +45,18 @@ impl<K: Default + PartialEq> Chaos<K> {
         at_most(faults, limits::EPISODES, "generated faults", every)
     }
 
-    /// How many faults this seed has, and what it may draw them from. `all` gives each kind a weight.
+    /// How many faults this seed has, and what it may draw them from. `all` gives each kind a weight,
+    /// and so does `extra` for those that are drawn only when the file names them.
     pub fn choose<T: Copy>(
         &self,
         all: &[(K, u32, T)],
+        extra: &[(K, u32, T)],
         duration: Duration,
         draw: &mut Draw,
     ) -> (u64, Vec<(u32, T)>) {
         let allowed = |kind: &K| self.faults.contains(kind) || self.faults.contains(&K::default());
-        let allowed = all.iter().filter(|(kind, ..)| allowed(kind));
+        let named = extra.iter().filter(|(kind, ..)| self.faults.contains(kind));
+        let allowed = all.iter().filter(|(kind, ..)| allowed(kind)).chain(named);
         let mut faults: Vec<_> = allowed.map(|&(_, weight, fault)| (weight, fault)).collect();
         if self.swarm
             && let Some(kept) = draw.weighted(&faults)

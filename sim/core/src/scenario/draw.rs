@@ -7,7 +7,10 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
-use super::Span;
+use super::{
+    FaultStep, Node, Span,
+    fault::{Crash, Loss},
+};
 
 /// A random stream that the seed and a key decide.
 pub struct Draw(ChaCha8Rng);
@@ -57,6 +60,16 @@ impl Draw {
             (20_000, 45_000),
         ]);
         self.millis(min, max)
+    }
+
+    /// A crash after which `node` does not come back as it was.
+    pub fn loss(&mut self, node: Node, loss: Loss) -> FaultStep {
+        FaultStep::Crash(Crash {
+            node,
+            down: self.outage(),
+            power: self.percent(50),
+            returns: Some(loss),
+        })
     }
 
     /// One of `items`, which must not be empty.

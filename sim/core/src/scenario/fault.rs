@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Jump, Node, Party, is_default};
+pub use crate::ledger::Loss;
 
 /// A general fault. Each variant's name, in kebab case, is its key in a file.
 #[derive(
@@ -38,16 +39,26 @@ pub enum FaultStep<D = Duration> {
     Clock(Clock<D>),
     Disk(Disk<D>),
     FailWrite(FailWrite),
+    /// The node's disk is copied, for a crash with `returns = "older"` to put back.
+    BackUp(OnNode),
+    /// From here on, delays and other luck are drawn anew, keyed by this step's id.
+    Reseed(Reseed),
 }
 
 impl<D> FaultStep<D> {
     /// The same fault with each duration converted.
     pub fn map<E>(self, mut time: impl FnMut(D) -> E) -> FaultStep<E> {
         match self {
-            Self::Crash(Crash { node, down, power }) => FaultStep::Crash(Crash {
+            Self::Crash(Crash {
+                node,
+                down,
+                power,
+                returns,
+            }) => FaultStep::Crash(Crash {
                 node,
                 down: time(down),
                 power,
+                returns,
             }),
             Self::Pause(Pause { node, lasts }) => FaultStep::Pause(Pause {
                 node,
@@ -72,6 +83,8 @@ impl<D> FaultStep<D> {
             Self::Disk(disk) => FaultStep::Disk(disk.map(time)),
             Self::Reset(same) => FaultStep::Reset(same),
             Self::FailWrite(same) => FaultStep::FailWrite(same),
+            Self::BackUp(same) => FaultStep::BackUp(same),
+            Self::Reseed(same) => FaultStep::Reseed(same),
         }
     }
 
@@ -81,6 +94,7 @@ impl<D> FaultStep<D> {
             Self::Crash(Crash { node, .. })
             | Self::Pause(Pause { node, .. })
             | Self::Reset(OnNode { node })
+            | Self::BackUp(OnNode { node })
             | Self::Clock(Clock { node, .. }) => vec![node],
             Self::Partition(cut) => cut
                 .between
@@ -89,7 +103,7 @@ impl<D> FaultStep<D> {
                 .filter_map(Party::node_mut)
                 .collect(),
             Self::Disk(disk) => Vec::from_iter(disk.target.node_mut()),
-            Self::FailWrite(_) => Vec::new(),
+            Self::FailWrite(_) | Self::Reseed(_) => Vec::new(),
         }
     }
 }
@@ -119,6 +133,20 @@ pub struct Crash<D = Duration> {
     /// The machine loses power: sockets go silent, and what was not synced is lost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub power: bool,
+    /// What becomes of the machine. By default it comes back with its disk.
+    pub returns: Option<Loss>,
+}
+
+impl Crash {
+    /// One that the machine survives.
+    pub fn of(node: Node, down: Duration, power: bool) -> FaultStep {
+        FaultStep::Crash(Self {
+            node,
+            down,
+            power,
+            returns: None,
+        })
+    }
 }
 
 fn one_second<D: From<Duration>>() -> D {
@@ -210,3 +238,8 @@ pub struct FailWrite {
 pub struct OnNode {
     pub node: Node,
 }
+
+/// It has no fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reseed {}

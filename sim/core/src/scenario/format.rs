@@ -97,6 +97,11 @@ pub trait Format: Clone + Debug + PartialEq + Send + Sync + 'static {
 
     fn generates_steps(settings: &Self::Settings) -> bool;
 
+    /// Whether the file says which faults to make up. `explore` then uses no others.
+    fn generates_faults(_settings: &Self::Settings) -> bool {
+        false
+    }
+
     /// Adds the steps that the seed makes up, with ids from [`super::FIRST_GENERATED_ID`] on.
     fn generate(settings: &Self::Settings, plan: &mut Plan<Self>, seed: u64);
 

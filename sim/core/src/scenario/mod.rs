@@ -13,6 +13,7 @@ mod expand;
 pub mod fault;
 mod file;
 mod format;
+pub(crate) mod general_chaos;
 mod keys;
 pub mod limits;
 mod names;
@@ -44,6 +45,9 @@ pub use crate::ledger::{Point, StepId};
 
 /// Written steps have lower ids, in a file that generates steps too.
 pub const FIRST_GENERATED_ID: u64 = 10_000_000;
+
+/// The folder where failures are saved, unless a command says otherwise.
+pub(crate) const FAILURES: &str = "pinfall-failures";
 
 const DEFAULT_SEEDS: u64 = 20;
 

@@ -83,8 +83,8 @@ impl<S: Format> Scenario<S> {
         found
     }
 
-    /// Every `.toml` below a folder. Hidden entries, which editors leave behind, are skipped, and
-    /// links to folders are not followed.
+    /// Every `.toml` below a folder. Hidden entries, which editors leave behind, are skipped, as are
+    /// saved failures. Links to folders are not followed.
     pub fn files_below(root: &Path) -> Result<Vec<PathBuf>, ScenarioError> {
         let mut files = Vec::new();
         let mut folders = vec![root.to_owned()];
@@ -93,7 +93,8 @@ impl<S: Format> Scenario<S> {
             for entry in fs::read_dir(&folder).map_err(refuse)? {
                 let entry = entry.map_err(refuse)?;
                 let path = entry.path();
-                if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                let name = entry.file_name();
+                if name.as_encoded_bytes().starts_with(b".") || name == super::FAILURES {
                     continue;
                 } else if entry.file_type().map_err(refuse)?.is_dir() {
                     folders.push(path);

@@ -3,7 +3,9 @@
 use std::{
     any::Any,
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     marker::PhantomData,
+    panic::Location,
     rc::Rc,
     sync::Arc,
     time::Duration,
@@ -18,7 +20,7 @@ use super::{
     files::OpenFiles,
     libc_calls::{CLOCKS, Clocks, POLLS_LEFT},
 };
-use crate::ledger::{Node, Point};
+use crate::ledger::{Node, Point, Source};
 use crate::scenario::NodeName;
 use crate::world::{CLIENTS, Process, START_UNIX_MS, World};
 
@@ -34,6 +36,7 @@ thread_local! {
 pub struct Context<S> {
     node: Option<Node>,
     nodes: Arc<[NodeName]>,
+    limits: Arc<BTreeMap<String, u64>>,
     system: PhantomData<S>,
 }
 
@@ -50,13 +53,22 @@ impl<S: System> Context<S> {
     }
 
     /// Adds an event to the run's history. A process that has been killed records nothing.
+    #[track_caller]
     pub fn record(&self, event: S::Event) {
         if let Some(guest) = Guest::<S>::current() {
-            guest.world.record(Event::Own {
-                node: guest.node(),
-                event,
+            let (world, node) = (&guest.world, guest.node());
+            world.record_from(Some(Location::caller()), || {
+                world.record(Event::Own { node, event })
             });
         }
+    }
+
+    /// This run's value of one of [`System::limits`]. It panics if there is none of that name.
+    #[track_caller]
+    pub fn limit(&self, name: &str) -> u64 {
+        let limit = S::limits().into_iter().find(|limit| limit.name == name);
+        let limit = limit.expect("`System::limits` lists every limit");
+        self.limits.get(name).copied().unwrap_or(limit.usual)
     }
 }
 
@@ -68,7 +80,7 @@ pub(super) struct Guest<S: System> {
     pub random: RefCell<ChaCha8Rng>,
     pub files: OpenFiles,
     /// Something outside its runtime has woken one of its tasks.
-    pub stirred: Notify,
+    pub stirred: Rc<Notify>,
     /// How long a slow disk holds it up once its current task yields.
     pub stall: Cell<Duration>,
     /// Its tasks are being dropped.
@@ -80,12 +92,15 @@ impl<S: System> Guest<S> {
         let boot = process
             .as_ref()
             .map_or(u64::MAX, |process| process.boot.number.into());
+        let stirred = process
+            .as_ref()
+            .map_or_else(|| world.own.stirred.clone(), |_| Rc::default());
         Rc::new(Self {
             world: world.clone(),
             process,
             random: world.rng("boot", boot).into(),
             files: OpenFiles::default(),
-            stirred: Notify::new(),
+            stirred,
             stall: Cell::default(),
             closing: Cell::new(false),
         })
@@ -117,6 +132,7 @@ impl<S: System> Guest<S> {
         Context {
             node: self.node(),
             nodes: self.world.plan().nodes().into(),
+            limits: self.world.plan().setup.limits.clone().into(),
             system: PhantomData,
         }
     }
@@ -128,9 +144,9 @@ impl<S: System> Guest<S> {
 
     /// Lets steps act on it. Its code cannot be stopped in the middle of a poll: after a kill it
     /// runs on to its next `await`, and nothing that it does has any effect.
-    pub fn stand_at(&self, point: Point) {
+    pub fn stand_at(&self, point: Point, source: Option<Source>) {
         if let Some(process) = self.process.as_ref().filter(|_| self.is_alive()) {
-            self.world.stand_at(process, point);
+            self.world.stand_at(process, point, source);
             self.stop_unless_running();
         }
     }

@@ -5,6 +5,7 @@ use std::{
     collections::BTreeMap,
     io::{self, ErrorKind},
     marker::PhantomData,
+    panic::Location,
     path::{Component, Path},
     rc::Rc,
     time::Duration,
@@ -79,14 +80,17 @@ impl<S: System> Guest<S> {
         act(&mut self.world.machine(node).disk.borrow_mut())
     }
 
+    #[track_caller]
     fn change<T>(
         &self,
         operation: FileOperation,
         act: impl FnOnce(&mut Disk) -> io::Result<T>,
     ) -> io::Result<T> {
-        let scripted = self
-            .world
-            .stand_before_write(self.owner_of_disk()?, operation.into());
+        let scripted = self.world.stand_before_write(
+            self.owner_of_disk()?,
+            operation.into(),
+            Location::caller(),
+        );
         self.stop_unless_running();
         let process = self.owner_of_disk()?;
         let syncs = matches!(operation, FileOperation::Sync | FileOperation::SyncDir);
@@ -104,7 +108,7 @@ impl<S: System> Guest<S> {
         let outcome = self
             .world
             .change_files(process, scripted, syncs, || self.with_disk(act));
-        self.stand_at(Point::After(operation.into()));
+        self.stand_at(Point::After(operation.into()), Some(Location::caller()));
         self.owner_of_disk().and(outcome)
     }
 }
@@ -115,7 +119,7 @@ impl<S: System> Machine for Guest<S> {
     }
 
     fn window(&self, name: &'static str) {
-        self.stand_at(Point::Window(name));
+        self.stand_at(Point::Window(name), Some(Location::caller()));
     }
 
     fn guard(&self, name: &'static str) -> bool {
@@ -200,6 +204,7 @@ impl<S: System> Handle<S> {
         Ok((guest, file))
     }
 
+    #[track_caller]
     fn change(
         &self,
         operation: FileOperation,

@@ -1,14 +1,17 @@
 //! A [`System`]'s scenario files: `[cluster]`, `[traffic]`, `[chaos]` and its actions.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use pinfall_seam::simulation::{Named, inventory};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{VariantArray, VariantNames};
+use strum::VariantNames;
 
 use super::{System, files::FileOperation, invariant::CLIENTS_FINISH, sockets::SEND};
-use crate::scenario::{fault::*, *};
+use crate::scenario::{general_chaos::*, *};
 
 /// Generated faults have ids from here on, and traffic has those below.
 const CHAOS_IDS: u64 = 2 * FIRST_GENERATED_ID;
@@ -19,6 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     cluster: Cluster,
+    /// Values of the system's limits, where they are not the usual ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    limits: BTreeMap<String, u64>,
     traffic: Option<Traffic>,
     chaos: Option<Chaos<Kind>>,
 }
@@ -29,74 +35,18 @@ pub struct Cluster {
     nodes: Vec<NodeName>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setup {
+    cluster: Cluster,
+    pub(super) limits: BTreeMap<String, u64>,
+}
+
 /// Actions that the system makes up, at times that the seed draws.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Traffic {
     actions: u64,
 }
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    #[default]
-    All,
-    Crash,
-    Pause,
-    Partition,
-    Reset,
-    Clock,
-    Disk,
-}
-
-/// Makes up a fault that hits a node.
-type MakeFault = fn(Node, &mut Draw) -> FaultStep;
-
-const FAULTS: [(Kind, u32, MakeFault); 6] = [
-    (Kind::Crash, 8, |node, draw| {
-        let node = if draw.percent(15) { Node::All } else { node };
-        FaultStep::Crash(Crash {
-            node,
-            down: draw.outage(),
-            power: draw.percent(60),
-        })
-    }),
-    (Kind::Pause, 3, |node, draw| {
-        FaultStep::Pause(Pause {
-            node,
-            lasts: draw.outage(),
-        })
-    }),
-    (Kind::Partition, 6, |node, draw| {
-        let mut between = [vec![Party::Node(node)], vec![Party::Rest]];
-        between.rotate_left(draw.pick(&[0, 1]));
-        FaultStep::Partition(Partition {
-            between,
-            lasts: draw.outage(),
-            one_way: draw.percent(30),
-        })
-    }),
-    (Kind::Reset, 2, |node, _| FaultStep::Reset(OnNode { node })),
-    (Kind::Clock, 1, |node, draw| {
-        let jump = Jump {
-            backward: draw.percent(50),
-            by: draw.seconds(1, 3600),
-        };
-        let drift = draw.percent(40).then(|| draw.pick(&[0.5, 0.9, 1.1, 2.0]));
-        FaultStep::Clock(Clock {
-            node,
-            jump: drift.is_none().then_some(jump),
-            drift,
-        })
-    }),
-    (Kind::Disk, 2, |node, draw| {
-        FaultStep::Disk(Disk {
-            target: Party::Node(node),
-            fault: draw.pick(DiskFault::VARIANTS),
-            lasts: Some(draw.outage() / 2),
-        })
-    }),
-];
 
 /// An action that is the same in a file and in a plan.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,7 +89,7 @@ pub struct NoExpect {}
 
 impl<S: System> Format for S {
     type Settings = Settings;
-    type Setup = Cluster;
+    type Setup = Setup;
     type Action = Own<<S as System>::Action>;
     type Expect = Own<NoExpect>;
 
@@ -180,16 +130,29 @@ impl<S: System> Format for S {
         &settings.cluster.nodes
     }
 
-    fn nodes(cluster: &Cluster) -> &[NodeName] {
-        &cluster.nodes
+    fn nodes(setup: &Setup) -> &[NodeName] {
+        &setup.cluster.nodes
     }
 
     fn check(scenario: &Scenario<S>, file: Place, places: &[Place]) -> Checked {
         let Settings {
             cluster,
+            limits: values,
             traffic,
             chaos,
         } = scenario.settings();
+        let (known, table) = (S::limits(), file.key("limits"));
+        for (name, value) in values {
+            let Some(limit) = known.iter().find(|limit| limit.name == name) else {
+                let names = known.iter().map(|limit| limit.name);
+                return Err(Problem::unknown(table.find(name), "limit", name, names));
+            };
+            if *value < limit.least {
+                return Err(table
+                    .key(name)
+                    .problem(format!("`{name}` must be at least {}", limit.least)));
+            }
+        }
         if let Some(traffic) = traffic {
             at_most(
                 traffic.actions,
@@ -197,7 +160,9 @@ impl<S: System> Format for S {
                 "actions",
                 file.key("traffic"),
             )?;
-            let generates = S::traffic(1, &cluster.nodes, &mut Draw::new(0, 0)).is_some();
+            let generates = (1..=limits::EPISODES).any(|number| {
+                S::traffic(number, &cluster.nodes, &mut Draw::new(0, number)).is_some()
+            });
             file.require(
                 generates,
                 "traffic",
@@ -216,13 +181,18 @@ impl<S: System> Format for S {
             .try_for_each(|chaos| chaos.check(scenario.duration(), file))
     }
 
-    fn draw(settings: &Settings, _: &mut Draw) -> Cluster {
-        settings.cluster.clone()
+    fn draw(settings: &Settings, _: &mut Draw) -> Setup {
+        Setup {
+            cluster: settings.cluster.clone(),
+            limits: settings.limits.clone(),
+        }
     }
 
-    fn write(cluster: &Cluster) -> Settings {
+    fn write(setup: &Setup) -> Settings {
+        let Setup { cluster, limits } = setup.clone();
         Settings {
-            cluster: cluster.clone(),
+            cluster,
+            limits,
             traffic: None,
             chaos: None,
         }
@@ -230,6 +200,10 @@ impl<S: System> Format for S {
 
     fn generates_steps(settings: &Settings) -> bool {
         settings.traffic.is_some() || settings.chaos.is_some()
+    }
+
+    fn generates_faults(settings: &Settings) -> bool {
+        settings.chaos.is_some()
     }
 
     fn generate(settings: &Settings, plan: &mut Plan<S>, seed: u64) {
@@ -271,8 +245,12 @@ impl<S: System> Format for S {
             }
         }
         if let Some(chaos) = &settings.chaos {
-            let (count, faults) =
-                chaos.choose(&FAULTS, plan.duration, &mut Draw::new(seed, CHAOS_IDS));
+            let (count, faults) = chaos.choose(
+                &FAULTS,
+                &LOSSES,
+                plan.duration,
+                &mut Draw::new(seed, CHAOS_IDS),
+            );
             let vocabulary = S::vocabulary();
             let windows = vocabulary.windows.iter().copied().map(Point::Window);
             let common = [

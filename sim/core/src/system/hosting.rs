@@ -1,7 +1,7 @@
 //! Runs a [`System`] in a world.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     panic::resume_unwind,
     rc::Rc,
     time::Duration,
@@ -10,15 +10,15 @@ use std::{
 use futures_util::future::LocalBoxFuture;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use super::{
     Event, System, context::Guest, format::Own, invariant, libc_calls, runtime::Runtime,
     sockets::Ports,
 };
 use crate::engine::EngineKind;
-use crate::judge::Judgement;
-use crate::ledger::{Boot, General, Node};
+use crate::judge::{Judgement, Property, Violation};
+use crate::ledger::{Boot, General, Node, masked};
 use crate::scenario::Plan;
 use crate::world::{self, Firing, Hosted, Launch, Options, Process, Run, World};
 
@@ -26,7 +26,6 @@ use crate::world::{self, Firing, Hosted, Launch, Options, Process, Run, World};
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
 const RESTART_DELAY: Duration = Duration::from_secs(1);
-const STACK_BYTES: usize = 32 << 20;
 
 /// A step for the clients, or else `after_healing`.
 type Job<S> = Option<<S as System>::Action>;
@@ -36,13 +35,27 @@ pub struct State<S: System> {
     jobs: mpsc::UnboundedSender<Job<S>>,
     /// Taken when the run begins.
     unstarted: RefCell<Option<mpsc::UnboundedReceiver<Job<S>>>>,
+    /// Wakes the clients' runtime.
+    pub(super) stirred: Rc<Notify>,
     /// Jobs that have not ended.
-    busy: Cell<u32>,
+    pub(super) busy: Cell<u32>,
+    /// The first process to end with no fault to explain it.
+    pub(super) wrongful_end: OnceCell<Violation>,
 }
 
 fn give_job<S: System>(world: &World<S>, job: Job<S>) {
     world.own.busy.update(|busy| busy + 1);
     drop(world.own.jobs.send(job));
+    world.own.stirred.notify_one();
+}
+
+/// As a supervisor would.
+fn restart<S: System>(world: &World<S>, ended: Boot) {
+    let supervisor = world.clone();
+    world.spawn(async move {
+        supervisor.sleep(RESTART_DELAY).await;
+        supervisor.start(ended.node, Launch::Normal);
+    });
 }
 
 impl<S: System> Hosted for S {
@@ -66,7 +79,9 @@ impl<S: System> Hosted for S {
             ports: Ports::default(),
             jobs,
             unstarted: Some(unstarted).into(),
+            stirred: Rc::default(),
             busy: Cell::new(0),
+            wrongful_end: OnceCell::new(),
         }
     }
 
@@ -86,7 +101,7 @@ impl<S: System> Hosted for S {
         };
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
+                .stack_size(crate::explore::STACK_BYTES)
                 .spawn_scoped(scope, run);
             thread
                 .expect("the system has threads to spare")
@@ -98,16 +113,9 @@ impl<S: System> Hosted for S {
     fn begin(world: &World<S>) {
         let mut jobs = world.own.unstarted.take().expect("a run begins once");
         let guest = Guest::new(world, None);
-        let (client, counter, clients) = (guest.context(), world.clone(), guest.clone());
-        let (pass_on, mut passed) = mpsc::unbounded_channel();
-        world.spawn(async move {
-            while let Some(job) = jobs.recv().await {
-                drop(pass_on.send(job));
-                clients.stirred.notify_one();
-            }
-        });
+        let (client, counter) = (guest.context(), world.clone());
         let main = async move {
-            while let Some(job) = passed.recv().await {
+            while let Some(job) = jobs.recv().await {
                 let (client, world) = (client.clone(), counter.clone());
                 tokio::task::spawn_local(async move {
                     match job {
@@ -153,13 +161,29 @@ impl<S: System> Hosted for S {
     }
 
     fn after_end(world: &World<S>, boot: Boot, how: &General) {
-        if !matches!(how, General::Killed { .. })
-            && invariant::may_give_up::<S>(&world.ledger(), boot)
-        {
-            let supervisor = world.clone();
-            world.spawn(async move {
-                supervisor.sleep(RESTART_DELAY).await;
-                supervisor.start(boot.node, Launch::Normal);
+        let has_failed_write = || {
+            world.ledger().general().any(
+                |(_, event)| matches!(event, General::StoreFailed { boot: hit, .. } if hit == boot),
+            )
+        };
+        let (property, verb, words) = match how {
+            General::Panicked { message, .. } => (Property::Panic, "panicked", message),
+            General::Exited {
+                error: Some(error), ..
+            } => (Property::SelfExit, "exited by itself", error),
+            General::Exited { .. } if has_failed_write() => return restart(world, boot),
+            _ => return,
+        };
+        if has_failed_write() {
+            return restart(world, boot);
+        }
+        // Refusing a disk that is not its own is right.
+        if property == Property::Panic || !world.has_lost(boot.node) {
+            world.own.wrongful_end.get_or_init(|| Violation {
+                property,
+                at: world.now(),
+                message: format!("{} {verb}: {}", world.name(boot.node), masked(words)),
+                evidence: vec![world.ledger().entries().len() - 1],
             });
         }
     }
@@ -175,7 +199,7 @@ impl<S: System> Hosted for S {
         let mut read_back = false;
         Box::pin(async move {
             let end = world.now() + PATIENCE;
-            while world.now() < end && invariant::wrongful_end::<S>(&world.ledger()).is_none() {
+            while world.now() < end && world.own.wrongful_end.get().is_none() {
                 world.sleep(REVIEW_EVERY).await;
                 if world.own.busy.get() > 0 {
                     continue;
@@ -189,11 +213,7 @@ impl<S: System> Hosted for S {
     }
 
     fn judge(world: &World<S>, finished: bool) -> Judgement {
-        invariant::judge::<S>(
-            &world.ledger(),
-            world.now(),
-            finished.then(|| world.own.busy.get()),
-        )
+        invariant::judge(world, finished)
     }
 
     fn leader(world: &World<S>) -> Option<Node> {

@@ -1,10 +1,9 @@
 //! What a [`System`] promises, and how a run is held to it.
 
-use std::time::Duration;
-
 use super::{History, System};
-use crate::judge::{Judgement, Property, Violation};
-use crate::ledger::{Boot, General, Index, masked};
+use crate::judge::{Judgement, Obligation, Property, Violation};
+use crate::ledger::Index;
+use crate::world::World;
 
 pub(super) const CLIENTS_FINISH: (&str, &str) = (
     "clients-finish",
@@ -66,72 +65,53 @@ impl Broken {
     }
 }
 
-/// Whether a fault has made one of the boot's writes fail, after which it may give up.
-pub(super) fn may_give_up<S: System>(history: &History<S>, boot: Boot) -> bool {
-    history
-        .general()
-        .any(|(_, event)| matches!(event, General::StoreFailed { boot: hit, .. } if hit == boot))
-}
-
-/// The first process to end with no fault to explain it.
-pub(super) fn wrongful_end<S: System>(history: &History<S>) -> Option<Violation> {
-    history.general().find_map(|(index, event)| {
-        let (property, boot, how, words) = match event {
-            General::Panicked { boot, message } => (Property::Panic, boot, "panicked", message),
-            General::Exited {
-                boot,
-                error: Some(error),
-                ..
-            } => (Property::SelfExit, boot, "exited by itself", error),
-            _ => return None,
-        };
-        (!may_give_up::<S>(history, boot)).then(|| Violation {
-            property,
-            at: history.entries()[index].at,
-            message: format!("{} {how}: {}", history.name(boot.node), masked(&words)),
-            evidence: vec![index],
-        })
-    })
-}
-
-/// `busy` counts the clients that are still at work. It is absent if the run was cut short.
-pub(super) fn judge<S: System>(
-    history: &History<S>,
-    now: Duration,
-    busy: Option<u32>,
-) -> Judgement {
+pub(super) fn judge<S: System>(world: &World<S>, finished: bool) -> Judgement {
+    let (history, busy) = (world.ledger(), world.own.busy.get());
+    let wrongful_end = world.own.wrongful_end.get().cloned();
+    let wound_down = finished && wrongful_end.is_none();
     let mut judgement = Judgement {
-        violations: Vec::from_iter(wrongful_end::<S>(history)),
+        violations: Vec::from_iter(wrongful_end),
         ..Judgement::default()
     };
-    // Safety may rest on what `after_healing` records, so an unfinished client comes first.
-    let whole = judgement.violations.is_empty() && busy == Some(0);
-    let mut note = |name, outcome: Result<(), Broken>| {
+    let mut note = |name, is_liveness, outcome: Result<(), Broken>| {
         judgement.judged.insert(name, 1);
-        if let Err(Broken { message, evidence }) = outcome {
-            let at = evidence
-                .last()
-                .map_or(now, |index| history.entries()[*index].at);
-            judgement.violations.push(Violation {
-                property: Property::Invariant(name),
-                at,
+        let Err(Broken { message, evidence }) = outcome else {
+            return;
+        };
+        if is_liveness && world.lacks_a_node() {
+            return judgement.waiting.push(Obligation {
+                invariant: name,
                 message,
                 evidence,
             });
         }
+        let at = evidence
+            .last()
+            .map_or(world.now(), |index| history.entries()[*index].at);
+        judgement.violations.push(Violation {
+            property: Property::Invariant(name),
+            at,
+            message,
+            evidence,
+        });
     };
-    if let Some(busy) = busy.filter(|_| wrongful_end::<S>(history).is_none()) {
+    if wound_down {
         let stuck = || Broken::new(format!("{busy} of the steps never ended"), []);
         note(
             CLIENTS_FINISH.0,
+            true,
             (busy == 0).then_some(()).ok_or_else(stuck),
         );
     }
-    for invariant in S::invariants()
-        .iter()
-        .filter(|invariant| whole || !invariant.is_liveness)
-    {
-        note(invariant.name, (invariant.check)(history));
+    // With a client stuck, what is still owed would only say that again.
+    for invariant in S::invariants() {
+        if !invariant.is_liveness || wound_down && busy == 0 {
+            note(
+                invariant.name,
+                invariant.is_liveness,
+                (invariant.check)(&history),
+            );
+        }
     }
     judgement
 }

@@ -21,6 +21,16 @@ pub use self::{
 };
 use crate::scenario::{Draw, NodeName, Written};
 
+/// A number that the system is configured with, such as a queue's length or a timer's milliseconds.
+#[derive(Clone, Debug)]
+pub struct Limit {
+    /// Its key in a scenario's `[limits]`.
+    pub name: &'static str,
+    pub usual: u64,
+    /// The least with which the system still keeps its promises.
+    pub least: u64,
+}
+
 /// A system to test. It is implemented on a type without fields.
 pub trait System: Clone + Debug + PartialEq + Send + Sync + 'static {
     /// What a step can do to it: an enum, whose variants become keys of scenario files.
@@ -47,6 +57,11 @@ pub trait System: Clone + Debug + PartialEq + Send + Sync + 'static {
     /// Makes up the `number`th action of `[traffic]`.
     fn traffic(_number: u64, _nodes: &[NodeName], _draw: &mut Draw) -> Option<Self::Action> {
         None
+    }
+
+    /// Its limits and timers, which nodes read with [`Context::limit`], and `explore` tightens.
+    fn limits() -> Vec<Limit> {
+        Vec::new()
     }
 
     /// The name of the node that `leader` means in a step.

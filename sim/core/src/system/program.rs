@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use super::{Event, History, System};
+use super::{Event, History, Limit, System};
 use crate::cli::{NoCommands, NoFlags, Program};
 use crate::explore::Suite;
 use crate::report::page::{Extras, Lane};
+use crate::scenario::{Draw, Plan};
 
 impl<S: System> Suite for S {
     fn page(history: &History<S>) -> Extras {
@@ -19,6 +20,23 @@ impl<S: System> Suite for S {
             placed: placed.collect(),
             ..Extras::default()
         }
+    }
+
+    fn tighten(plan: &mut Plan<S>, draw: &mut Draw) {
+        let limits = Vec::from_iter(S::limits().into_iter().map(|limit| (1, limit)));
+        if let Some(Limit { name, usual, least }) = draw.weighted(&limits) {
+            let value = least + (usual.saturating_sub(least) >> draw.pick(&[1, 3, 63]));
+            plan.setup.limits.insert(name.into(), value);
+        }
+    }
+
+    fn smaller(plan: &Plan<S>) -> Vec<Plan<S>> {
+        let without = |name| {
+            let mut plan = plan.clone();
+            plan.setup.limits.remove(name);
+            plan
+        };
+        plan.setup.limits.keys().map(without).collect()
     }
 }
 

@@ -293,7 +293,7 @@ impl<S: System> AsyncWrite for Socket<S> {
         if let Some(broken) = lock(&self.0).broken {
             return Poll::Ready(Err(broken.into()));
         }
-        Guest::<S>::current().inspect(|guest| guest.stand_at(Point::Before(SEND)));
+        Guest::<S>::current().inspect(|guest| guest.stand_at(Point::Before(SEND), None));
         let Some(guest) = Guest::<S>::current() else {
             return Poll::Pending;
         };
@@ -302,7 +302,7 @@ impl<S: System> AsyncWrite for Socket<S> {
             buffers.outgoing.extend(bytes);
             wake(&mut buffers.mover);
         }
-        guest.stand_at(Point::After(SEND));
+        guest.stand_at(Point::After(SEND), None);
         Poll::Ready(Ok(bytes.len()))
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use super::machine::Launch;
 use super::{Hosted, World};
 use crate::ledger::{FaultId, Node};
-use crate::scenario::{Armed, Point, StepId};
+use crate::scenario::{Armed, Point, Step, StepId};
 
 /// Something that falls due. Those of one instant happen in this order; steps by their position.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -157,6 +157,13 @@ impl<S: Hosted> World<S> {
             .borrow_mut()
             .extract_if(.., which)
             .collect()
+    }
+
+    /// Fires a step that the plan does not have, and that no other follows.
+    pub(super) fn fire_extra(&self, step: &Step<S>, here: Node) {
+        if self.carry_out(step, Some(here)) {
+            self.agenda.fired.borrow_mut().insert(step.id);
+        }
     }
 
     /// A step that finds nothing to act on, such as a crash of a node that is down, has not fired.

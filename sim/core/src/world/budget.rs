@@ -51,6 +51,7 @@ pub struct Budget {
 impl Budget {
     /// Whether a task may run.
     pub fn allows_poll(&self, now: Duration, node: Option<&str>) -> bool {
+        crate::isolation::note_progress();
         let instant = now.as_millis() as u64 / INSTANT_MS;
         let same_instant = self.instant.replace(instant) == instant;
         self.polls.set(if same_instant {

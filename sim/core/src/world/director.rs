@@ -49,7 +49,13 @@ async fn direct<S: Hosted>(world: World<S>) -> Run<S> {
         Either::Left((overrun, _)) => Some(overrun),
         Either::Right(_) => None,
     };
-    conclude(&world, unfinished)
+    let run = conclude(&world, unfinished);
+    world
+        .options
+        .branching
+        .iter()
+        .for_each(|it| it.concluded(&run));
+    run
 }
 
 fn schedule_first_boots<S: Hosted>(world: &World<S>) {

@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use super::{Firing, Options, Process, Run, World};
 use crate::engine::EngineKind;
 use crate::judge::Judgement;
-use crate::ledger::{Boot, Evidence, General, Node};
+use crate::ledger::{Boot, Evidence, General, Loss, Node};
 use crate::scenario::{Format, Plan};
 
 /// A system that a world can run. Most users implement [`System`](crate::System), which does this
@@ -85,4 +85,10 @@ pub trait Hosted: Format {
 
     /// The node's disk has lost what a power loss takes.
     fn after_power_loss(_world: &World<Self>, _node: Node) {}
+
+    /// Copies what the node keeps outside its [`Disk`](super::disk::Disk).
+    fn back_up(_world: &World<Self>, _node: Node) {}
+
+    /// Empties that, or puts the copy back.
+    fn replace_disk(_world: &World<Self>, _node: Node, _loss: Loss) {}
 }

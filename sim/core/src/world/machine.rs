@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{Hosted, Process, World, agenda::Due, clock::Clock, disk::Disk, state::stream};
-use crate::ledger::{Boot, Fault, General, Node, StepId};
+use crate::ledger::{Boot, Fault, General, Loss, Node, StepId};
 
 pub struct Machine {
     pub clock: RefCell<Clock>,
@@ -16,6 +16,9 @@ pub struct Machine {
     process: RefCell<Option<Rc<Process>>>,
     latest_boot: Cell<u32>,
     powered: Cell<bool>,
+    backup: RefCell<Disk>,
+    /// The latest that it has suffered.
+    loss: Cell<Option<Loss>>,
     /// A start was asked for while the previous process was on its way out.
     queued_start: Cell<Option<Launch>>,
 }
@@ -36,6 +39,8 @@ impl Machine {
             process: RefCell::default(),
             latest_boot: Cell::new(0),
             powered: Cell::new(true),
+            backup: RefCell::default(),
+            loss: Cell::new(None),
             queued_start: Cell::new(None),
         }
     }
@@ -87,17 +92,20 @@ impl<S: Hosted> World<S> {
 
     /// Whether a start would do anything: the node is down, or soon will be.
     pub fn can_start(&self, node: Node) -> bool {
-        let process = self.machine(node).process();
-        process.is_none_or(|process| process.stopping.get() || process.must_refuse.is_some())
+        let machine = self.machine(node);
+        machine.loss.get() != Some(Loss::Never)
+            && machine
+                .process()
+                .is_none_or(|process| process.stopping.get() || process.must_refuse.is_some())
     }
 
     pub fn start(&self, node: Node, launch: Launch) {
         let machine = self.machine(node);
-        if machine.process().is_some() {
-            if self.can_start(node) {
-                machine.queued_start.set(Some(launch));
-            }
+        if !self.can_start(node) {
             return;
+        }
+        if machine.process().is_some() {
+            return machine.queued_start.set(Some(launch));
         }
         let process = self.new_process(node, launch);
         S::boot(self, &process);
@@ -166,6 +174,36 @@ impl<S: Hosted> World<S> {
             machine.disk.borrow_mut().lose_power(&mut luck);
             S::after_power_loss(self, node);
         }
+    }
+
+    pub(super) fn back_up(&self, node: Node) {
+        let machine = self.machine(node);
+        machine.backup.replace(machine.disk.borrow().copy());
+        S::back_up(self, node);
+    }
+
+    /// For a node that has just been killed.
+    pub(super) fn lose(&self, node: Node, loss: Loss) {
+        let machine = self.machine(node);
+        machine.loss.set(Some(loss));
+        self.record_fault(Fault::Lost { node, loss });
+        match loss {
+            Loss::Never => return,
+            Loss::Empty => machine.disk.take(),
+            Loss::Older => machine.disk.replace(machine.backup.borrow().copy()),
+        };
+        S::replace_disk(self, node, loss);
+    }
+
+    /// Whether the node's machine or disk has ever been lost.
+    pub fn has_lost(&self, node: Node) -> bool {
+        self.machine(node).loss.get().is_some()
+    }
+
+    /// Whether a node is down after such a loss. Nobody then promises that all work gets done.
+    pub fn lacks_a_node(&self) -> bool {
+        self.nodes()
+            .any(|node| self.has_lost(node) && !self.is_up(node))
     }
 
     /// Every way for a process to end comes through here.

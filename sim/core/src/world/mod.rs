@@ -3,6 +3,7 @@
 //! A run lives on one thread and no run depends on another.
 
 mod agenda;
+mod branching;
 mod budget;
 mod clock;
 mod coverage;
@@ -20,6 +21,7 @@ mod select;
 mod state;
 
 pub use self::{
+    branching::Branching,
     budget::{Unfinished, yield_once},
     clock::START_UNIX_MS,
     coverage::{Coverage, Visits},

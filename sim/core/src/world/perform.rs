@@ -28,7 +28,7 @@ impl<S: Hosted> World<S> {
         };
         match fault {
             FaultStep::Crash(crash) => firing.on_running(&crash.node, |node| {
-                self.crash(node, crash.power, crash.down);
+                self.crash(node, crash);
             }),
             FaultStep::Pause(pause) => firing.on_running(&pause.node, |node| {
                 self.fault_for(Fault::Pause(node), Some(pause.lasts));
@@ -41,13 +41,21 @@ impl<S: Hosted> World<S> {
             FaultStep::Clock(clock) => firing.clock(clock),
             FaultStep::Disk(disk) => firing.disk(disk),
             FaultStep::FailWrite(fail) => firing.fail_write(fail),
+            FaultStep::BackUp(on) => {
+                firing.on_each(firing.nodes(&on.node), |node| self.back_up(node))
+            }
+            FaultStep::Reseed(_) => firing.on_each(vec![step.id], |id| self.reseed(id)),
         }
     }
 
-    fn crash(&self, node: Node, power: bool, down: Duration) {
+    fn crash(&self, node: Node, crash: &fault::Crash) {
         if let Some(boot) = self.boot_of(node) {
-            self.kill(node, power);
-            self.reboot_later(down, boot);
+            self.kill(node, crash.power);
+            crash
+                .returns
+                .into_iter()
+                .for_each(|loss| self.lose(node, loss));
+            self.reboot_later(crash.down, boot);
         }
     }
 

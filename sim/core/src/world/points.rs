@@ -1,13 +1,13 @@
 //! Records where a process stands, and lets steps act on it there.
 
 use super::{Hosted, Process, World, process::NextWrite};
-use crate::ledger::{General, Point, Store, StoreFailure};
+use crate::ledger::{General, Point, Source, Store, StoreFailure};
 
 impl<S: Hosted> World<S> {
     /// Fires the steps that wait for this visit. They may pause or kill the process.
-    pub fn stand_at(&self, process: &Process, point: Point) {
+    pub fn stand_at(&self, process: &Process, point: Point, source: Option<Source>) {
         let boot = process.boot;
-        self.record(match point {
+        let index = self.record(match point {
             Point::Window(name) => General::Window { boot, name },
             Point::Before(name) => General::Operation {
                 boot,
@@ -20,7 +20,18 @@ impl<S: Hosted> World<S> {
                 after: true,
             },
         });
+        if let Some(source) = source {
+            self.ledger.borrow_mut().attribute(index, source);
+        }
         self.visit(boot.node, point);
+        if let Some(step) = self
+            .options
+            .branching
+            .as_ref()
+            .and_then(|it| it.at_visit(index))
+        {
+            self.fire_extra(&step, boot.node);
+        }
         self.coverage.borrow_mut().count(point, process.is_dead());
     }
 
@@ -29,13 +40,24 @@ impl<S: Hosted> World<S> {
         &self,
         process: &Process,
         operation: &'static str,
+        source: Source,
     ) -> Option<StoreFailure> {
         process.next_write.set(NextWrite::Proceeds);
-        self.stand_at(process, Point::Before(operation));
+        self.stand_at(process, Point::Before(operation), Some(source));
         match process.next_write.take() {
             NextWrite::Fails(failure) => Some(failure),
             NextWrite::NotAtOne | NextWrite::Proceeds => None,
         }
+    }
+
+    /// Does `work`, and notes that the system's code at `source` caused whatever that records.
+    pub fn record_from<T>(&self, source: Option<Source>, work: impl FnOnce() -> T) -> T {
+        let first = self.ledger().entries().len();
+        let output = work();
+        if let Some(source) = source {
+            self.ledger.borrow_mut().attribute(first, source);
+        }
+        output
     }
 
     /// Makes a change to the node's files, as far as its disk's faults and a `scripted` one allow.

@@ -141,6 +141,10 @@ impl Process {
         }
     }
 
+    pub(super) fn task_count(&self) -> usize {
+        self.tasks.borrow().len()
+    }
+
     pub(super) fn wake_all(&self) {
         self.tasks.borrow().values().for_each(Waker::wake_by_ref);
     }

@@ -1,8 +1,8 @@
 //! How to make a run, and what comes of one.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{Coverage, Hosted, LogLine, Unfinished};
+use super::{Branching, Coverage, Hosted, LogLine, Unfinished};
 use crate::engine::EngineKind;
 use crate::judge::{Custom, Judgement};
 use crate::ledger::{Ledger, StepId};
@@ -18,6 +18,8 @@ pub struct Options<S: Hosted> {
     /// A `tracing` filter such as `debug`. What it lets through is kept in [`Run::log`].
     pub log: Option<String>,
     pub own: S::Options,
+    /// Only a sweep sets it.
+    pub branching: Option<Arc<dyn Branching<S>>>,
 }
 
 impl<S: Hosted> Default for Options<S> {
@@ -28,6 +30,7 @@ impl<S: Hosted> Default for Options<S> {
             invariants: Vec::new(),
             log: None,
             own: Default::default(),
+            branching: None,
         }
     }
 }
@@ -46,4 +49,11 @@ pub struct Run<S: Hosted> {
     pub fired: BTreeSet<StepId>,
     pub coverage: Coverage,
     pub log: Vec<LogLine>,
+}
+
+impl<S: Hosted> Run<S> {
+    /// Whether it came to its end, and broke nothing.
+    pub fn passed(&self) -> bool {
+        self.judgement.violations.is_empty() && self.unfinished.is_none()
+    }
 }

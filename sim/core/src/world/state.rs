@@ -8,7 +8,7 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use rand::SeedableRng;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -16,7 +16,7 @@ use super::{
     Coverage, Hosted, Machine, Options, agenda::Agenda, budget::Budget, faults::Faults, log::Log,
 };
 use crate::engine::{Engine, Host, Topology};
-use crate::ledger::{Index, Ledger, Node};
+use crate::ledger::{Index, Ledger, Node, StepId};
 use crate::scenario::Plan;
 
 /// Whoever uses the system. No partition cuts them off.
@@ -47,7 +47,7 @@ pub struct State<S: Hosted> {
     pub(super) repairs: RefCell<Vec<Repair<S>>>,
     pub(super) healed: Cell<bool>,
     plan: Plan<S>,
-    seed: u64,
+    seed: Cell<u64>,
 }
 
 impl<S: Hosted> Deref for World<S> {
@@ -97,7 +97,7 @@ impl<S: Hosted> World<S> {
             healed: Cell::new(false),
             log,
             plan,
-            seed,
+            seed: seed.into(),
         }))
     }
 
@@ -116,7 +116,18 @@ impl<S: Hosted> World<S> {
 
     /// A random stream of its own for each `purpose` and `key`, such as a step's id.
     pub fn rng(&self, purpose: &str, key: u64) -> ChaCha8Rng {
-        stream(self.seed, purpose, key)
+        stream(self.seed.get(), purpose, key)
+    }
+
+    /// Changes the luck of all that is still to come: latencies, delays, and what steps draw.
+    pub(super) fn reseed(&self, step: StepId) {
+        self.seed.set(self.rng("reseed", step.0).next_u64());
+        self.engine.reseed(self.rng("network", 0));
+        for process in self.machines.iter().filter_map(Machine::process) {
+            process
+                .scheduling
+                .replace(self.rng("scheduling", process.boot.number.into()));
+        }
     }
 
     /// True time since the start.
@@ -163,6 +174,7 @@ impl<S: Hosted> World<S> {
     /// Precedes each poll of each task. Pending for ever once the budget is spent.
     pub fn poll_turn(&self, node: Option<Node>) -> Poll<()> {
         let now = self.now();
+        self.ledger.borrow_mut().begin_poll();
         if let Some(log) = &self.log {
             log.running(node, now);
         }

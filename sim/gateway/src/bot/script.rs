@@ -92,6 +92,9 @@ fn obstacle(step: &Step) -> Option<String> {
         Any::Fault(FaultStep::Crash(crash)) if crash.power => {
             return Some("a real process cannot be made to lose `power`".into());
         }
+        Any::Fault(FaultStep::Crash(crash)) if crash.returns.is_some() => {
+            return Some("a crash with `returns` is for the gateway".into());
+        }
         Any::Own(Action::Press(press)) if press.text.is_some() || press.question.is_some() => {
             return Some("a press with `text` or `question` is for the gateway".into());
         }

@@ -69,6 +69,8 @@ pub struct Setup {
 pub enum Ending {
     /// Something is owed, or was too recently.
     Busy,
+    /// Nothing is owed any more, and the quiet minute begins.
+    AtRest,
     /// Nothing has been owed for a minute, or patience has run out: call [`super::Judge::finish`].
     Over,
 }
@@ -216,24 +218,33 @@ impl Judge {
             // Long enough to see what else the same bug breaks.
             waited >= self.quiet
         } else if owed.is_empty() {
-            now - *self.quiet_since.get_or_insert(now) >= self.quiet
+            let Some(since) = self.quiet_since else {
+                self.quiet_since = Some(now);
+                return Ending::AtRest;
+            };
+            now - since >= self.quiet
         } else {
             self.quiet_since = None;
             let scripted = healed + self.facts.setup.scripted_waits;
             let waited = now.saturating_sub(scripted.max(self.facts.last_deadline()));
-            owed.iter().any(|owed| waited >= patience(owed.invariant))
+            let lacking = self.facts.machines.lacks_a_node() && waited >= CONVERGENCE_BOUND;
+            lacking || owed.iter().any(|owed| waited >= patience(owed.invariant))
         };
         if over { Ending::Over } else { Ending::Busy }
     }
 
-    /// Ends the run. Unless it already has a violation, what is still owed becomes one. Only a
+    /// Ends the run. Unless it already has a violation, what is still owed becomes one, or is listed
+    /// as waiting if a node has been lost. Only a
     /// run that has broken nothing else is held to the scenario's expectations.
     pub fn finish(mut self, ledger: &Ledger, now: Duration) -> Judgement {
         self.observe(ledger);
         self.facts.now = now;
         (self.findings.now, self.findings.current) = (now, None);
         (self.about_people.now, self.about_people.current) = (now, None);
-        if self.violations().is_empty() {
+        let mut judgement = Judgement::default();
+        if self.facts.machines.lacks_a_node() {
+            judgement.waiting = self.obligations(ledger);
+        } else if self.violations().is_empty() {
             self.report_obligations(ledger);
         }
         self.people.report_silence(&mut self.about_people);
@@ -241,7 +252,6 @@ impl Judge {
         if self.violations().is_empty() {
             (self.expectations).finish(&self.facts, &self.people, &mut self.findings);
         }
-        let mut judgement = Judgement::default();
         self.people.count(&mut self.about_people, &mut judgement);
         self.findings.add_to(&mut judgement);
         self.about_people.add_to(&mut judgement);

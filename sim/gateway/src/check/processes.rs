@@ -22,7 +22,8 @@ impl Checker for Processes {
                     .machines
                     .life(*boot)
                     .and_then(|life| life.asked_to_stop);
-                if asked.is_none() && !(*must_refuse && error.is_some()) {
+                let may_refuse = *must_refuse || facts.machines.has_lost(boot.node);
+                if asked.is_none() && !(may_refuse && error.is_some()) {
                     let why = masked(error.as_deref().unwrap_or("it gave no reason"));
                     let message = format!("{} exited by itself: {why}", facts.name(boot.node));
                     out.violate(Property::SelfExit, &[], message);

@@ -12,7 +12,7 @@ pub(crate) use describe::outcome;
 pub use event::*;
 pub use excused::Excused;
 pub use pinfall_core::ledger::{
-    Boot, DiskFault, Fault, FaultId, Index, Node, Party, Store, StoreFailure,
+    Boot, DiskFault, Fault, FaultId, Index, Node, Party, Source, Store, StoreFailure,
 };
 pub(crate) use pinfall_core::ledger::{Quoted, Short, masked};
 pub use pinfall_telegram::judge::InvocationId;

@@ -1,5 +1,6 @@
 //! How much of a plan can be carried out, and observed, on real processes.
 
+use crate::scenario::action::Crash;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -151,6 +152,13 @@ fn named(step: &Step) -> String {
 
 fn impossible(action: &AnyAction) -> Option<&'static str> {
     match action {
+        Fault(FaultStep::Reseed(_)) => Some("real luck has no seed"),
+        Fault(
+            FaultStep::BackUp(_)
+            | FaultStep::Crash(Crash {
+                returns: Some(_), ..
+            }),
+        ) => Some("real nodes keep their machines and disks"),
         Fault(FaultStep::Clock(_)) => Some("real nodes share this machine's clock"),
         Own(Action::Disk(disk)) if disk.fault == DiskFault::CorruptReceipt => None,
         Own(Action::Disk(_)) | Fault(FaultStep::FailWrite(_)) => {

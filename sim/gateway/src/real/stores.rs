@@ -1,5 +1,6 @@
 //! A hosted node's real stores, wrapped so that the harness learns of every change.
 
+use pinfall_gateway::env::Write;
 use std::io;
 use std::path::Path;
 use std::rc::Rc;
@@ -90,7 +91,8 @@ impl Database for Observed {
         Box::pin(self.reach(self.real.read(body)))
     }
 
-    fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, Outcome> {
+    fn write(&self, write: Write, body: TxBody) -> LocalBoxFuture<'_, Outcome> {
+        let op = write.op;
         let boot = self.boot;
         let signed: TxBody = Box::new(move |tx| {
             let output = body(tx)?;
@@ -99,7 +101,7 @@ impl Database for Observed {
         });
         Box::pin(async move {
             Note::Operation(op, Edge::Before).tell();
-            let outcome = self.reach(self.real.write(op, signed)).await;
+            let outcome = self.reach(self.real.write(write, signed)).await;
             Note::Operation(op, Edge::After).tell();
             outcome
         })

@@ -122,6 +122,10 @@ impl Format for Gateway {
         settings.traffic.is_some() || settings.chaos.is_some()
     }
 
+    fn generates_faults(settings: &Settings) -> bool {
+        settings.chaos.is_some()
+    }
+
     fn generate(settings: &Settings, plan: &mut Plan, seed: u64) {
         generate::add_steps(
             plan,

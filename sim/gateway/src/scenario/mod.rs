@@ -14,7 +14,9 @@ mod schema;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tighten;
 mod validate;
+mod vary;
 
 use pinfall_core::scenario as core;
 pub use pinfall_core::scenario::{
@@ -31,7 +33,10 @@ pub use self::{
 };
 pub(crate) use self::{
     edit::smaller,
+    generate::EPISODE_IDS,
     names::{AUTHORITY, TELEGRAM, node_of},
+    tighten::{cramped, tighten},
+    vary::{fit, vary},
 };
 use crate::Gateway;
 

@@ -155,7 +155,10 @@ fn generated_steps_use_every_action_and_aim_crashes_at_every_window() {
             windows.remove(&watch.point);
         }
     }
-    assert_eq!(actions, ["check", "raw-request"].into());
+    assert_eq!(
+        actions,
+        ["back-up", "check", "raw-request", "reseed"].into()
+    );
     assert_eq!(windows, [].into());
 }
 

@@ -8,7 +8,7 @@ use std::{
 use futures_util::future::LocalBoxFuture;
 use pinfall_core::{
     engine::EngineKind,
-    ledger::General,
+    ledger::{General, Loss},
     world::{self as core, Firing, Hosted, Process},
 };
 
@@ -85,8 +85,10 @@ impl Hosted for Gateway {
         Box::pin(async move {
             loop {
                 world.sleep(pause).await;
-                if world.judge(|judge, ledger| judge.ending(ledger, world.now())) == Ending::Over {
-                    return;
+                match world.judge(|judge, ledger| judge.ending(ledger, world.now())) {
+                    Ending::Over => return,
+                    Ending::AtRest if world.rests_as_another_did() => return,
+                    Ending::AtRest | Ending::Busy => {}
                 }
             }
         })
@@ -155,6 +157,16 @@ impl Hosted for Gateway {
             General::Killed { .. } => actors::end_agents(&world, |it| it.boot.node == boot.node),
             _ => actors::end_agents(&world, |it| it.boot == boot),
         }
+    }
+
+    fn back_up(world: &Core, node: Node) {
+        World(world.clone()).stores(node).database.back_up();
+    }
+
+    fn replace_disk(world: &Core, node: Node, loss: Loss) {
+        let world = World(world.clone());
+        world.stores(node).volatile.take();
+        world.stores(node).database.lose(loss == Loss::Older);
     }
 
     fn after_power_loss(world: &Core, node: Node) {

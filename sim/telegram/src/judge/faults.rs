@@ -42,7 +42,7 @@ impl Faults {
                 ended.get_or_insert(now);
             }
             Seen::General(General::FaultBegan { id, fault }) => {
-                let instant = matches!(fault, Fault::Reset(_) | Fault::Damage { .. });
+                let instant = fault.is_instant();
                 let spell = Spell {
                     fault: fault.clone(),
                     began: now.time,
@@ -134,7 +134,7 @@ impl Faults {
                     && both().any(|party| !matches!(party, Party::Node(_)))
             }
             Fault::Disk { store, .. } => *store == Store::Shared,
-            Fault::Damage { .. } => false,
+            Fault::Damage { .. } | Fault::Lost { .. } => false,
         };
         end.is_some_and(|end| end.time <= *period.end())
             || self.spells.values().any(|spell| {

@@ -216,7 +216,8 @@ impl People {
             }
             return;
         }
-        self.count_copy(out, (text.clone(), None, Some(place)), copy, 1, None);
+        // A header that landed in General is not in its topic once topics are back.
+        self.count_copy(out, (text.clone(), None, Some(posted.place)), copy, 1, None);
         if let Some(header) = text.strip_prefix("Session ") {
             let named = header.lines().next().unwrap_or_default();
             let topic = self.topics.entry(place).or_default();

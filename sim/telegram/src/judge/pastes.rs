@@ -8,8 +8,8 @@ const LONG_UNITS: usize = 2048;
 const GAP_SECONDS: u64 = 2;
 
 impl People {
-    /// The message that a new one continues: the one before it, if that is long, and the same
-    /// person's, and was sent just before.
+    /// The message that a new one continues: its sender's previous one, if that is long and was sent
+    /// just before.
     pub(super) fn continued_by(
         &self,
         key: MessageKey,
@@ -18,11 +18,12 @@ impl People {
     ) -> Option<MessageKey> {
         let mut earlier = self.messages.range(..key).rev();
         let may_run = |it: &Message| !it.unfit && !it.only_edited && self.is_authorised(it);
-        let (key, last) =
-            earlier.find(|(_, it)| it.place == place && may_run(it) && !it.answers)?;
+        let (key, last) = earlier.find(|(_, it)| {
+            it.place == place && it.from == new.from && may_run(it) && !it.answers
+        })?;
         let long = last.first().text.encode_utf16().count() > LONG_UNITS;
         let soon = last.date.abs_diff(new.date) <= GAP_SECONDS;
-        (long && soon && last.from == new.from && may_run(new) && !new.answers).then_some(*key)
+        (long && soon && may_run(new) && !new.answers).then_some(*key)
     }
 
     /// The messages that a prompt was made of, each with the text that it gave, if more than one.

@@ -254,10 +254,10 @@ impl Leader {
         env.window(Window::BusIssuedNotSent).await;
         let marked = doubted.then(|| call.content.marked());
         let verdict = self
-            .send(marked.as_ref().unwrap_or(&call.content), to)
+            .send(marked.as_ref().unwrap_or(&call.content), to, &call.basis)
             .await;
         match verdict {
-            None | Some(Verdict::Created(_)) => slot.spend(),
+            None | Some(Verdict::Created(_) | Verdict::StrayHeader(_)) => slot.spend(),
             Some(_) => drop(slot),
         }
         let Some(verdict) = verdict else {
@@ -273,6 +273,11 @@ impl Leader {
         env.window(Window::BusRecordedNotReplied).await;
         let outcome = match verdict {
             Verdict::Created(id) => CallOutcome::Succeeded(id),
+            Verdict::StrayHeader(_) => CallOutcome::Refused(ApiError {
+                code: 400,
+                description: "the header landed outside its topic: are the chat's topics off?"
+                    .into(),
+            }),
             Verdict::Refused(error) => CallOutcome::Refused(error),
             Verdict::NotApplied(_) => {
                 CallOutcome::RetryWait(self.wait_left(to.place.chat).unwrap_or_default())
@@ -286,6 +291,7 @@ impl Leader {
         &self,
         content: &Content,
         Destination { place, quote }: Destination,
+        basis: &Basis,
     ) -> Option<Verdict> {
         #[derive(Deserialize)]
         struct Created {
@@ -312,7 +318,13 @@ impl Leader {
         match outcome {
             Outcome::Done(created) => {
                 let id = created.message_id.or(created.message_thread_id);
-                id.filter(|id| *id > 0).map(Verdict::Created)
+                let stray =
+                    matches!(basis, Basis::Header(_)) && created.message_thread_id.is_none();
+                id.filter(|id| *id > 0).map(if stray {
+                    Verdict::StrayHeader
+                } else {
+                    Verdict::Created
+                })
             }
             Outcome::Refused(error) if !error.is_bad_token() => Some(Verdict::Refused(error)),
             Outcome::Refused(_) | Outcome::Flood(_) | Outcome::NotWritten => {

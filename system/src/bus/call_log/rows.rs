@@ -22,6 +22,8 @@ words! {
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Verdict {
     Created(i64),
+    /// A header that landed outside its topic, as it does while topics are switched off.
+    StrayHeader(i64),
     Refused(ApiError),
     /// A 429, a 401, or a request never written: the same id may be tried again.
     NotApplied(Option<StoredWait>),
@@ -121,7 +123,7 @@ impl Attempt {
 /// if it wrote one.
 pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait>> {
     let (state, result, error) = match &evidence.verdict {
-        Verdict::Created(id) => (CallState::Succeeded, Some(id), None),
+        Verdict::Created(id) | Verdict::StrayHeader(id) => (CallState::Succeeded, Some(id), None),
         Verdict::Refused(error) => (CallState::Refused, None, Some(error)),
         Verdict::NotApplied(_) => (CallState::RetryWait, None, None),
     };
@@ -149,6 +151,7 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
             )?;
             answers.map_or(Ok(()), |row| journal::answered(tx, row))?;
         }
+        Verdict::StrayHeader(_) => upkeep::owe_header_anew(tx, &session, Place { chat, topic })?,
         Verdict::Refused(error) if error.is_missing_topic() => {
             upkeep::flag_missing(tx, &session, Place { chat, topic })?;
         }

@@ -10,7 +10,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use super::worker::Worker;
 use super::{create_private_dir, private_file, wall_clock};
 use crate::env::{
-    CACHED_STATEMENTS, Database, LocalBoxFuture, Migration, Op, StoreError, Tx, TxBody, TxOutput,
+    CACHED_STATEMENTS, Database, LocalBoxFuture, Migration, StoreError, Tx, TxBody, TxOutput, Write,
 };
 
 /// How long a transaction waits for another process's write.
@@ -127,7 +127,7 @@ impl Database for SqliteFile {
         self.transact(TransactionBehavior::Deferred, body)
     }
 
-    fn write(&self, _: Op, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>> {
+    fn write(&self, _: Write, body: TxBody) -> LocalBoxFuture<'_, Result<TxOutput, StoreError>> {
         self.transact(TransactionBehavior::Immediate, body)
     }
 

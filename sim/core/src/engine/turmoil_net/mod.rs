@@ -114,6 +114,10 @@ impl Engine for TurmoilNet {
         self.network.reset(host);
     }
 
+    fn reseed(&self, rng: rand_chacha::ChaCha8Rng) {
+        self.network.reseed(rng);
+    }
+
     fn power_off(&self, host: Host) {
         self.network.power_off(host);
     }

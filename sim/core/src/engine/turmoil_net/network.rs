@@ -51,6 +51,10 @@ impl Network {
         (network, kernels)
     }
 
+    pub fn reseed(&self, rng: rand_chacha::ChaCha8Rng) {
+        self.wires.borrow_mut().rng = rng;
+    }
+
     fn kernels(&self) -> Rc<EnterGuard> {
         self.kernels.upgrade().expect("the run is not over")
     }

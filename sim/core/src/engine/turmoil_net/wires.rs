@@ -26,7 +26,7 @@ struct Flow {
 
 pub(super) struct Wires {
     latency_ms: RangeInclusive<u64>,
-    rng: ChaCha8Rng,
+    pub rng: ChaCha8Rng,
     queues: BTreeMap<Flow, VecDeque<Packet>>,
     /// One entry, here or in `stalled`, for each queued packet. The number breaks ties.
     turns: BinaryHeap<Reverse<(Duration, u32, Flow)>>,

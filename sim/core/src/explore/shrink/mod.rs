@@ -4,17 +4,27 @@
 
 mod edits;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use rayon::iter::{
     IndexedParallelIterator, IntoParallelIterator, IntoParallelRefIterator, ParallelIterator,
 };
+use serde::{Deserialize, Serialize};
 
-use super::{Runner, Suite, runner::Exploration};
+use super::{
+    Runner, Suite,
+    runner::Exploration,
+    trial::{Trial, attempt},
+    workers::Workers,
+};
 use crate::{
     judge::Property,
-    report::Origin,
-    scenario::{Plan, Scenario, Step},
+    report::{Failure, Origin},
+    scenario::{Plan, Scenario, Step, StepId},
     world::{Options, Run},
 };
 
@@ -23,9 +33,11 @@ const FRESH_SEEDS: u64 = 50;
 /// A search that ran out of time leaves a plan that is slow to run.
 const FRESH_SEEDS_WHEN_LATE: u64 = 10;
 const FIRST_FRESH_SEED: u64 = 1 << 32;
+/// The runs that an explanation may take. A count, so that it is the same on every machine.
+const EXPLAINING_TRIES: usize = 150;
 
 pub(crate) struct Shrunk<S: Suite> {
-    pub broken: Property,
+    pub broken: String,
     pub before: Plan<S>,
     pub plan: Plan<S>,
     pub seed: u64,
@@ -40,16 +52,67 @@ pub(crate) struct Shrunk<S: Suite> {
 struct Case<S: Suite> {
     plan: Plan<S>,
     seed: u64,
-    run: Run<S>,
+    /// Made when an edit first needs it. A run that hangs or aborts leaves none.
+    run: OnceLock<Option<Arc<Run<S>>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Job {
+    plan: String,
+    seed: u64,
+    /// With every guard on.
+    control: bool,
+}
+
+/// What a worker says of a run that came to an end.
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    broken: Option<String>,
+    fired: BTreeSet<StepId>,
 }
 
 struct Search<'a, S: Suite> {
-    work: &'a Exploration<'a, S>,
-    scenario: &'a str,
-    broken: Property,
+    workers: Workers<'a, S, Job, Option<Seen>>,
+    broken: String,
     /// With a guard off, a plan must also pass with it on, or the search could drift to another bug.
-    control: Option<Options<S>>,
+    control: bool,
+    tries_left: usize,
     best: Case<S>,
+}
+
+fn serve<S: Suite>(
+    trial: &mut Trial<S>,
+    Job {
+        plan,
+        seed,
+        control,
+    }: Job,
+) -> Option<Seen> {
+    let plan = Scenario::parse("", &plan).ok()?.plan(seed);
+    let options = &trial.runner.options;
+    let options = Options {
+        without: options.without.filter(|_| !control),
+        ..options.clone()
+    };
+    Some(
+        match trial.run(&Origin {
+            options: &options,
+            ..trial.runner.origin("", &plan, seed)
+        }) {
+            Ok(run) => Seen {
+                broken: run
+                    .judgement
+                    .violations
+                    .first()
+                    .map(|it| it.property.to_string()),
+                fired: run.fired,
+            },
+            Err(failure) => Seen {
+                broken: Some(failure.invariant),
+                fired: BTreeSet::new(),
+            },
+        },
+    )
 }
 
 /// Nothing, if the seed does not fail.
@@ -60,33 +123,13 @@ pub(crate) fn shrink<S: Suite>(
 ) -> Option<Shrunk<S>> {
     let (report, shrunk) = runner.explore(|work| {
         let before = scenario.plan(seed);
-        let run = work
-            .run(&runner.origin(scenario.name(), &before, seed))
-            .ok()?;
-        let broken = run.judgement.violations.first()?.property.clone();
-        let control = runner.options.without.map(|_| Options {
-            without: None,
-            ..runner.options.clone()
-        });
-        let best = Case {
-            plan: before.clone(),
-            seed,
-            run,
-        };
-        let mut search = Search {
-            work,
-            scenario: scenario.name(),
-            broken,
-            control,
-            best,
-        };
-        if !search.passes_control(&before, seed) {
-            search.control = None;
-        }
+        let mut search = Search::new(work, &before, seed, String::new());
+        search.broken = search.see(&before, seed, false)?.broken?;
+        search.control = runner.options.without.is_some();
+        search.control &= search.passes_control(&before, seed);
         search.minimise();
         let cut_short = work.out_of_time();
         search.require_steps();
-
         let tried = if cut_short {
             FRESH_SEEDS_WHEN_LATE
         } else {
@@ -94,7 +137,7 @@ pub(crate) fn shrink<S: Suite>(
         };
         let fresh = (FIRST_FRESH_SEED..FIRST_FRESH_SEED + tried).into_par_iter();
         let reproduced = fresh
-            .filter_map(|seed| search.breaks(&search.best.plan, seed))
+            .filter(|&seed| search.breaks(&search.best.plan, seed))
             .count() as u64;
         let Search {
             broken,
@@ -117,28 +160,61 @@ pub(crate) fn shrink<S: Suite>(
     })
 }
 
-impl<S: Suite> Search<'_, S> {
+/// The failing run, and those of its steps that could not be left out. Nothing, if it does not come
+/// again.
+pub(super) fn needed_steps<S: Suite>(
+    runner: &Runner<S>,
+    plan: &Plan<S>,
+    failure: &Failure,
+) -> Option<(Arc<Run<S>>, BTreeSet<StepId>)> {
+    let (_, needed) = runner.explore(|work| {
+        let mut search = Search::new(work, plan, failure.seed, failure.invariant.clone());
+        let run = search
+            .best_run()
+            .filter(|_| search.breaks(plan, failure.seed))?;
+        search.tries_left = EXPLAINING_TRIES;
+        search.remove_distant_steps();
+        search.remove_steps();
+        Some((
+            run,
+            search.best.plan.steps.iter().map(|step| step.id).collect(),
+        ))
+    });
+    needed
+}
+
+impl<'a, S: Suite> Search<'a, S> {
+    fn new(work: &'a Exploration<'a, S>, plan: &Plan<S>, seed: u64, broken: String) -> Self {
+        Self {
+            workers: Workers::new(work, serve),
+            broken,
+            control: false,
+            tries_left: usize::MAX,
+            best: Case {
+                plan: plan.clone(),
+                seed,
+                run: OnceLock::new(),
+            },
+        }
+    }
+
     fn minimise(&mut self) {
-        if self.broken != Property::Expectation {
+        if self.broken != Property::Expectation.to_string() {
             self.adopt(vec![self.best.plan.clone().without_expectations()]);
         }
-        self.repeat(|case| edits::what_came_too_late(&case.plan, &case.run));
-        self.adopt(edits::far_from_the_evidence(
-            &self.best.plan,
-            &self.best.run,
-        ));
+        self.remove_distant_steps();
         loop {
             let before = self.best.plan.clone();
             self.remove_steps();
-            self.repeat(|case| S::smaller(&case.plan));
-            self.repeat(|case| edits::less_time(&case.plan, &case.run));
-
-            self.repeat(|case| edits::plainer_steps(&case.plan));
-            let (work, scenario) = (self.work, self.scenario);
-            self.repeat(|case| {
-                edits::windows_for_times(&case.plan, &case.run, |plan| {
-                    let origin = work.runner.origin(scenario, plan, case.seed);
-                    (!work.out_of_time()).then(|| work.run(&origin).ok())?
+            self.repeat(|search| S::smaller(&search.best.plan));
+            self.repeat(|search| search.by_run(edits::less_time));
+            self.repeat(|search| edits::plainer_steps(&search.best.plan));
+            self.repeat(|search| {
+                search.by_run(|plan, run| {
+                    edits::windows_for_times(plan, run, |plan| {
+                        (!search.workers.work.out_of_time())
+                            .then(|| search.run_here(plan, search.best.seed))?
+                    })
                 })
             });
             if self.best.plan == before {
@@ -146,6 +222,37 @@ impl<S: Suite> Search<'_, S> {
             }
         }
         self.adopt(vec![edits::renumbered(&self.best.plan)]);
+    }
+
+    fn remove_distant_steps(&mut self) {
+        self.repeat(|search| search.by_run(edits::what_came_too_late));
+        self.adopt(self.by_run(edits::far_from_the_evidence));
+    }
+
+    fn by_run(&self, edits: impl Fn(&Plan<S>, &Run<S>) -> Vec<Plan<S>>) -> Vec<Plan<S>> {
+        self.best_run()
+            .map_or(Vec::new(), |run| edits(&self.best.plan, &run))
+    }
+
+    fn best_run(&self) -> Option<Arc<Run<S>>> {
+        let Case { plan, seed, run } = &self.best;
+        let failing = || {
+            self.run_here(plan, *seed)
+                .filter(|run| !run.judgement.violations.is_empty())
+        };
+        run.get_or_init(|| failing().map(Arc::new)).clone()
+    }
+
+    /// A worker goes first, since the run may never end.
+    fn run_here(&self, plan: &Plan<S>, seed: u64) -> Option<Run<S>> {
+        let runner = self.workers.work.runner;
+        let job = Job {
+            plan: plan.to_scenario_file("", seed),
+            seed,
+            control: false,
+        };
+        self.workers.ask(job).ok()?;
+        runner.here(|| attempt(&runner.origin("", plan, seed))).ok()
     }
 
     /// Removes runs of steps, halving their length whenever none can go.
@@ -168,8 +275,8 @@ impl<S: Suite> Search<'_, S> {
         }
     }
 
-    fn repeat(&mut self, edits: impl Fn(&Case<S>) -> Vec<Plan<S>>) {
-        while self.adopt(edits(&self.best)).is_some() {}
+    fn repeat(&mut self, edits: impl Fn(&Self) -> Vec<Plan<S>>) {
+        while self.adopt(edits(self)).is_some() {}
     }
 
     /// Takes the first of `plans` that still fails, and says which it was.
@@ -189,70 +296,67 @@ impl<S: Suite> Search<'_, S> {
                 .enumerate()
                 .filter(|(_, plan)| **plan != best.plan)
         };
-        let tries: Vec<_> = seeds
-            .flat_map(|seed| changed().map(move |(position, plan)| (position, plan, seed)))
-            .collect();
+        let tries =
+            seeds.flat_map(|seed| changed().map(move |(position, plan)| (position, plan, seed)));
+        let tries = Vec::from_iter(tries.take(self.tries_left).enumerate());
         // A few at a time, so that an early success spares the rest.
+        let work = self.workers.work;
         let batches = tries
             .chunks(rayon::current_num_threads())
-            .take_while(|_| !self.work.out_of_time());
+            .take_while(|_| !work.out_of_time());
         let found = { batches }.find_map(|batch| {
             batch
                 .par_iter()
                 .with_max_len(1)
-                .find_map_first(|&(position, plan, seed)| {
-                    let run = self
-                        .breaks(plan, seed)
-                        .filter(|_| self.passes_control(plan, seed))?;
-                    Some((
-                        position,
-                        Case {
-                            plan: plan.clone(),
-                            seed,
-                            run,
-                        },
-                    ))
+                .find_first(|(_, (_, plan, seed))| {
+                    self.breaks(plan, *seed) && self.passes_control(plan, *seed)
                 })
         });
-        let (position, case) = found?;
-        self.work
-            .runner
+        self.tries_left -= found.map_or(tries.len(), |(number, _)| number + 1);
+        let &(_, (position, plan, seed)) = found?;
+        work.runner
             .progress
-            .set_message(format!("{} steps", case.plan.steps.len()));
-        self.best = case;
+            .set_message(format!("{} steps", plan.steps.len()));
+        self.best = Case {
+            plan: plan.clone(),
+            seed,
+            run: OnceLock::new(),
+        };
         Some(position)
     }
 
-    fn breaks(&self, plan: &Plan<S>, seed: u64) -> Option<Run<S>> {
-        self.work.runner.progress.inc(1);
-        let run = self
-            .work
-            .run(&self.work.runner.origin(self.scenario, plan, seed))
-            .ok()?;
-        (run.judgement.violations.first()?.property == self.broken).then_some(run)
+    /// Nothing, if the plan makes no valid file.
+    fn see(&self, plan: &Plan<S>, seed: u64, control: bool) -> Option<Seen> {
+        self.workers.work.runner.progress.inc(1);
+        let job = Job {
+            plan: plan.to_scenario_file("", seed),
+            seed,
+            control,
+        };
+        self.workers.call(job).unwrap_or_else(|wreck| {
+            Some(Seen {
+                broken: Some(wreck.name().into()),
+                fired: BTreeSet::new(),
+            })
+        })
     }
 
-    fn control_run(&self, plan: &Plan<S>, seed: u64) -> Option<Run<S>> {
-        let options = self.control.as_ref()?;
-        self.work
-            .run(&Origin {
-                options,
-                ..self.work.runner.origin(self.scenario, plan, seed)
-            })
-            .ok()
+    fn breaks(&self, plan: &Plan<S>, seed: u64) -> bool {
+        self.see(plan, seed, false)
+            .is_some_and(|seen| seen.broken.as_ref() == Some(&self.broken))
     }
 
     fn passes_control(&self, plan: &Plan<S>, seed: u64) -> bool {
-        self.control.is_none()
+        !self.control
             || self
-                .control_run(plan, seed)
-                .is_some_and(|run| run.judgement.violations.is_empty())
+                .see(plan, seed, true)
+                .is_some_and(|seen| seen.broken.is_none())
     }
 
     /// A regression whose steps stop firing should say so, not pass.
     fn require_steps(&mut self) {
-        let control = self.control_run(&self.best.plan, self.best.seed);
-        let fired = &control.as_ref().unwrap_or(&self.best.run).fired;
+        let seen = self.see(&self.best.plan, self.best.seed, self.control);
+        let fired = seen.map(|seen| seen.fired).unwrap_or_default();
         let required =
             |step: &Step<S>| fired.contains(&step.id) && (step.expect.is_none() || !step.optional);
         self.best

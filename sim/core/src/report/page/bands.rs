@@ -107,6 +107,6 @@ fn of_fault(fault: &Fault) -> Vec<(Lane, BandKind)> {
             let sides = sides.into_iter().filter(|side| !side.is_empty());
             sides.min_by_key(Vec::len).unwrap_or_default()
         }
-        Fault::Reset(_) | Fault::Damage { .. } => Vec::new(),
+        Fault::Reset(_) | Fault::Damage { .. } | Fault::Lost { .. } => Vec::new(),
     }
 }

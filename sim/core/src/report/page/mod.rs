@@ -14,7 +14,7 @@ pub use self::{
     bands::{Band, BandKind, Bands},
     lanes::Lane,
 };
-use super::{Origin, Report, Timeline, Verdict, failure};
+use super::{Origin, Report, Timeline, Verdict, failure, story::story, timeline::Moment};
 use crate::{
     ledger::Index,
     world::{Hosted, Run},
@@ -90,8 +90,15 @@ struct Problem {
     seen: String,
     at: Option<f64>,
     evidence: Vec<Index>,
-    /// The evidence, and the last faults before it.
-    story: Vec<Index>,
+    /// The evidence, and the steps that it needs.
+    story: Vec<Told>,
+}
+
+#[derive(Serialize)]
+struct Told {
+    index: Index,
+    needed: bool,
+    source: Option<String>,
 }
 
 /// `report` is that of this one run.
@@ -164,6 +171,15 @@ pub(crate) fn page<S: Hosted>(
 }
 
 fn problems<S: Hosted>(origin: &Origin<S>, run: &Run<S>, report: &Report) -> Vec<Problem> {
+    let needs = report
+        .failures
+        .iter()
+        .find_map(|failure| failure.needs.as_ref());
+    let told = |(index, moment): (Index, Moment)| Told {
+        index,
+        needed: moment.needed,
+        source: moment.source,
+    };
     let violations = run.judgement.violations.iter();
     let mut problems: Vec<_> = violations
         .map(|violation| Problem {
@@ -172,7 +188,10 @@ fn problems<S: Hosted>(origin: &Origin<S>, run: &Run<S>, report: &Report) -> Vec
             seen: violation.message.clone(),
             at: Some(violation.at.as_secs_f64()),
             evidence: violation.evidence.clone(),
-            story: Vec::from_iter(failure::story(violation, origin.plan, run)),
+            story: story(violation, origin.plan, run, needs)
+                .into_iter()
+                .map(told)
+                .collect(),
         })
         .collect();
     let without_evidence = |name, seen: &String| Problem {

@@ -149,6 +149,24 @@ impl Disk {
         named && self.open(path).ok().is_none_or(|file| file.is_synced())
     }
 
+    /// A disk of its own with what shows on this one, all of it durable.
+    pub fn copy(&self) -> Self {
+        let mut names = self.names.clone();
+        for entry in names.values_mut() {
+            if let Entry::File(file) = entry {
+                let copy = File::default();
+                file.read(|bytes| copy.write_at(0, bytes));
+                copy.sync();
+                *file = copy;
+            }
+        }
+        Self {
+            durable_names: names.clone(),
+            names,
+            unsynced: Vec::new(),
+        }
+    }
+
     /// What was synced survives. Each other change is lost or kept, and data may be torn.
     pub fn lose_power(&mut self, luck: &mut impl Rng) {
         let mut lost: Vec<Renaming> = Vec::new();

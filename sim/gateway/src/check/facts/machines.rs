@@ -79,7 +79,7 @@ impl Machines {
                     self.rates
                         .insert(node, (slowest.min(rate_ppm), fastest.max(rate_ppm)));
                 }
-                let instant = matches!(fault, Fault::Reset(_) | Fault::Damage { .. });
+                let instant = fault.is_instant();
                 let disturbance = Disturbance {
                     fault: fault.clone(),
                     began: now,
@@ -113,6 +113,19 @@ impl Machines {
 
     pub fn death(&self, boot: Boot) -> Option<Moment> {
         self.life(boot)?.ended
+    }
+
+    /// Whether the node's machine or disk has ever been lost.
+    pub fn has_lost(&self, node: Node) -> bool {
+        let mut faults = self.faults.values();
+        faults.any(|it| matches!(it.fault, Fault::Lost { node: lost, .. } if lost == node))
+    }
+
+    /// Whether a node is down after such a loss.
+    pub fn lacks_a_node(&self) -> bool {
+        let mut faults = self.faults.values();
+        faults
+            .any(|it| matches!(it.fault, Fault::Lost { node, .. } if self.running(node).is_none()))
     }
 
     pub fn died_since(&self, node: Node, time: Duration) -> bool {
@@ -201,6 +214,6 @@ fn lies_on(fault: &Fault, node: Node, path: Path) -> bool {
             Store::Shared => path == Path::Authority,
             Store::Local(local) => *local == node && path == Path::Disk,
         },
-        Fault::Clock { .. } | Fault::Damage { .. } => false,
+        Fault::Clock { .. } | Fault::Damage { .. } | Fault::Lost { .. } => false,
     }
 }

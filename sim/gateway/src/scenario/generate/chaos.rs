@@ -17,7 +17,7 @@ use crate::{
     },
     telegram::{ApiFault, Method},
 };
-use pinfall_core::scenario::Draw;
+use pinfall_core::scenario::{Draw, fault::Loss};
 
 pub(in crate::scenario) type Chaos = pinfall_core::scenario::Chaos<Kind>;
 
@@ -44,6 +44,8 @@ pub(in crate::scenario) enum Kind {
     RevokeToken,
     BotRights,
     Api,
+    LostNode,
+    LostDisk,
 }
 
 type Fault = fn(&mut Script, Target);
@@ -70,6 +72,12 @@ const FAULTS: [(Kind, u32, Fault); 18] = [
     (Kind::RevokeToken, 1, revoke_token),
 ];
 
+/// Some work then waits for ever, so `all` leaves them out.
+const LOSSES: [(Kind, u32, Fault); 2] = [
+    (Kind::LostNode, 4, lost_node),
+    (Kind::LostDisk, 8, lost_disk),
+];
+
 /// A window that the traffic will reach, and the episode that reaches it.
 struct Target {
     window: Window,
@@ -79,11 +87,12 @@ struct Target {
 pub(super) fn add_faults(chaos: &Chaos, stage: &mut Stage, first_id: u64) {
     let (count, faults) = chaos.choose(
         &FAULTS,
+        &LOSSES,
         stage.duration,
         &mut Draw::new(stage.seed, first_id),
     );
     for number in 1..=count {
-        let mut script = stage.episode(first_id + number * 100);
+        let mut script = stage.episode(first_id + number * super::EPISODE_IDS);
         let Some(fault) = script.draw.weighted(&faults) else {
             return;
         };
@@ -149,7 +158,24 @@ fn crash(s: &mut Script, target: Target) {
     let (trigger, node) = strike(s, target);
     let node = if s.draw.percent(5) { Node::All } else { node };
     let (down, power) = (s.draw.outage(), s.draw.percent(50));
-    s.add_on(trigger, FaultStep::Crash(Crash { node, down, power }));
+    s.add_on(trigger, Crash::of(node, down, power));
+}
+
+fn lost_node(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    let loss = s.draw.loss(node, Loss::Never);
+    s.add_on(trigger, loss);
+}
+
+fn lost_disk(s: &mut Script, target: Target) {
+    let (trigger, node) = strike(s, target);
+    let loss = s.draw.pick(&[Loss::Empty, Loss::Older]);
+    if loss == Loss::Older {
+        let earlier = Trigger::at(s.now.saturating_sub(s.draw.outage()));
+        s.add_on(earlier, FaultStep::BackUp(OnNode { node: Node::All }));
+    }
+    let loss = s.draw.loss(node, loss);
+    s.add_on(trigger, loss);
 }
 
 fn pause(s: &mut Script, target: Target) {
@@ -221,10 +247,7 @@ fn fail_write(s: &mut Script, Target { aim, .. }: Target) {
         let node = owner
             .filter(|_| s.draw.percent(70))
             .map_or(Node::All, Node::Owner);
-        s.add_on(
-            Trigger::after(step, delay),
-            FaultStep::Crash(Crash { node, down, power }),
-        );
+        s.add_on(Trigger::after(step, delay), Crash::of(node, down, power));
     }
 }
 

@@ -26,6 +26,8 @@ use pinfall_core::scenario::{Draw, FIRST_GENERATED_ID};
 /// change without disturbing any other episode.
 const FIRST_ID: u64 = FIRST_GENERATED_ID;
 
+pub(crate) const EPISODE_IDS: u64 = 100;
+
 /// How many episodes of each family a run has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
@@ -81,7 +83,7 @@ pub(super) fn add_steps(
             *weight *= if calm { 0 } else { draw.pick(&[0, 1, 1, 2]) };
         }
         for episode in 1..=u64::from(count) {
-            let mut script = stage.episode(family * FIRST_ID + episode * 100);
+            let mut script = stage.episode(family * FIRST_ID + episode * EPISODE_IDS);
             let story = script
                 .draw
                 .weighted(&stories)

@@ -15,11 +15,14 @@ use rusqlite::{Connection, ffi, params_from_iter};
 use crate::ledger::rows::{self, Change, ChangeKind, Table};
 use crate::ledger::{Boot, Store};
 
+/// The rows of each table.
+type Tables = Vec<(String, Vec<Vec<Value>>)>;
+
 /// A commit that lies in the write-ahead log, unknown to every process, until the next overwrites it.
 struct Unsynced {
     by: Boot,
     /// Every table, as it left them.
-    tables: Vec<(String, Vec<Vec<Value>>)>,
+    tables: Tables,
     changes: Vec<Result<Change, String>>,
 }
 
@@ -45,6 +48,7 @@ pub(in crate::world) struct Sqlite {
     has_triggers: Cell<bool>,
     reported: Arc<Mutex<Reported>>,
     unsynced: RefCell<Option<Unsynced>>,
+    backup: RefCell<Tables>,
 }
 
 impl Sqlite {
@@ -89,6 +93,7 @@ impl Sqlite {
             has_triggers: Cell::new(false),
             reported,
             unsynced: RefCell::default(),
+            backup: RefCell::default(),
         })
     }
 
@@ -105,6 +110,7 @@ impl Sqlite {
         emptied.expect("rows can be deleted");
         *lock(&self.reported) = Reported::default();
         self.migrated.set(false);
+        self.backup.take();
         self.unsynced.take();
         SPARE.with_borrow_mut(|spare| spare.push(self));
     }
@@ -198,9 +204,31 @@ impl Sqlite {
             tables,
             changes,
         } = self.unsynced.take().filter(|_| survives())?;
+        self.replace_rows(&tables);
+        lock(&self.reported).changes = changes;
+        Some(by)
+    }
+
+    pub fn back_up(&self) {
+        self.backup
+            .replace(self.read(dump).expect("tables can be read"));
+    }
+
+    /// Nobody deleted the rows that go, so the ledger hears nothing of it.
+    pub fn lose(&self, to_backup: bool) {
+        self.unsynced.take();
+        let backup = self.backup.borrow();
+        self.replace_rows(if to_backup { &backup } else { &[] });
+    }
+
+    fn replace_rows(&self, tables: &[(String, Vec<Vec<Value>>)]) {
         let restore = |sql: &Connection| {
-            for (table, rows) in tables {
+            for table in table_names(sql)? {
                 sql.execute(&format!("DELETE FROM \"{table}\""), [])?;
+                let rows = tables
+                    .iter()
+                    .filter(|(name, _)| *name == table)
+                    .flat_map(|(_, rows)| rows);
                 for row in rows {
                     let places = vec!["?"; row.len()].join(", ");
                     let insert = format!("INSERT INTO \"{table}\" VALUES ({places})");
@@ -217,8 +245,6 @@ impl Sqlite {
             .and_then(|_| self.write(restore))
             .and_then(|()| triggers(true)))
         .expect("a dump fits its own schema");
-        lock(&self.reported).changes = changes;
-        Some(by)
     }
 
     /// Runs `body` in a transaction that is rolled back.
@@ -270,7 +296,7 @@ fn spare_from_delete_rules(sql: &Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn dump(sql: &Connection) -> rusqlite::Result<Vec<(String, Vec<Vec<Value>>)>> {
+fn dump(sql: &Connection) -> rusqlite::Result<Tables> {
     let rows = |table: String| {
         let mut query = sql.prepare(&format!("SELECT * FROM \"{table}\""))?;
         let width = query.column_count();

@@ -1,6 +1,7 @@
 //! A process's receipt directory: each call takes time, and can fail with or without its effect.
 
 use std::io;
+use std::panic::Location;
 use std::path::Path;
 
 use pinfall_gateway::env::{self, LocalBoxFuture, Op};
@@ -22,22 +23,25 @@ impl Seam {
         })
     }
 
+    #[track_caller]
     fn change<'a>(
         &'a self,
         op: Op,
         effect: impl FnOnce(&mut Directory) -> io::Result<()> + 'a,
     ) -> LocalBoxFuture<'a, io::Result<()>> {
+        let source = Location::caller();
         Box::pin(async move {
             let (store, boot) = (Store::Local(self.node()), self.process.boot);
-            let scripted = self.stand_before_write(op).await;
+            let scripted = self.stand_before_write(op, source).await;
             self.disk_delay(store).await;
             self.process.running().await;
             let syncs = matches!(op, Op::SyncFile | Op::SyncDir);
             let change = || self.world.with_files(boot.node, Some(boot), effect);
+            let change = || self.world.record_from(Some(source), change);
             let outcome = self
                 .world
                 .change_files(&self.process, scripted, syncs, change);
-            self.stand_at(Point::After(op.into())).await;
+            self.stand_at(Point::After(op.into()), Some(source)).await;
             outcome
         })
     }

@@ -8,14 +8,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use pinfall_gateway::env::{
-    Database, LocalBoxFuture, Migration, Op, StoreError, Tx, TxBody, TxOutput,
+    Database, LocalBoxFuture, Migration, StoreError, Tx, TxBody, TxOutput, Write,
 };
 use pinfall_gateway::ids::WallTime;
 use rand::RngExt;
 use tokio::sync::oneshot;
 
 use super::Seam;
-use crate::ledger::{Party, Store, StoreFailure};
+use crate::ledger::{Party, Source, Store, StoreFailure};
 use crate::scenario::Point;
 
 /// How long a call waits for a cut link or for the write lock before it fails.
@@ -26,7 +26,7 @@ type Outcome = Result<TxOutput, StoreError>;
 enum Work {
     Migrate(Migration),
     Read(TxBody),
-    Write(TxBody),
+    Write(TxBody, Source),
 }
 
 pub(super) struct Client {
@@ -54,7 +54,7 @@ impl Client {
         let transaction = Rc::new(Transaction {
             seam: self.seam.clone(),
             store: self.store,
-            writes: matches!(work, Work::Write(_)),
+            writes: matches!(work, Work::Write(..)),
             work: Cell::new(Some(work)),
             scripted,
         });
@@ -85,11 +85,13 @@ impl Database for Client {
         Box::pin(self.submit(Work::Read(body), None))
     }
 
-    fn write(&self, op: Op, body: TxBody) -> LocalBoxFuture<'_, Outcome> {
+    fn write(&self, Write { op, source }: Write, body: TxBody) -> LocalBoxFuture<'_, Outcome> {
         Box::pin(async move {
-            let scripted = self.seam.stand_before_write(op).await;
-            let outcome = self.submit(Work::Write(body), scripted).await;
-            self.seam.stand_at(Point::After(op.into())).await;
+            let scripted = self.seam.stand_before_write(op, source).await;
+            let outcome = self.submit(Work::Write(body, source), scripted).await;
+            self.seam
+                .stand_at(Point::After(op.into()), Some(source))
+                .await;
             outcome
         })
     }
@@ -193,15 +195,21 @@ impl Transaction {
         let work = self.work.take().filter(|_| !process.is_dead())?;
         let (sqlite, boot) = (world.sqlite(self.store), process.boot);
         let now = WallTime(world.wall_ms(boot.node));
+        let source = match work {
+            Work::Write(_, source) => Some(source),
+            _ => None,
+        };
         let outcome = world.catch_panic(process, || match work {
             Work::Migrate(migration) => sqlite.migrate(migration).map(|()| Box::new(()) as _),
             Work::Read(body) => sqlite.read(|sql| body(&Tx { sql, now })),
-            Work::Write(body) if self.failure() == Some(StoreFailure::Unsynced) => sqlite
+            Work::Write(body, _) if self.failure() == Some(StoreFailure::Unsynced) => sqlite
                 .write_unsynced(boot, |sql| body(&Tx { sql, now }))?
                 .ok_or_else(|| StoreError::Unsynced("input/output error".into())),
-            Work::Write(body) => sqlite.write(|sql| body(&Tx { sql, now })),
+            Work::Write(body, _) => sqlite.write(|sql| body(&Tx { sql, now })),
         });
-        world.record_commit(self.store, Some(boot), now.0);
+        world.record_from(source, || {
+            world.record_commit(self.store, Some(boot), now.0)
+        });
         if let Some(Err(StoreError::Sql(error))) = &outcome {
             tracing::warn!(node = world.name(boot.node), %error, "a transaction failed by itself");
         }

@@ -82,7 +82,7 @@ async fn migrate(env: &Env) {
 
 async fn write(database: &dyn Database, sql: &'static str) -> Result<(), StoreError> {
     let written = database.write(
-        Op::RecordCall,
+        Op::RecordCall.into(),
         Box::new(move |tx| Ok(Box::new(tx.sql.execute_batch(sql)?))),
     );
     written.await.map(drop)

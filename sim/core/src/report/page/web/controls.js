@@ -16,12 +16,19 @@
     Object.assign(byId("verdict", HTMLSpanElement), { textContent: run.verdict, className: run.verdict });
   }
 
+  /** @type {(told: Told) => HTMLElement} */
+  function storyRow({ index, source }) {
+    const row = eventRow(index);
+    if (source !== null) row.append(make("span", "source", source));
+    return row;
+  }
+
   /** @type {(problem: Problem) => HTMLElement} */
   function problemCard({ name, at, seen, promise, story }) {
     const heading = make("h2", "", at === null ? name : `${name} at ${seconds(at)} s`);
     const words = make("div", "", heading, make("p", "", seen));
     if (promise !== "") words.append(make("p", "promise", `Promised: ${promise}`));
-    return make("div", "problem", words, make("div", "", ...story.map(eventRow)));
+    return make("div", "problem", words, make("div", "", ...story.map(storyRow)));
   }
 
   function listThreads() {

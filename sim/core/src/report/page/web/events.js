@@ -1,6 +1,6 @@
 // The list of events, which holds only the rows in sight, and the selected event in full.
 
-/* global run, view, evidence, byId, make, seconds, firstWhere, onChange, select, follow */
+/* global run, view, evidence, needed, byId, make, seconds, firstWhere, onChange, select, follow */
 /* exported eventRow */
 
 /** @type {(index: number) => HTMLElement} */
@@ -8,6 +8,7 @@ function eventRow(index) {
   const [at, lane, kind, text] = run.events[index];
   const cells = [make("span", "time", seconds(at)), make("span", "lane", run.lanes[lane]), make("span", "text", text)];
   const row = make("div", `row ${evidence.has(index) ? "evidence" : kind}`, ...cells);
+  if (needed.has(index)) row.classList.add("needed");
   row.onclick = () => select(index);
   return row;
 }

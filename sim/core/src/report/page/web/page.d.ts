@@ -17,7 +17,15 @@ interface Problem {
   seen: string;
   at: number | null;
   evidence: number[];
-  story: number[];
+  story: Told[];
+}
+
+interface Told {
+  index: number;
+  /** Whether the failure needs this step. */
+  needed: boolean;
+  /** The file and line of a window or a write. */
+  source: string | null;
 }
 
 type ChatMessage = { type: "message"; event: number; id: number; bot: boolean; text: string; buttons: string[] };

@@ -1,7 +1,7 @@
 // The run, and what the reader has chosen to see of it. The other scripts draw this.
 
 /* global Axis */
-/* exported run, view, evidence, byId, make, seconds, onChange, refilter, select, zoomTo, zoomBy, fit, follow, isFollowed, placeOf */
+/* exported run, view, evidence, needed, byId, make, seconds, onChange, refilter, select, zoomTo, zoomBy, fit, follow, isFollowed, placeOf */
 
 /**
  * @template {HTMLElement} T
@@ -35,6 +35,7 @@ const seconds = (at) => at.toFixed(3);
 /** @type {Run} */
 const run = JSON.parse(byId("run", HTMLScriptElement).text);
 const evidence = new Set(run.problems.flatMap((problem) => problem.evidence));
+const needed = new Set(run.problems.flatMap(({ story }) => story.filter((told) => told.needed).map((told) => told.index)));
 /** In places along the axis. */
 const SHORTEST_SPAN = 10;
 
