@@ -240,11 +240,10 @@ impl<S: Suite> Pass<'_, S> {
                 .par_iter()
                 .for_each(|&strike| drop(self.try_alone(first, strike, false, times)));
         }
-        // Without a first fault there is no other work to do meanwhile.
-        let length = if first.is_some() {
-            BRANCHES
-        } else {
-            BRANCHES / 4
+        // Second faults share endings within a trunk, so their trunks must not depend on the jobs.
+        let length = match first {
+            Some(_) => BRANCHES,
+            None => (strikes.len() / (4 * rayon::current_num_threads())).clamp(1, BRANCHES / 4),
         };
         strikes
             .par_chunks(length)
