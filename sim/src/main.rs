@@ -1,5 +1,7 @@
 //! The `pinfall` program.
 
 fn main() -> std::process::ExitCode {
-    pinfall_core::main::<pinfall::Gateway>()
+    let arguments = Vec::from_iter(std::env::args_os());
+    pinfall_programs::main(&arguments)
+        .unwrap_or_else(|| pinfall_gateway_suite::main(arguments, pinfall_programs::describe))
 }

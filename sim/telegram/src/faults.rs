@@ -50,6 +50,8 @@ pub(super) struct Faults {
     armed: Vec<Injection>,
     floods: BTreeMap<FloodScope, Duration>,
     conditions: BTreeSet<Condition>,
+    /// When each that was imposed ends.
+    ends: BTreeMap<Condition, Duration>,
     rival: Rival,
     updates_to_drop: u32,
     batches_to_shorten: u32,
@@ -128,6 +130,25 @@ impl Model {
         }
         if condition == Condition::RivalPoller && holds && !self.faults.rival.looping {
             self.rival_polls();
+        }
+    }
+
+    /// Begins an obstacle that ends by itself. Overlapping ones merge.
+    pub fn impose(&mut self, condition: Condition, lasts: Duration) {
+        self.set_condition(condition, true);
+        let end = self.faults.ends.entry(condition).or_default();
+        *end = (self.now + lasts).max(*end);
+        self.set_timer(lasts, Timer::Lift(condition));
+    }
+
+    pub(super) fn lift_if_due(&mut self, condition: Condition) {
+        if self
+            .faults
+            .ends
+            .get(&condition)
+            .is_some_and(|end| *end <= self.now)
+        {
+            self.set_condition(condition, false);
         }
     }
 

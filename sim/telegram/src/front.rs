@@ -1,5 +1,6 @@
 //! HTTP/1.1 in front of the model, on whatever stream and clock the caller has.
 
+use hyper::http::request::Parts;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
@@ -141,7 +142,18 @@ impl Server {
 
     pub async fn answer(self, request: HttpRequest, caller: impl Fn() -> Caller) -> Reply {
         let (head, body) = request.into_parts();
-        let Some(body) = read_body(body).await? else {
+        self.answer_whole(head, read_body(body).await?, caller)
+            .await
+    }
+
+    /// As [`answer`](Self::answer), for a request that needs its connection no more. `body` is from [`read_body`].
+    pub async fn answer_whole(
+        self,
+        head: Parts,
+        body: Option<Bytes>,
+        caller: impl Fn() -> Caller,
+    ) -> Reply {
+        let Some(body) = body else {
             return http(Err(Failure::new(413, "Request Entity Too Large")).into());
         };
         let kind = head

@@ -8,6 +8,7 @@
 
 mod call;
 mod chat;
+mod describe;
 mod event;
 mod faults;
 mod front;
@@ -26,12 +27,14 @@ mod rate;
 mod response;
 mod setup;
 mod shapes;
+pub mod steps;
 mod topics;
 
 #[cfg(test)]
 mod tests;
 
 pub use call::*;
+pub use describe::Witness;
 pub use event::*;
 pub use faults::{Injection, Restart};
 pub use front::{Clock, Server};

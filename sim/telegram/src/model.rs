@@ -65,6 +65,8 @@ pub(super) enum Timer {
     WakePoll(CallId),
     TimeOutPoll(CallId),
     RivalPoll,
+    /// Unless it has been imposed for longer since.
+    Lift(Condition),
 }
 
 impl Model {
@@ -109,6 +111,7 @@ impl Model {
                 Timer::WakePoll(call) => self.end_poll(call, PollEnd::Woken),
                 Timer::TimeOutPoll(call) => self.end_poll(call, PollEnd::TimedOut),
                 Timer::RivalPoll => self.rival_polls(),
+                Timer::Lift(condition) => self.lift_if_due(condition),
             }
         }
         self.now = self.now.max(now);

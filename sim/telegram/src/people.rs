@@ -80,6 +80,22 @@ impl Model {
             })
     }
 
+    /// The newest button with this label that the bot shows at `place` or, if `stale`, has removed.
+    pub fn button(
+        &self,
+        place: Place,
+        label: &str,
+        stale: bool,
+    ) -> Result<(Arc<Posted>, Button), Unavailable> {
+        let found = self.keyboards(place.chat).rev().find_map(|keyboard| {
+            let message = keyboard.message;
+            let fits = message.from == BOT && message.place == place && keyboard.removed == stale;
+            let button = keyboard.buttons.into_iter().find(|it| *it.label == *label);
+            Some((message, button.filter(|_| fits)?))
+        });
+        found.ok_or(Unavailable)
+    }
+
     fn visit(&self, place: Place) -> Result<&Chat, Unavailable> {
         let chat = self
             .chats

@@ -1,32 +1,9 @@
-//! `pinfall telegram`, alone and with a small bot that is this very test program.
+//! Scenarios for a bot: a small one that is this very test program, and the example that needs no library.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use pinfall::telegram::{PRIVATE_CHAT, TOKEN};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{Outcome, Workdir};
-
-/// The status and the body. `None` if the connection ends without them.
-fn post(url: &str, path: &str, header: &str, body: &str) -> Option<(u16, Value)> {
-    let address = url.strip_prefix("http://").unwrap();
-    let mut stream = TcpStream::connect(address).ok()?;
-    let head = format!("POST {path} HTTP/1.0\r\n{header}Host: {address}\r\nContent-Length:");
-    let kind = "Content-Type: application/json";
-    write!(stream, "{head} {}\r\n{kind}\r\n\r\n{body}", body.len()).ok()?;
-    let response = std::io::read_to_string(stream).ok()?;
-    let (head, body) = response.split_once("\r\n\r\n")?;
-    Some((head[9..12].parse().ok()?, body.parse().ok()?))
-}
-
-fn call(url: &str, method: &str, params: Value) -> Option<Value> {
-    let path = format!("/bot{TOKEN}/{method}");
-    Some(post(url, &path, "", &params.to_string())?.1)
-}
+use crate::{Outcome, Workdir, serving::call};
 
 #[test]
 #[ignore = "the bot that the other tests start"]
@@ -67,7 +44,7 @@ fn echo_bot() {
 fn bot_command() -> String {
     let program = std::env::current_exe().unwrap();
     let program = shlex::try_quote(program.to_str().unwrap()).unwrap();
-    format!("{program} --ignored --exact bots::echo_bot")
+    format!("{program} --ignored --exact bots::echo_bot --nocapture")
 }
 
 fn scenario(duration: &str, steps: &str) -> Workdir {
@@ -77,7 +54,7 @@ fn scenario(duration: &str, steps: &str) -> Workdir {
 }
 
 fn trial(duration: &str, variables: &str, steps: &str) -> Outcome {
-    let flags = "--settle 50ms --json -";
+    let flags = "--json -";
     let command = format!(
         "{variables} pinfall telegram s.toml {flags} -- {}",
         bot_command()
@@ -114,6 +91,19 @@ fn a_crash_after_the_answer_repeats_it() {
 }
 
 #[test]
+fn a_reset_takes_the_call_that_it_meets_and_a_call_under_way_outlives_its_bot() {
+    let reset = r#"{ when = "before:send-message", reset = { node = "b" } }"#;
+    trial("1s", "", &format!("{TEA}, {reset}"))
+        .exits(1)
+        .says("never answered");
+    let cut = r#"{ name = "cut", when = "before:send-message", partition = { between = [["b"], ["telegram"]], for = "500ms" } }"#;
+    let crash = r#"{ after = "cut", delay = "100ms", crash = { node = "b" } }"#;
+    trial("3s", "", &format!("{TEA}, {cut}, {crash}"))
+        .exits(1)
+        .says("answered by start 1 and 2");
+}
+
+#[test]
 fn a_pause_and_a_partition_each_hold_the_answer_back() {
     for fault in [
         r#"pause = { node = "b", for = "300ms" }"#,
@@ -128,6 +118,23 @@ fn a_pause_and_a_partition_each_hold_the_answer_back() {
         .exits(1)
         .says("answered late: \"tea\"");
     }
+}
+
+#[test]
+fn the_scenarios_clock_starts_at_the_first_poll() {
+    let command = format!(
+        r#"pinfall telegram s.toml --json - -- /bin/sh -c "/bin/sleep 100; exec {}""#,
+        bot_command()
+    );
+    let report = scenario("1s", &crash("after:send-message"))
+        .run(&command)
+        .exits(1)
+        .json();
+    let answers = &report["messages"][0]["answers"];
+    assert_eq!(
+        [0, 1].map(|it| answers[it]["at_seconds"].as_f64().unwrap().round()),
+        [100.0, 200.0]
+    );
 }
 
 #[test]
@@ -149,21 +156,98 @@ fn a_bot_that_is_stopped_answers_once_it_is_started() {
 #[test]
 fn what_was_not_done_or_not_seen_is_never_a_pass() {
     let steps = r#"
-        { at = "0s", say = { session = "alpha", text = "tea" }, expect = { runs = 1 } },
-        { at = "0s", say = { session = "alpha", text = "dice" }, expect = { replies = 0 } },
-        { at = "0s", drain = { node = "b" } },
-        { when = "mailbox.pinned-not-admitted", crash = { node = "here" } },
+        { at = "0s", say = { session = "alpha", text = "dice" } },
         { when = "after:pin-chat-message", crash = { node = "here" } },
+        { at = "0s", press = { session = "alpha", choice = "Less" } },
         { at = "0s", drop-updates = {} },
         { at = "0s", say = { session = "alpha", text = "gone" } },"#;
-    trial("0s", "", steps)
+    trial("1s", "", steps)
         .exits(3)
-        .says("skipped: step 1: `expect.runs` is for the gateway")
-        .says("skipped: step 3: `drain` is for the gateway")
-        .says("skipped: step 4: `mailbox.pinned-not-admitted` is inside the gateway")
-        .says("step 5 never fired")
+        .says("not yet answered: \"dice\"")
+        .says("step 2 never fired")
+        .says("step 3 never fired")
         .says("excused, since a fault took it: \"gone\"")
         .says("the bot called \"sendDice\", which the model lacks");
+}
+
+#[test]
+fn an_answer_must_contain_what_its_step_says_even_in_a_sweep() {
+    let step = |words| {
+        format!(
+            r#"{{ at = "0s", say = {{ session = "alpha", text = "tea" }}, expect = {{ contains = "{words}", replies = [1, 2] }} }}"#
+        )
+    };
+    let sweep = |words| {
+        scenario("1s", &step(words)).run(&format!("pinfall sweep s.toml -- {}", bot_command()))
+    };
+    sweep("echo tea").exits(0).says("10 tried, 0 left");
+    sweep("coffee")
+        .exits(1)
+        .says(r#"answered "echo tea", without "coffee""#);
+}
+
+#[test]
+fn a_sweep_finds_the_lost_message_and_its_commands_replay_and_shrink_it() {
+    let steps = format!(r#"{TEA}, {{ at = "3s", say = {{ session = "alpha", text = "cake" }} }}"#);
+    let (workdir, secret) = (
+        scenario("5s", &steps),
+        "123456:a-token-of-the-users-own-0123456789",
+    );
+    let swept = workdir
+        .run(&format!(
+            "pinfall sweep s.toml --json - -- /usr/bin/env CONFIRM=first OWN={secret} {}",
+            bot_command()
+        ))
+        .exits(1)
+        .says("it came back in 4 of 4 reruns");
+    assert!(!format!("{}{}", swept.stdout, swept.stderr).contains(secret));
+    let failure = swept.json()["failures"][0].take();
+    workdir
+        .run(failure["replay"].as_str().unwrap())
+        .exits(1)
+        .says("never answered");
+    workdir
+        .run(failure["shrink"].as_str().unwrap())
+        .exits(0)
+        .says("to 2 steps");
+    workdir.run("pinfall check --bot shrunk.toml").exits(0);
+}
+
+#[test]
+fn a_bot_that_stores_before_it_confirms_passes_and_one_that_charges_twice_fails() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/bot");
+    let run = |arguments: &str, flag: &str| {
+        let (workdir, example) = (Workdir::new(), shlex::try_quote(example).unwrap());
+        workdir.run_programs(&format!(
+            "cp {example}/* . && python=$(python3 -c 'import sys; print(sys.executable)') && \
+             pinfall {arguments} --check \"$python careful.py --check\" -- \"$python\" careful.py {flag}"
+        ))
+    };
+    run("sweep order.toml --from 500ms", "")
+        .exits(0)
+        .says(" 0 left");
+    run("run chaos.toml --seeds 4", "")
+        .exits(0)
+        .says("40 messages: 40 answered");
+    run(
+        "sweep order.toml --from 500ms --fail-fast",
+        "--charge-apart",
+    )
+    .exits(1)
+    .says("was charged twice");
+}
+
+#[test]
+fn a_bot_that_only_knows_the_real_address_is_served_and_a_full_disk_reaches_it() {
+    let workdir = scenario(
+        "2s",
+        &format!(
+            r#"{TEA}, {{ at = "0s", disk = {{ target = "b", fault = "full", for = "1s" }} }}"#
+        ),
+    );
+    workdir.write("log", "the user's own");
+    workdir.run_programs("pinfall telegram s.toml --check 'grep -q \"own.*tea\" log && grep -q \"Heard tea\" $PINFALL_CHAT && grep -q ENOSPC' -- node $PROGRAMS/bot.mjs").exits(0);
+    assert_eq!(workdir.read("log"), "the user's own");
 }
 
 #[test]
@@ -179,6 +263,14 @@ fn a_bot_that_exits_by_itself_fails_and_is_started_again() {
 fn a_trial_that_cannot_begin_says_why() {
     let workdir = scenario("1s", TEA);
     workdir.write("two.toml", "cluster = { nodes = [\"a\", \"b\"] }");
+    workdir.write(
+        "drain.toml",
+        "cluster.nodes = ['a']\nstep = [{ at = '1s', drain.node = 'a' }]",
+    );
+    workdir
+        .run("pinfall sweep s.toml -- bot")
+        .exits(2)
+        .says("cannot start \"bot\"");
     for (arguments, cause) in [
         ("s.toml", "<COMMAND>"),
         ("-- bot", "<SCENARIO>"),
@@ -186,115 +278,17 @@ fn a_trial_that_cannot_begin_says_why() {
         ("s.toml -- bot", "cannot start \"bot\""),
         ("s.toml --json no/r.json -- bot", "cannot write no/r.json"),
         ("s.toml -- /bin/sh -c 'exit 7'", "exit status: 7"),
-        ("s.toml --patience 50ms -- /bin/sleep 99", "within 50ms"),
+        (
+            "s.toml --patience 59s -- /bin/sleep 999",
+            "never polled within 1m",
+        ),
+        (
+            "s.toml --hang-after 200ms -- /bin/sh -c 'while :; do :; done'",
+            "without waiting for anything",
+        ),
+        ("drain.toml -- bot", "unknown key `drain`"),
     ] {
         let command = format!("pinfall telegram {arguments}");
         workdir.run(&command).exits(2).says(cause);
     }
-}
-
-/// A running `pinfall telegram`, killed when dropped.
-struct Running(Child);
-
-impl Running {
-    fn start(workdir: &Workdir, arguments: &[&str]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pinfall"));
-        command.arg("telegram").args(arguments);
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self(command.current_dir(workdir.0.path()).spawn().unwrap())
-    }
-
-    /// What follows `words` in the next line that has them.
-    fn read_past(&mut self, words: &str) -> String {
-        let mut lines = BufReader::new(self.0.stdout.as_mut().unwrap()).lines();
-        let rest = lines.find_map(|line| Some(line.unwrap().split_once(words)?.1.into()));
-        rest.expect(words)
-    }
-
-    fn end(&mut self, signal: Signal) -> Option<i32> {
-        kill(Pid::from_raw(self.0.id().cast_signed()), signal).unwrap();
-        self.0.wait().unwrap().code()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        drop((self.0.kill(), self.0.wait()));
-    }
-}
-
-#[test]
-fn nothing_that_the_bot_started_outlives_an_interrupt_or_a_kill() {
-    let workdir = scenario("1m", r#"{ at = "0s", pause = { node = "b", for = "1m" } }"#);
-    let child = "(trap '' HUP; sleep 20; echo survived) &";
-    let script = format!("{child} exec {}", bot_command());
-    for (signal, code) in [(Signal::SIGINT, Some(3)), (Signal::SIGKILL, None)] {
-        let mut pinfall = Running::start(&workdir, &["s.toml", "--", "sh", "-c", &script]);
-        pinfall.read_past("b is paused");
-
-        assert_eq!(pinfall.end(signal), code);
-
-        // The pipe ends only once every process that holds it has.
-        let (mut pipe, mut output) = (pinfall.0.stderr.take().unwrap(), String::new());
-        pipe.read_to_string(&mut output).unwrap();
-        assert!(!output.contains("survived"), "{output}");
-    }
-}
-
-#[test]
-fn the_control_api_acts_as_a_user_inflicts_faults_and_reads_the_ledger() {
-    let mut pinfall = Running::start(&Workdir::new(), &["--listen", "127.0.0.1:0"]);
-    let url = pinfall.read_past("TELEGRAM_API_URL=");
-    let ask = |route: &str, header: &str, body: &str| {
-        post(&url, &format!("/control/{route}"), header, body).unwrap()
-    };
-    let control = |route: &str, body: Value| {
-        let (status, answer) = ask(route, "", &body.to_string());
-        assert_eq!(status, 200, "{answer}");
-        answer
-    };
-    let topic = control("topic", json!({"name": "Orders"}))["topic"].take();
-    let said = control("say", json!({"topic": topic, "text": "tea"}))["message"].take();
-    let chat = pinfall::telegram::CHAT;
-    control(
-        "edit",
-        json!({"chat": chat, "message": said, "text": "cake"}),
-    );
-    let shown = control("messages", json!({ "topic": topic }));
-    assert_eq!(shown["messages"][0]["text"], "cake");
-    let updates = call(&url, "getUpdates", json!({})).unwrap();
-    assert_eq!(updates["result"][1]["message"]["text"], "tea");
-
-    control(
-        "fault",
-        json!({"api": {"method": "getMe", "fault": "refused"}}),
-    );
-    assert_eq!(call(&url, "getMe", json!({})), None);
-    control("fault", json!({"revoke-token": {"for": "1h"}}));
-    assert_eq!(call(&url, "getMe", json!({})).unwrap()["error_code"], 401);
-    control("heal", json!({}));
-    assert_eq!(call(&url, "getMe", json!({})).unwrap()["ok"], true);
-
-    let ledger = control("ledger", json!({}));
-    assert_eq!(
-        ledger["entries"][0]["event"]["TopicCreated"]["name"],
-        "Orders"
-    );
-    let (page, text) = ("Origin: http://localhost\r\n", r#"{"text": "hi"}"#);
-    for (route, header, body, status) in [
-        ("say", page, text, 403),
-        ("say", "Host: page.invalid\r\n", text, 403),
-        ("say", "", "{", 400),
-        ("say", "", r#"{"text": "hi", "topik": 2}"#, 400),
-        ("say", "", r#"{"text": "hi", "topic": 99}"#, 404),
-        ("press", "", r#"{"label": "None"}"#, 404),
-        ("fault", "", r#"{"crash": {"node": "b"}}"#, 400),
-        ("fault", "", r#"{"webhook": {"for": "1s..2s"}}"#, 400),
-        ("shout", "", text, 404),
-    ] {
-        assert_eq!(ask(route, header, body).0, status, "{route} {body}");
-    }
-    let since = control("ledger", json!({"from": ledger["next"]}));
-    assert_eq!(since["entries"], json!([]));
-    assert_eq!(pinfall.end(Signal::SIGINT), Some(0));
 }

@@ -1,6 +1,10 @@
 //! The `pinfall` program, used as people use it.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod bots;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod crashing;
+
 mod exploring;
 mod gating;
 mod input;
@@ -8,6 +12,7 @@ mod page;
 mod real;
 mod running;
 mod searching;
+mod serving;
 mod sharding;
 
 use std::{fs, path::Path, process::Command};
@@ -59,6 +64,19 @@ impl Workdir {
 
     fn run(&self, command: &str) -> Outcome {
         shell(self.0.path(), command)
+    }
+
+    /// As [`Self::run`], with the machine's programs at hand, and those of these tests in `$PROGRAMS`.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    fn run_programs(&self, command: &str) -> Outcome {
+        let path = shlex::try_quote(&std::env::var("PATH").unwrap())
+            .unwrap()
+            .into_owned();
+        let programs =
+            shlex::try_quote(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs")).unwrap();
+        self.run(&format!(
+            "export PATH=$PATH:{path} PROGRAMS={programs}\n{command}"
+        ))
     }
 }
 

@@ -203,3 +203,14 @@ fn the_debugging_pages_example_fails_as_it_says() {
     let replay = page.lines().find(|line| line.contains("--html")).unwrap();
     workdir.run(replay).exits(1).says("no-duplicate-send broke");
 }
+
+#[test]
+fn a_saved_failure_that_no_longer_reads_is_never_passed_over() {
+    let workdir = Workdir::with(
+        "s.toml",
+        &crate::ONE_MESSAGE.replace("runs = 1", "runs = 2"),
+    );
+    workdir.run("pinfall run s.toml --seeds 1").exits(1);
+    workdir.write("s.toml", crate::ONE_MESSAGE);
+    workdir.run("for saved in pinfall-failures/*.toml; do echo broken >> $saved; done; pinfall run s.toml --seeds 1").exits(3).says("a saved failure no longer reads");
+}

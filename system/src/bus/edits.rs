@@ -3,7 +3,7 @@
 use super::journal::{self, Lane, Row};
 use super::{paste, rebind};
 use crate::env::Tx;
-use crate::ids::{Sequence, SessionId};
+use crate::ids::{Digest, Sequence, SessionId};
 use crate::runtime::TxResult;
 use crate::telegram::update::{Act, ActKind, first_word};
 
@@ -30,9 +30,11 @@ pub(super) fn follows(tx: &Tx, earlier: &[Row], bot: &str) -> TxResult<Option<(S
     Ok(row.session.clone().filter(|_| !no_prompt).zip(Some(lane)))
 }
 
-fn newest_text(tx: &Tx, act: &Act) -> TxResult<String> {
+fn text_at(tx: &Tx, act: &Act, until: Sequence) -> TxResult<String> {
     let versions = journal::versions(tx, act)?;
-    let edit = versions.iter().rfind(|it| it.session.is_some());
+    let edit = versions
+        .iter()
+        .rfind(|it| it.session.is_some() && it.sequence <= until);
     Ok(edit
         .and_then(Row::act)
         .map_or(act.text.clone(), |it| it.text))
@@ -40,18 +42,35 @@ fn newest_text(tx: &Tx, act: &Act) -> TxResult<String> {
 
 /// The row of the turn that `act` is or edits, and its prompt as it reads after every edit so far.
 pub(super) fn newest_prompt(tx: &Tx, row: &Row, act: &Act) -> TxResult<(Sequence, String)> {
+    prompt_at(tx, row, act, Sequence(i64::MAX))
+}
+
+/// How the prompt read after the edit in `row`, and after each of the next few that its session got.
+/// A turn that ran with any of these has used that edit.
+pub(super) fn readings_since(tx: &Tx, row: &Row, act: &Act) -> TxResult<Vec<Digest>> {
+    let later = "WHERE sequence >= ?1 AND sequence < ?1 + 64 AND session = ?2";
+    let rows = Row::select(tx, later, (row.sequence, &row.session))?;
+    let edits = rows
+        .iter()
+        .filter(|it| it.act().is_some_and(|it| it.kind == ActKind::Edit));
+    edits
+        .map(|edit| Ok(Digest::of_bytes(prompt_at(tx, row, act, edit.sequence)?.1)))
+        .collect()
+}
+
+fn prompt_at(tx: &Tx, row: &Row, act: &Act, until: Sequence) -> TxResult<(Sequence, String)> {
     if act.kind == ActKind::Gesture {
         return Ok((row.sequence, act.text.clone()));
     }
     let versions = journal::versions(tx, act)?;
     let first = paste::first_part(tx, original(&versions).map_or(row, |(own, _)| own))?;
     let mut last = first.act().unwrap_or_else(|| act.clone());
-    let mut text = newest_text(tx, &last)?;
+    let mut text = text_at(tx, &last, until)?;
     for part in paste::later_parts(tx, first.sequence)?
         .iter()
         .filter_map(Row::act)
     {
-        text = text + paste::joint_after(&last) + &newest_text(tx, &part)?;
+        text = text + paste::joint_after(&last) + &text_at(tx, &part, until)?;
         last = part;
     }
     let (word, rest) = first_word(&text);

@@ -81,7 +81,13 @@ fn post(
     let (original, text) = edits::newest_prompt(tx, row, act)?;
     if edit {
         let original = DeliveryId::of_update(identity, original);
-        return Ok(Post::Edit { id, original, text });
+        let readings = edits::readings_since(tx, row, act)?;
+        return Ok(Post::Edit {
+            id,
+            original,
+            text,
+            readings,
+        });
     }
     let input = Input {
         origin: Origin::Telegram {

@@ -117,18 +117,16 @@ pub(super) fn append(
     )?;
     let exceeds =
         |count: i64, limit: usize| usize::try_from(count).is_ok_and(|count| count > limit);
+    let added = batch.len() - appended.duplicates;
     // A journal that was empty takes any batch, or a large one could never pass.
-    let had_entries = exceeds(entries, batch.len() - appended.duplicates);
+    let had_entries = exceeds(entries, added);
     let is_full = |(more_entries, more_bytes): (usize, usize)| {
         exceeds(entries, limits.journal_entries.saturating_add(more_entries))
             || exceeds(bytes, limits.journal_bytes.saturating_add(more_bytes))
     };
     if had_entries
         && is_full((0, 0))
-        && is_full(paste::extra_room(
-            tx,
-            Sequence(newest.0 - (batch.len() - appended.duplicates) as i64),
-        )?)
+        && is_full(paste::extra_room(tx, Sequence(newest.0 - added as i64))?)
     {
         return Refusal::QueueFull.err("the journal is full of unsettled updates");
     }

@@ -4,7 +4,7 @@ use super::admissions::{self, Ending, Progress};
 use super::locked::LockedMailbox;
 use crate::agent::Outcome;
 use crate::env::{Guard, Op, Recovery, Tx, Window};
-use crate::ids::{AdmissionKey, DecisionId, DeliveryId, SessionId};
+use crate::ids::{AdmissionKey, DecisionId, DeliveryId, Digest, SessionId};
 use crate::notice::Notice;
 use crate::runtime::{Result, TxResult};
 use crate::sql::Json;
@@ -67,6 +67,7 @@ impl LockedMailbox<'_> {
         id: DeliveryId,
         original: DeliveryId,
         text: String,
+        readings: Vec<Digest>,
     ) -> Result<()> {
         let replaces = self.env().guard(Guard::EditReplacesText) && !text.trim().is_empty();
         self.speak(Op::ApplyEdit, move |outbox| {
@@ -87,7 +88,8 @@ impl LockedMailbox<'_> {
                         .run(sql, (&turn.input, session, turn.sequence))
                         .map(drop)?)
                 }
-                _ => outbox.tell(&id, &Notice::EditNotUsed),
+                Some(turn) if readings.contains(&Digest::of_bytes(&turn.input.0.text)) => Ok(()),
+_ => outbox.tell(&id, &Notice::EditNotUsed),
             }
         })
         .await

@@ -10,7 +10,7 @@ use crate::agent::Outcome;
 use crate::authority::nodes::NodeRecord;
 use crate::env::{Guard, Moment, Op, Recovery};
 use crate::ids::{
-    BindingNumber, DecisionId, DeliveryId, Epoch, Generation, RebindId, RunId, SessionId,
+    BindingNumber, DecisionId, DeliveryId, Digest, Epoch, Generation, RebindId, RunId, SessionId,
 };
 use crate::node::Node;
 use crate::node::peers::PeerRequest;
@@ -43,6 +43,8 @@ pub(crate) enum Post {
         id: DeliveryId,
         original: DeliveryId,
         text: String,
+        /// Of the earlier prompts that have this edit in them too.
+        readings: Vec<Digest>,
     },
     /// Asks for the session's backlog, and changes nothing.
     Inquire,
@@ -171,9 +173,15 @@ impl Owner {
                 }
                 Some(locked.deliver(mail, rebind).await?)
             }
-            Post::Edit { id, original, text } => {
-                locked.edit(id, original, text).await.map(|()| None)?
-            }
+            Post::Edit {
+                id,
+                original,
+                text,
+                readings,
+            } => locked
+                .edit(id, original, text, readings)
+                .await
+                .map(|()| None)?,
             Post::Inquire => return locked.backlog().await.map(Custody::Backlog),
             Post::Deliver(mail) => Some(locked.deliver(mail, None).await?),
             Post::Settle(mail) => Some(locked.settle(mail).await?),

@@ -35,12 +35,22 @@ pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Res
     };
     let problem = match leader.ask_call_log(call).await? {
         CallOutcome::Succeeded(message) => {
+            // The call log files a message under its session only if it landed in the topic.
+            let (filed, chat) = (
+                "SELECT 1 FROM messages WHERE chat = ? AND message = ?",
+                record.chat,
+            );
+            let landed = leader
+                .read(move |tx| Ok(tx.exists(filed, (chat, message))?))
+                .await?;
             env.window(Window::RegistryHeaderNotRecorded).await;
-            let sent = move |record: &mut Record| {
-                if record.header_resend == resend {
+            let sent = move |record: &mut Record| match record.header_resend == resend {
+                true if landed => {
                     record.header = Header::Sent;
                     (record.header_message, record.problem) = (Some(MessageId(message)), None);
                 }
+                true => record.header_resend += 1,
+                false => {}
             };
             return revise(leader, Op::RecordHeader, entry, sent)
                 .await

@@ -121,15 +121,3 @@ pub(crate) fn flag_missing(tx: &Tx, session: &SessionId, place: Place) -> TxResu
         _ => Ok(()),
     }
 }
-
-/// The header that was sent to `place` is no use there, so the next is another request.
-pub(crate) fn owe_header_anew(tx: &Tx, session: &SessionId, place: Place) -> TxResult<()> {
-    let mut entry = Entry::load(tx, session)?;
-    match entry.live_mut() {
-        Some(record) if record.place() == place && record.header == Header::Owed => {
-            record.header_resend += 1;
-            entry.store(tx)
-        }
-        _ => Ok(()),
-    }
-}

@@ -1,6 +1,6 @@
 //! The commands and their flags.
 
-use std::{marker::PhantomData, num::NonZeroU16, path::PathBuf, time::Duration};
+use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
 use clap::builder::{EnumValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -306,8 +306,8 @@ pub(super) struct World<S: Program> {
     /// Fails a run whose code goes this long without an `await`; `0s` runs it in this process, for a debugger [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub hang_after: Option<Duration>,
-    #[arg(skip)]
-    pub system: PhantomData<S>,
+    #[command(flatten)]
+    pub own: S::Flags,
 }
 
 impl<S: Program> World<S> {
@@ -316,7 +316,7 @@ impl<S: Program> World<S> {
             engine,
             without: None,
             hang_after: None,
-            system: PhantomData,
+            own: Default::default(),
         }
     }
 }

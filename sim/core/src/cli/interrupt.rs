@@ -20,7 +20,7 @@ const INTERRUPTED: i32 = 130;
     clippy::disallowed_methods,
     reason = "this thread takes no part in any run"
 )]
-pub(super) fn watch() -> io::Result<Arc<AtomicBool>> {
+pub fn watch() -> io::Result<Arc<AtomicBool>> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
         .build()?;

@@ -4,7 +4,7 @@ mod args;
 mod authoring;
 mod exploring;
 mod gate;
-mod interrupt;
+pub mod interrupt;
 mod list;
 pub mod output;
 mod program;
@@ -13,9 +13,9 @@ mod running;
 mod selection;
 mod shards;
 
-use std::{io, path::Path, process::ExitCode};
+use std::{ffi::OsString, io, path::Path, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::args::{Cli, Command};
 pub use self::{
@@ -40,26 +40,36 @@ pub enum Error {
 }
 
 impl Error {
-    fn doing(task: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+    pub fn doing(task: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::Io {
             task: task.into(),
             cause,
         }
     }
 
-    fn writing(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
+    pub fn writing(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
         Self::doing(format!("write {}", path.as_ref().display()))
     }
 }
 
 /// Runs the command that the process was started with.
 pub fn main<S: Program>() -> ExitCode {
+    main_with::<S>(std::env::args_os().collect(), |command| command)
+}
+
+/// As [`main`], for a program that has other commands too, which `describe` adds to its help.
+pub fn main_with<S: Program>(
+    arguments: Vec<OsString>,
+    describe: fn(clap::Command) -> clap::Command,
+) -> ExitCode {
     let run = || {
         Cli::parse_from(["pinfall", "run"])
             .command
             .expect("it was given")
     };
-    let command = Cli::<S>::parse().command.unwrap_or_else(run);
+    let matches = describe(Cli::<S>::command()).get_matches_from(arguments);
+    let cli = Cli::<S>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let command = cli.command.unwrap_or_else(run);
     let outcome = match command {
         Command::Run(args) => running::run(args),
         Command::Replay(args) => running::replay(args),

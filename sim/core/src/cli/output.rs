@@ -12,25 +12,64 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{Error, args};
 use crate::report::{CoverageTables, Markdown, Report, Verdict};
 
-type Render = fn(&Report) -> String;
+/// A report that people and programs can read.
+pub trait Rendered: Display + serde::Serialize {
+    fn verdict(&self) -> Verdict;
 
-pub(super) struct Output {
-    files: Vec<(PathBuf, Render)>,
+    fn to_junit(&self) -> String;
+
+    fn to_markdown(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Rendered for Report {
+    fn verdict(&self) -> Verdict {
+        self.verdict()
+    }
+
+    fn to_junit(&self) -> String {
+        self.to_junit()
+    }
+
+    fn to_markdown(&self) -> String {
+        Markdown(self).to_string()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Json,
+    Junit,
+    Markdown,
+}
+
+/// Where a report goes.
+pub struct Output {
+    files: Vec<(PathBuf, Form)>,
     coverage: bool,
 }
 
 impl Output {
+    pub(super) fn open(args: args::Output) -> Result<Self, Error> {
+        Ok(Self {
+            coverage: args.coverage,
+            ..Self::to(args.json, args.junit, args.summary)?
+        })
+    }
+
     /// Finds out now, rather than after a long campaign, whether the reports can be written.
-    pub fn open(args: args::Output) -> Result<Self, Error> {
-        let wanted: [(_, Render); 3] = [
-            (args.json, |report| {
-                serde_json::to_string_pretty(report).expect("a report has a JSON form") + "\n"
-            }),
-            (args.junit, Report::to_junit),
-            (args.summary, |report| Markdown(report).to_string()),
-        ];
-        let mut files: Vec<(PathBuf, Render)> = Vec::new();
-        for (path, render) in wanted {
+    pub fn to(
+        json: Option<PathBuf>,
+        junit: Option<PathBuf>,
+        markdown: Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        let mut files: Vec<(PathBuf, Form)> = Vec::new();
+        for (path, form) in [
+            (json, Form::Json),
+            (junit, Form::Junit),
+            (markdown, Form::Markdown),
+        ] {
             let Some(path) = path else { continue };
             if files.iter().any(|(taken, _)| *taken == path) {
                 let path = path.display();
@@ -41,11 +80,11 @@ impl Output {
             if !is_stdout(&path) {
                 check_writable(&path)?;
             }
-            files.push((path, render));
+            files.push((path, form));
         }
         Ok(Self {
             files,
-            coverage: args.coverage,
+            coverage: false,
         })
     }
 
@@ -58,17 +97,30 @@ impl Output {
         }
     }
 
+    pub(super) fn report(&self, report: &Report) -> Result<Verdict, Error> {
+        let shown = if self.coverage {
+            self.text(CoverageTables(report.coverage()))
+        } else {
+            Ok(())
+        };
+        shown.and(self.write(report))
+    }
+
     /// Tries every destination, so that one that fails loses nothing else.
-    pub fn report(&self, report: &Report) -> Result<Verdict, Error> {
-        let mut result = Ok(());
-        if self.coverage {
-            result = self.text(CoverageTables(report.coverage()));
-        }
-        result = result.and(self.text(report));
-        for (path, render) in &self.files {
-            result = result.and(match is_stdout(path) {
-                true => print(render(report)),
-                false => save(path, &render(report)),
+    pub fn write(&self, report: &impl Rendered) -> Result<Verdict, Error> {
+        let mut result = self.text(report);
+        for (path, form) in &self.files {
+            let text = match form {
+                Form::Json => {
+                    serde_json::to_string_pretty(report).expect("a report has a JSON form") + "\n"
+                }
+                Form::Junit => report.to_junit(),
+                Form::Markdown => report.to_markdown(),
+            };
+            result = result.and(if is_stdout(path) {
+                print(text)
+            } else {
+                save(path, &text)
             });
         }
         result.map(|()| report.verdict())
@@ -76,12 +128,12 @@ impl Output {
 }
 
 /// Creates the file if it is missing, and leaves its contents alone.
-pub fn check_writable(path: &Path) -> Result<(), Error> {
+fn check_writable(path: &Path) -> Result<(), Error> {
     let file = File::options().create(true).append(true).open(path);
     file.map(drop).map_err(Error::writing(path))
 }
 
-pub fn is_stdout(path: &Path) -> bool {
+fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
@@ -95,12 +147,12 @@ pub(super) fn program() -> String {
     shlex::try_quote(&typed.to_string_lossy()).map_or("pinfall".into(), String::from)
 }
 
-pub fn save(path: &Path, text: &str) -> Result<(), Error> {
+pub(super) fn save(path: &Path, text: &str) -> Result<(), Error> {
     fs::write(path, text).map_err(Error::writing(path))
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-pub fn write(stream: impl Write, text: impl Display) -> Result<(), Error> {
+fn write(stream: impl Write, text: impl Display) -> Result<(), Error> {
     let mut stream = BufWriter::new(stream);
     match write!(stream, "{text}").and_then(|()| stream.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
@@ -116,7 +168,7 @@ pub(super) fn stage_bar() -> ProgressBar {
 }
 
 /// Draws on standard error, and only if that is a terminal.
-pub(super) fn progress_bar(unit: &str, known_length: bool) -> ProgressBar {
+pub fn progress_bar(unit: &str, known_length: bool) -> ProgressBar {
     let template = match known_length {
         true => format!(
             "{{bar:32}} {{human_pos}}/{{human_len}} {unit}, {{elapsed}}, about {{eta}} left"

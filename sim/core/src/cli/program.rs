@@ -12,6 +12,8 @@ pub trait Program: Suite {
     /// What `--help` says first.
     const ABOUT: &str;
 
+    /// Its own flags for every command that makes runs.
+    type Flags: Flags<Self>;
     /// Its own flags for `run` and `replay`.
     type RunFlags: Flags<Self>;
     /// Its own flags for `guards`.

@@ -1,6 +1,6 @@
 //! Builds the runner that a command's flags describe.
 
-use super::{Error, Program, args, interrupt, output::program};
+use super::{Error, Flags, Program, args, interrupt, output::program};
 use crate::{
     engine::EngineKind,
     explore::{HANG_AFTER, Keeper, Runner},
@@ -28,23 +28,29 @@ pub(super) fn replaying<S: Program>(
         EngineKind::Real => Err(Error::Usage(
             "real runs do not replay, so only `run` and `replay` make them".into(),
         )),
-        _ => Ok(runner(world, effort)),
+        _ => runner(world, effort),
     }
 }
 
-pub(super) fn runner<S: Program>(world: args::World<S>, effort: args::Effort) -> Runner<S> {
-    Runner {
-        options: Options {
-            engine: world.engine,
-            without: world.without,
-            ..Options::default()
-        },
+pub(super) fn runner<S: Program>(
+    world: args::World<S>,
+    effort: args::Effort,
+) -> Result<Runner<S>, Error> {
+    let mut options = Options {
+        engine: world.engine,
+        without: world.without,
+        hang_after: world.hang_after,
+        ..Options::default()
+    };
+    world.own.apply(&mut options).map_err(Error::Usage)?;
+    Ok(Runner {
+        options,
         jobs: effort.jobs.map_or(0, |jobs| jobs.get().into()),
         budget: effort.budget,
         hang_after: world.hang_after.unwrap_or(HANG_AFTER),
         program: program(),
         ..Runner::default()
-    }
+    })
 }
 
 impl args::Saving {

@@ -31,7 +31,7 @@ pub(super) fn run<S: Program>(args: args::Run<S>) -> Outcome {
         progress: progress_bar("seeds", !timed),
         ..match real {
             // Runs in progress could take minutes to finish, so Ctrl-C ends them at once.
-            true => runner(args.world, args.effort),
+            true => runner(args.world, args.effort)?,
             false => interruptible(args.world, args.effort)?,
         }
     };
@@ -64,7 +64,7 @@ pub(super) fn replay<S: Program>(args: args::Replay<S>) -> Outcome {
         return Ok(Verdict::Pass);
     }
     let output = Output::open(args.output)?;
-    let mut runner = runner(args.world, args::Effort::default());
+    let mut runner = runner(args.world, args::Effort::default())?;
     runner.options.log = args.log;
     args.own.apply(&mut runner.options).map_err(Error::Usage)?;
     let (report, run) = runner.replay(scenario.name(), &plan, seed);
@@ -89,7 +89,7 @@ pub fn campaign<S: Program>(
     let world = args::World::on(EngineKind::default());
     let runner = Runner {
         progress: progress_bar("seeds", true),
-        ..runner(world, effort)
+        ..runner(world, effort)?
     };
     Ok(Campaign::on(
         runner,

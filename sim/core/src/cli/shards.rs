@@ -36,6 +36,7 @@ pub(super) fn take_share<S: Program>(
             "scenarios",
             format!("{} ({contents:016x})", scenarios.len()),
         ),
+        ("flags", S::flags(&runner.options.own)),
         ("engine", runner.options.engine.to_string()),
         ("without", guard.map_or("none".into(), |g| g.to_string())),
     ];

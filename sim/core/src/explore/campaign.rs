@@ -1,20 +1,17 @@
 //! Runs scenarios under many seeds.
 
-use std::{collections::BTreeSet, io, ops::Range, path::Path, time::Duration};
+use std::{io, ops::Range, path::Path, time::Duration};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::{
-    Gate, Guided, Keeper, Runner, Seeds, Suite, Sweep,
+    Gate, Guided, Keeper, Runner, Seeds, Suite, Sweep, add_findings,
     findings::shrink_failure,
     parse_guard, parse_log_filter, parse_seed,
-    runner::Exploration,
-    save_findings,
     trial::{Trial, attempt},
     workers::Workers,
 };
 use crate::{
-    engine::EngineKind,
     judge::Custom,
     ledger::Ledger,
     report::{Failure, Origin, Report, Timeline},
@@ -29,7 +26,7 @@ pub(super) const RERUN_EVERY: u64 = 20;
 #[derive(Clone, Debug)]
 #[must_use = "a campaign does nothing until it is run"]
 pub struct Campaign<S: Suite> {
-    scenarios: Vec<Scenario<S>>,
+    pub(super) scenarios: Vec<Scenario<S>>,
     pub(crate) seeds: Seeds,
     pub(crate) runner: Runner<S>,
     /// Whether `expect` and `check` count.
@@ -146,7 +143,7 @@ impl<S: Suite> Campaign<S> {
             seeds: Some(self.seeds.clone()).filter(|seeds| *seeds != Seeds::AsWritten),
             ..Sweep::new(self.clone().saving(&out).runner)
         };
-        save_findings(&self.runner, sweep.run(&self.scenarios), out.as_ref())
+        self.with_findings(sweep.run(&self.scenarios), out.as_ref())
     }
 
     /// Makes this many runs, each a variation of one that reached something new. The first seed that
@@ -162,7 +159,7 @@ impl<S: Suite> Campaign<S> {
             runs: Some(runs),
             corpus: Default::default(),
         };
-        save_findings(&self.runner, guided.run(&self.scenarios), out.as_ref())
+        self.with_findings(guided.run(&self.scenarios), out.as_ref())
     }
 
     /// The release gate: scenarios, guards and a sweep. Failures are shrunk, and saved in `out`.
@@ -176,7 +173,12 @@ impl<S: Suite> Campaign<S> {
             search: None,
             exhaustive: false,
         };
-        save_findings(&self.runner, gate.run(&self.scenarios), out.as_ref())
+        self.with_findings(gate.run(&self.scenarios), out.as_ref())
+    }
+
+    fn with_findings(&self, report: Report, out: &Path) -> io::Result<Report> {
+        let mut report = self.runner.explained(report);
+        add_findings(&self.runner, &mut report, out).map(|()| report)
     }
 
     /// The smallest scenario file that fails as `failure` does, unless that does not come again.
@@ -216,8 +218,7 @@ impl<S: Suite> Campaign<S> {
                     }
                 }
             };
-            let (ahead, others) = self.earlier_failures();
-            self.retry(work, &others);
+            let ahead = self.retry_earlier(work);
             let runs = self
                 .seeds
                 .in_turn((0..self.scenarios.len()).collect(), &self.scenarios);
@@ -245,61 +246,11 @@ impl<S: Suite> Campaign<S> {
         report
     }
 
-    fn plan(&self, scenario: &Scenario<S>, seed: u64) -> Plan<S> {
+    pub(super) fn plan(&self, scenario: &Scenario<S>, seed: u64) -> Plan<S> {
         match self.expects {
             true => scenario.plan(seed),
             false => scenario.plan(seed).without_expectations(),
         }
-    }
-
-    /// The saved failures that are runs of this campaign anyway, as a scenario's position and a seed;
-    /// and the others.
-    fn earlier_failures(&self) -> (BTreeSet<(usize, u64)>, Vec<Scenario<S>>) {
-        let (mut ahead, mut others) = (BTreeSet::new(), Vec::new());
-        let options = &self.runner.options;
-        if matches!(self.seeds, Seeds::One(_)) || options.engine == EngineKind::Real {
-            return (ahead, others);
-        }
-        for (position, scenario) in self.scenarios.iter().enumerate() {
-            for saved in self
-                .runner
-                .keeper
-                .earlier::<S>(scenario.name(), options.without)
-            {
-                let seed = saved.seed().unwrap_or(0);
-                let text = |scenario| self.plan(scenario, seed).to_scenario_file("", seed);
-                match self.seeds.include(scenario, seed) && text(scenario) == text(&saved) {
-                    true => drop(ahead.insert((position, seed))),
-                    false => others.push(saved),
-                }
-            }
-        }
-        (ahead, self.runner.share_of(others))
-    }
-
-    /// One that passes by now adds nothing to the report but its count, so that the digest is that of
-    /// the seeds which were asked for.
-    fn retry(&self, work: &Exploration<S>, saved: &[Scenario<S>]) {
-        let saved = Vec::from_iter(saved.iter().map(|it| {
-            let seed = it.seed().unwrap_or(0);
-            (it.name().to_owned(), self.plan(it, seed), seed)
-        }));
-        let copy = saved.clone();
-        let workers = Workers::new(work, move |trial, position: usize| {
-            let (name, plan, seed) = &copy[position];
-            trial.judge(&trial.runner.origin(name, plan, *seed), false);
-        });
-        (0..saved.len())
-            .take_while(|_| !work.out_of_time())
-            .par_bridge()
-            .for_each(|position| {
-                let (name, plan, seed) = &saved[position];
-                let report = match workers.ask(position) {
-                    Ok((report, ())) => report,
-                    Err(wreck) => Report::of_wreck(&self.runner.origin(name, plan, *seed), wreck),
-                };
-                work.absorb(report.of_earlier_failure());
-            });
     }
 
     /// Returns the run's timeline, if there is a log.
@@ -323,7 +274,7 @@ impl<S: Suite> Campaign<S> {
 
 /// A step that asserts something proves nothing in a run where it does not fire.
 fn doubt_unmet_expectations<S: Suite>(report: &mut Report, origin: &Origin<S>, run: &Run<S>) {
-    if !run.judgement.violations.is_empty() || run.unfinished.is_some() {
+    if !run.passed() {
         return;
     }
     let mut required = origin

@@ -16,18 +16,7 @@ use crate::{
 /// For each kind of failure.
 const SHRINK_BUDGET: Duration = Duration::from_secs(20);
 
-/// Explains the failures, keeps the smallest of each kind, and writes every file that the report's
-/// commands name.
-pub(crate) fn save_findings<S: Suite>(
-    runner: &Runner<S>,
-    report: Report,
-    out: &Path,
-) -> io::Result<Report> {
-    let mut report = runner.explained(report);
-    add_findings(runner, &mut report, out).map(|()| report)
-}
-
-/// As [`save_findings`], for a report that is explained, and that must outlive an error.
+/// Keeps the smallest failure of each kind, and writes every file that the report's commands name.
 pub(crate) fn add_findings<S: Suite>(
     runner: &Runner<S>,
     report: &mut Report,

@@ -1,6 +1,7 @@
 //! Saves each failure as soon as it is found, and finds those that earlier campaigns saved.
 
 use std::{
+    cell::LazyCell,
     collections::BTreeMap,
     fs, io,
     path::{Path, PathBuf},
@@ -9,7 +10,7 @@ use std::{
 
 use crate::{
     report::{FAILURES_KEPT, Failure, Report, saved_from},
-    scenario::{Format, Scenario},
+    scenario::{Format, Scenario, ScenarioError},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -132,21 +133,40 @@ impl Keeper {
             .try_for_each(|(file, plan)| save(file, plan))
     }
 
-    /// The failures of this scenario that were saved with the same guard off, if any was.
-    pub fn earlier<S: Format>(&self, scenario: &str, without: Option<&str>) -> Vec<Scenario<S>> {
+    /// The failures of each scenario that were saved with the same guard off, if any was. A file
+    /// that no longer reads is an error in its place.
+    pub fn earlier<S: Format>(
+        &self,
+        scenarios: &[Scenario<S>],
+        without: Option<&str>,
+    ) -> Vec<(usize, Result<Scenario<S>, ScenarioError>)> {
         let files = self
             .folder
             .iter()
             .flat_map(|folder| Scenario::<S>::files_below(folder).unwrap_or_default());
-        let (prefix, origin) = (prefix(scenario), saved_from(scenario, without));
-        let files = files.filter(|file| {
-            file.file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        let origins = Vec::from_iter(
+            scenarios
+                .iter()
+                .map(|it| (prefix(it.name()), saved_from(it.name(), without))),
+        );
+        let saved = files.filter_map(|file| {
+            let name = file.file_name()?.to_string_lossy();
+            let text = LazyCell::new(|| fs::read_to_string(&file).unwrap_or_default());
+            let is_origin = |(prefix, origin): &(String, String)| {
+                let description = || {
+                    let line = text.lines().find(|line| line.starts_with("description"))?;
+                    Some(
+                        line.parse::<toml::Table>()
+                            .ok()?
+                            .get("description")?
+                            .as_str()?
+                            .to_owned(),
+                    )
+                };
+                name.starts_with(prefix) && description().is_some_and(|it| it.contains(origin))
+            };
+            Some((origins.iter().position(is_origin)?, Scenario::load(&file)))
         });
-        // The folder may hold another system's files too.
-        let saved = files.filter_map(|file| Scenario::load(file).ok());
-        saved
-            .filter(|saved| saved.description().contains(&origin))
-            .collect()
+        saved.collect()
     }
 }

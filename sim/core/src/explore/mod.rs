@@ -1,6 +1,7 @@
 //! Ways of choosing runs: by seed, by crash point, by guard, by what is new, and by making a failing one smaller.
 
 mod campaign;
+mod earlier;
 mod explain;
 mod findings;
 mod gate;
@@ -23,7 +24,7 @@ pub use self::{
     trials::{sweep_trials, trials},
 };
 pub(crate) use self::{
-    findings::{add_findings, save_findings},
+    findings::add_findings,
     gate::Gate,
     guards::Hunt,
     guided::{Folder, Guided},

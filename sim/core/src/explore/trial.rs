@@ -4,7 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Runner, Skipped, Suite};
 use crate::{
-    engine::EngineKind,
     report::{Failure, Origin, Report},
     world::Run,
 };
@@ -47,7 +46,7 @@ impl<'a, S: Suite> Trial<'a, S> {
             .map_err(|failure| self.report.add_failure(*failure))
             .ok()?;
         let mut failures = Vec::from_iter(Failure::of(origin, &run));
-        if twice && origin.options.engine != EngineKind::Real {
+        if twice && origin.options.replays() {
             self.report.count_rerun();
             failures.extend(match attempt(origin) {
                 Ok(again) => Failure::of_rerun(origin, &run, &again),
@@ -60,6 +59,9 @@ impl<'a, S: Suite> Trial<'a, S> {
         if let Some(cause) = &run.unfinished {
             self.report
                 .doubt_run(origin, format!("a run was cut short: {cause}"));
+        }
+        for cause in &run.judgement.doubts {
+            self.report.doubt_run(origin, cause.clone());
         }
         Some(run)
     }

@@ -6,7 +6,6 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Runner, Suite, runner::Exploration, trial::Trial};
 use crate::{
-    engine::EngineKind,
     isolation::{Child, Wreck, apart_from_forks},
     report::{Failure, Origin, Report},
     world::catch_quietly,
@@ -23,9 +22,9 @@ pub(super) struct Workers<'a, S: Suite, J, R> {
 }
 
 impl<S: Suite> Runner<S> {
-    /// Real runs have processes of their own.
+    /// Runs that do not replay have processes of their own.
     pub(super) fn is_isolated(&self) -> bool {
-        !self.hang_after.is_zero() && self.options.engine != EngineKind::Real
+        !self.hang_after.is_zero() && self.options.replays()
     }
 
     /// Whether the runs that count are made in workers. A campaign's own invariants are closures,
@@ -36,9 +35,9 @@ impl<S: Suite> Runner<S> {
 
     /// For runs in this process.
     pub(super) fn here<T>(&self, work: impl FnOnce() -> T) -> T {
-        match self.options.engine {
-            EngineKind::Real => work(),
-            _ => apart_from_forks(work),
+        match self.options.replays() {
+            true => apart_from_forks(work),
+            false => work(),
         }
     }
 }

@@ -59,6 +59,8 @@ pub struct Obligation {
 pub struct Judgement {
     /// In the order found, at most one for each property.
     pub violations: Vec<Violation>,
+    /// Why the run proves less than it should.
+    pub doubts: Vec<String>,
     /// How often each invariant had something to judge.
     pub judged: BTreeMap<&'static str, u64>,
     /// How often notable things happened.

@@ -38,6 +38,14 @@ pub(crate) struct Origin<'a, S: Hosted> {
 impl<S: Hosted> Origin<'_, S> {
     /// A command about this run, quoted for a shell.
     pub fn command(&self, verb: &str) -> String {
+        self.command_with(verb, "")
+    }
+
+    fn shrink_command(&self) -> String {
+        self.command_with("shrink", " --out shrunk.toml")
+    }
+
+    fn command_with(&self, verb: &str, more: &str) -> String {
         let path = self
             .file
             .as_ref()
@@ -47,16 +55,16 @@ impl<S: Hosted> Origin<'_, S> {
         if self.options.engine != EngineKind::default() {
             command += &format!(" --engine {}", self.options.engine);
         }
-        command += &S::flags(&self.options.own);
+
         if let Some(guard) = self.options.without {
             command += &format!(" --without {guard}");
         }
-        command
+        command + more + &S::flags(&self.options.own)
     }
 }
 
 /// A path as one word of a shell command, which cannot be taken for a flag.
-pub(crate) fn quoted_path(path: &str) -> String {
+pub fn quoted_path(path: &str) -> String {
     let prefix = if path.starts_with('-') { "./" } else { "" };
     shlex::try_quote(&format!("{prefix}{path}")).map_or("''".into(), String::from)
 }
@@ -97,6 +105,21 @@ pub struct Failure {
     /// The ids of the steps without which it did not come, once that has been tried.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) needs: Option<BTreeSet<StepId>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) came_back: Option<CameBack>,
+}
+
+/// How often a failure that need not replay came again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CameBack {
+    pub times: u64,
+    pub of: u64,
+}
+
+impl fmt::Display for CameBack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it came back in {} of {} reruns", self.times, self.of)
+    }
 }
 
 impl Failure {
@@ -118,8 +141,7 @@ impl Failure {
                 .iter()
                 .map(|later| format!("{}: {}", later.property, later.message))
                 .collect(),
-            shrink: (origin.options.engine != EngineKind::Real)
-                .then(|| origin.command("shrink") + " --out shrunk.toml"),
+            shrink: (origin.options.engine != EngineKind::Real).then(|| origin.shrink_command()),
             ..Self::new(
                 origin,
                 &first.property.to_string(),
@@ -178,7 +200,7 @@ impl Failure {
 
     pub(crate) fn of_wreck<S: Hosted>(origin: &Origin<S>, wreck: Wreck) -> Self {
         Self {
-            shrink: Some(origin.command("shrink") + " --out shrunk.toml"),
+            shrink: Some(origin.shrink_command()),
             ..Self::new(
                 origin,
                 wreck.name(),
@@ -229,6 +251,7 @@ impl Failure {
             shrink: None,
             file: origin.file.clone(),
             needs: None,
+            came_back: None,
         }
     }
 
@@ -288,6 +311,9 @@ impl fmt::Display for Failure {
             self.events
                 .iter()
                 .try_for_each(|moment| writeln!(f, "  {moment}"))?;
+        }
+        if let Some(came_back) = self.came_back {
+            writeln!(f, "  again:    {came_back}")?;
         }
         writeln!(f, "  replay:   {}", self.replay)?;
         self.shrink

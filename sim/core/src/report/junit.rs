@@ -1,5 +1,7 @@
 //! A report as JUnit XML. A violation is a failure there, and an inconclusive result an error.
 
+use std::time::Duration;
+
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Outcome, Report, Verdict, skipped::Skipped, text::Doubts};
@@ -32,11 +34,7 @@ impl Report {
             suite("gate", gate),
             suite("pinfall", whole),
         ];
-        let mut junit = quick_junit::Report::new("pinfall");
-        junit
-            .set_time(self.wall)
-            .add_test_suites(suites.into_iter().filter(|suite| suite.tests > 0));
-        junit.to_string().expect("writing to memory cannot fail")
+        document(self.wall, suites)
     }
 
     fn scenario_status(&self, name: &str, outcome: &Outcome) -> TestCaseStatus {
@@ -52,6 +50,25 @@ impl Report {
         let causes: Vec<_> = broken.chain(outcome.inconclusive.keys().cloned()).collect();
         status(outcome.verdict, &causes.join("; "), &story)
     }
+}
+
+/// One suite. Each case is a name, a verdict, a line that says why, and the whole story.
+pub fn junit<'a>(
+    name: &str,
+    wall: Duration,
+    cases: impl Iterator<Item = (&'a str, Verdict, &'a str, String)>,
+) -> String {
+    let cases =
+        cases.map(|(case, verdict, message, story)| (case, status(verdict, message, &story)));
+    document(wall, [suite(name, cases)])
+}
+
+fn document(wall: Duration, suites: impl IntoIterator<Item = TestSuite>) -> String {
+    let mut junit = quick_junit::Report::new("pinfall");
+    junit
+        .set_time(wall)
+        .add_test_suites(suites.into_iter().filter(|suite| suite.tests > 0));
+    junit.to_string().expect("writing to memory cannot fail")
 }
 
 fn suite<'a>(name: &str, cases: impl Iterator<Item = (&'a str, TestCaseStatus)>) -> TestSuite {

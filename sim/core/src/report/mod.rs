@@ -29,9 +29,15 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use self::outcome::Outcome;
-pub use self::{coverage::Coverage, failure::Failure, text::Count};
+pub use self::{
+    coverage::Coverage,
+    failure::{CameBack, Failure, quoted_path},
+    junit::junit,
+    text::Count,
+    timeline::Timeline,
+};
 pub(crate) use self::{
-    failure::{Origin, quoted_path, saved_from},
+    failure::{Origin, saved_from},
     gate::{Finding, Stage},
     markdown::Markdown,
     page::page,
@@ -39,7 +45,6 @@ pub(crate) use self::{
     shard::{Shard, Share},
     tally::{Catch, Explored, Points},
     text::CoverageTables,
-    timeline::Timeline,
 };
 use crate::{judge::Fared, scenario::Vocabulary};
 

@@ -41,7 +41,7 @@ impl fmt::Display for Moment {
 }
 
 /// A run's events, with its log lines among them.
-pub(crate) struct Timeline<'a, S: Hosted> {
+pub struct Timeline<'a, S: Hosted> {
     plan: &'a Plan<S>,
     run: &'a Run<S>,
     routine: bool,

@@ -9,7 +9,7 @@ impl<S: Format> Plan<S> {
     pub fn without_expectations(mut self) -> Self {
         S::forget_expectations(&mut self.setup);
         for step in &mut self.steps {
-            step.expect = None;
+            step.expect = step.expect.take().and_then(S::lasting);
             step.optional = true;
         }
         self.without(|step| step.own().is_some_and(OwnAction::asserts))

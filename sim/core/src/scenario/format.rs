@@ -111,6 +111,11 @@ pub trait Format: Clone + Debug + PartialEq + Send + Sync + 'static {
     /// Takes out what the settings expect of a run.
     fn forget_expectations(_setup: &mut Self::Setup) {}
 
+    /// What a step expects whatever faults are added, which sweeps and searches therefore keep.
+    fn lasting(_expect: Self::Expect) -> Option<Self::Expect> {
+        None
+    }
+
     /// The scenarios that ship inside the program: each one's name and text.
     fn built_in() -> Vec<(String, &'static str)> {
         Vec::new()

@@ -8,7 +8,7 @@ use super::{Draw, Jump, Node, Party, fault::*};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Kind {
+pub enum Kind {
     #[default]
     All,
     Crash,
@@ -19,6 +19,17 @@ pub(crate) enum Kind {
     Disk,
     LostNode,
     LostDisk,
+}
+
+impl Kind {
+    /// Makes up a fault of this kind, which must not be `All`.
+    pub fn make(self, node: Node, draw: &mut Draw) -> FaultStep {
+        let found = FAULTS
+            .iter()
+            .chain(&LOSSES)
+            .find(|(kind, ..)| *kind == self);
+        found.expect("each kind is listed").2(node, draw)
+    }
 }
 
 /// Makes up a fault that hits a node.

@@ -13,7 +13,7 @@ mod expand;
 pub mod fault;
 mod file;
 mod format;
-pub(crate) mod general_chaos;
+pub mod general_chaos;
 mod keys;
 pub mod limits;
 mod names;

@@ -21,24 +21,11 @@ use super::{System, context::Guest, libc_calls::POLLS_LEFT};
 use crate::ledger::{DiskFault, Point, Store};
 use crate::world::{
     Process,
-    disk::{self, Disk},
+    disk::{self, Disk, FileOperation},
 };
 
 /// The size past which a simulated file's disk is full. Files are held in memory.
 const LARGEST_FILE: u64 = 1 << 30;
-
-#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum FileOperation {
-    Create,
-    CreateDir,
-    Write,
-    SetLen,
-    Sync,
-    SyncDir,
-    Rename,
-    Remove,
-}
 
 pub(super) type OpenFiles = RefCell<BTreeMap<u64, disk::File>>;
 

@@ -1,5 +1,6 @@
 //! A [`System`]'s scenario files: `[cluster]`, `[traffic]`, `[chaos]` and its actions.
 
+use crate::world::disk::FileOperation;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -10,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use super::{System, files::FileOperation, invariant::CLIENTS_FINISH, sockets::SEND};
+use super::{System, invariant::CLIENTS_FINISH, sockets::SEND};
 use crate::scenario::{general_chaos::*, *};
 
 /// Generated faults have ids from here on, and traffic has those below.

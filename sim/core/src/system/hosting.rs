@@ -20,12 +20,13 @@ use crate::engine::EngineKind;
 use crate::judge::{Judgement, Property, Violation};
 use crate::ledger::{Boot, General, Node, masked};
 use crate::scenario::Plan;
-use crate::world::{self, Firing, Hosted, Launch, Options, Process, Run, World};
+use crate::world::{self, Firing, Hosted, Options, Process, Run, World};
 
 /// How long after faults end something may still be owed.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
-const RESTART_DELAY: Duration = Duration::from_secs(1);
+/// How long a node may take to find that its disk is not its own.
+const START_UP: Duration = Duration::from_secs(10);
 
 /// A step for the clients, or else `after_healing`.
 type Job<S> = Option<<S as System>::Action>;
@@ -47,15 +48,6 @@ fn give_job<S: System>(world: &World<S>, job: Job<S>) {
     world.own.busy.update(|busy| busy + 1);
     drop(world.own.jobs.send(job));
     world.own.stirred.notify_one();
-}
-
-/// As a supervisor would.
-fn restart<S: System>(world: &World<S>, ended: Boot) {
-    let supervisor = world.clone();
-    world.spawn(async move {
-        supervisor.sleep(RESTART_DELAY).await;
-        supervisor.start(ended.node, Launch::Normal);
-    });
 }
 
 impl<S: System> Hosted for S {
@@ -161,24 +153,28 @@ impl<S: System> Hosted for S {
     }
 
     fn after_end(world: &World<S>, boot: Boot, how: &General) {
-        let has_failed_write = || {
-            world.ledger().general().any(
-                |(_, event)| matches!(event, General::StoreFailed { boot: hit, .. } if hit == boot),
-            )
-        };
+        let has_failed_write = || world.has_failed_a_write(boot);
         let (property, verb, words) = match how {
             General::Panicked { message, .. } => (Property::Panic, "panicked", message),
             General::Exited {
                 error: Some(error), ..
             } => (Property::SelfExit, "exited by itself", error),
-            General::Exited { .. } if has_failed_write() => return restart(world, boot),
+            General::Exited { .. } if has_failed_write() => return world.supervise(boot),
             _ => return,
         };
         if has_failed_write() {
-            return restart(world, boot);
+            return world.supervise(boot);
         }
         // Refusing a disk that is not its own is right.
-        if property == Property::Panic || !world.has_lost(boot.node) {
+        let has_just_started = || {
+            let ledger = world.ledger();
+            let mut recent = ledger
+                .general()
+                .rev()
+                .take_while(|(index, _)| ledger.entries()[*index].at + START_UP >= world.now());
+            recent.any(|(_, event)| event == General::Booted(boot))
+        };
+        if property == Property::Panic || !(world.has_lost(boot.node) && has_just_started()) {
             world.own.wrongful_end.get_or_init(|| Violation {
                 property,
                 at: world.now(),

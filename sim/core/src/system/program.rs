@@ -43,6 +43,7 @@ impl<S: System> Suite for S {
 impl<S: System> Program for S {
     const ABOUT: &str = "Runs a system in deterministic simulation, and judges every run.\n\nWith no command, runs the files in `scenarios`.";
 
+    type Flags = NoFlags;
     type RunFlags = NoFlags;
     type GuardFlags = NoFlags;
     type Commands = NoCommands;

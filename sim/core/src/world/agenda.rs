@@ -1,6 +1,6 @@
 //! When steps fire: at their time, after one another, or while a process stands at a point.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -29,6 +29,8 @@ pub(super) enum Due {
 pub(super) struct Agenda {
     due: RefCell<BTreeSet<(Duration, Due)>>,
     added: Notify,
+    /// When the plan's clock started.
+    origin: Cell<Option<Duration>>,
     watching: RefCell<Vec<Watching>>,
     pub fired: RefCell<BTreeSet<StepId>>,
 }
@@ -56,16 +58,21 @@ impl<S: Hosted> World<S> {
 
     /// Fires the plan's steps, and returns when its time is up.
     pub async fn follow_plan(&self) {
-        for (position, step) in self.plan().steps.iter().enumerate() {
-            if let Armed::At(time) = step.trigger.armed {
-                self.arm_after(time, position);
-            }
-        }
-        let end = self.plan().duration;
+        // A step that waits from the very start can meet a node that is starting.
+        self.arm_timed(true);
+        let patience = S::start_up_patience(&self.options.own);
         loop {
+            if self.now() >= patience {
+                self.start_clock();
+            }
             while let Some(due) = self.take_due() {
                 self.handle(due);
             }
+            let end = self
+                .agenda
+                .origin
+                .get()
+                .map_or(patience, |origin| origin + self.plan().duration);
             if self.now() >= end {
                 self.agenda.watching.take();
                 return;
@@ -73,6 +80,25 @@ impl<S: Hosted> World<S> {
             let next = self.agenda.due.borrow().first().map_or(end, |(at, _)| *at);
             let wait = next.min(end).saturating_sub(self.now());
             self.timeout(wait, self.agenda.added.notified()).await;
+        }
+    }
+
+    /// The plan's times count from now, unless they do already. See [`Hosted::start_up_patience`].
+    pub fn start_clock(&self) {
+        if self.agenda.origin.get().is_none() {
+            self.agenda.origin.set(Some(self.now()));
+            self.arm_timed(false);
+            self.agenda.added.notify_one();
+        }
+    }
+
+    fn arm_timed(&self, from_the_very_start: bool) {
+        for (position, step) in self.plan().steps.iter().enumerate() {
+            if let Armed::At(time) = step.trigger.armed
+                && (time.is_zero() && step.trigger.watch.is_some()) == from_the_very_start
+            {
+                self.arm_after(time, position);
+            }
         }
     }
 
@@ -104,7 +130,7 @@ impl<S: Hosted> World<S> {
 
     fn arm(&self, position: usize) {
         let Some(watch) = &self.plan().steps[position].trigger.watch else {
-            return self.fire(position, None);
+            return self.fire(&self.plan().steps[position], None);
         };
         let mut watching = self.agenda.watching.borrow_mut();
         watching.push(Watching {
@@ -132,7 +158,7 @@ impl<S: Hosted> World<S> {
             .as_ref()
             .and_then(|watch| watch.on.as_ref());
         let here = on.and_then(|on| self.resolve(on, None, step.id).pop());
-        self.fire(position, here);
+        self.fire(step, here);
     }
 
     /// Fires the steps that were waiting for this visit.
@@ -147,7 +173,7 @@ impl<S: Hosted> World<S> {
             watching.visits_left == 0
         });
         for watching in ready {
-            self.fire(watching.position, Some(node));
+            self.fire(&self.plan().steps[watching.position], Some(node));
         }
     }
 
@@ -159,16 +185,8 @@ impl<S: Hosted> World<S> {
             .collect()
     }
 
-    /// Fires a step that the plan does not have, and that no other follows.
-    pub(super) fn fire_extra(&self, step: &Step<S>, here: Node) {
-        if self.carry_out(step, Some(here)) {
-            self.agenda.fired.borrow_mut().insert(step.id);
-        }
-    }
-
     /// A step that finds nothing to act on, such as a crash of a node that is down, has not fired.
-    fn fire(&self, position: usize, here: Option<Node>) {
-        let step = &self.plan().steps[position];
+    pub(super) fn fire(&self, step: &Step<S>, here: Option<Node>) {
         if !self.carry_out(step, here) {
             return;
         }

@@ -1,6 +1,6 @@
 //! What a world needs from the system that it hosts.
 
-use std::{fmt::Debug, rc::Rc};
+use std::{fmt::Debug, rc::Rc, time::Duration};
 
 use futures_util::future::LocalBoxFuture;
 
@@ -19,6 +19,10 @@ pub trait Hosted: Format {
     /// Its own options for a run.
     type Options: Clone + Debug + Default + Send + Sync;
 
+    /// Whether a seed gives the same run every time. If not, each run is taken to be slow and to have
+    /// processes of its own, and a failure is run again to see how often it comes back.
+    const REPLAYS: bool = true;
+
     /// Refuses an engine that it cannot run on.
     fn accepts(engine: EngineKind) -> Result<(), &'static str>;
 
@@ -29,7 +33,7 @@ pub trait Hosted: Format {
         super::run(plan, seed, options, |_| {}).0
     }
 
-    /// The flags that give a command these options, each after a space.
+    /// The flags that give a command these options, each after a space. They end the command.
     fn flags(_options: &Self::Options) -> String {
         String::new()
     }
@@ -40,6 +44,11 @@ pub trait Hosted: Format {
     /// The node that boots ahead of the others. Otherwise they race.
     fn first_to_boot(_world: &World<Self>) -> Option<Node> {
         None
+    }
+
+    /// How long the plan's clock waits for [`World::start_clock`], before it starts anyway.
+    fn start_up_patience(_options: &Self::Options) -> Duration {
+        Duration::ZERO
     }
 
     /// Starts the tasks of a new process.
@@ -73,6 +82,9 @@ pub trait Hosted: Format {
 
     /// The node's process has been paused or resumed.
     fn paused(_world: &World<Self>, _node: Node, _paused: bool) {}
+
+    /// The node's connections have been reset.
+    fn reset(_world: &World<Self>, _node: Node) {}
 
     /// A chance for writes that are under way to land.
     fn before_kill(_world: &World<Self>, _boot: Boot, _power: bool) {}

@@ -139,6 +139,15 @@ impl<S: Hosted> World<S> {
         self.schedule(after, Due::Reboot(ended.node, ended.number));
     }
 
+    /// Starts a node again that has ended by itself, as a supervisor would, also once faults have ended.
+    pub fn supervise(&self, ended: Boot) {
+        let world = self.clone();
+        self.spawn(async move {
+            world.sleep(Duration::from_secs(1)).await;
+            world.start(ended.node, Launch::Normal);
+        });
+    }
+
     /// Ends the downtime that followed boot number `killed`, unless a step already has.
     pub(super) fn reboot(&self, node: Node, killed: u32) {
         if self.machine(node).latest_boot.get() == killed {

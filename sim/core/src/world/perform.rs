@@ -36,6 +36,7 @@ impl<S: Hosted> World<S> {
             FaultStep::Reset(reset) => firing.on_running(&reset.node, |node| {
                 self.record_fault(Fault::Reset(node));
                 self.engine.reset(self.host(node));
+                S::reset(self, node);
             }),
             FaultStep::Partition(partition) => firing.partition(partition),
             FaultStep::Clock(clock) => firing.clock(clock),

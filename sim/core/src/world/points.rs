@@ -1,7 +1,7 @@
 //! Records where a process stands, and lets steps act on it there.
 
 use super::{Hosted, Process, World, process::NextWrite};
-use crate::ledger::{General, Point, Source, Store, StoreFailure};
+use crate::ledger::{Boot, General, Point, Source, Store, StoreFailure};
 
 impl<S: Hosted> World<S> {
     /// Fires the steps that wait for this visit. They may pause or kill the process.
@@ -30,7 +30,7 @@ impl<S: Hosted> World<S> {
             .as_ref()
             .and_then(|it| it.at_visit(index))
         {
-            self.fire_extra(&step, boot.node);
+            self.fire(&step, Some(boot.node));
         }
         self.coverage.borrow_mut().count(point, process.is_dead());
     }
@@ -89,6 +89,13 @@ impl<S: Hosted> World<S> {
                 failure,
             });
         }
+    }
+
+    /// Whether a fault has made one of this boot's writes fail, after which it may give up.
+    pub fn has_failed_a_write(&self, boot: Boot) -> bool {
+        self.ledger().general().any(
+            |(_, event)| matches!(event, General::StoreFailed { boot: hit, .. } if hit == boot),
+        )
     }
 
     /// Notes that the process has taken a recovery branch.

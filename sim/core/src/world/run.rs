@@ -17,6 +17,8 @@ pub struct Options<S: Hosted> {
     pub invariants: Vec<Custom<S::Event>>,
     /// A `tracing` filter such as `debug`. What it lets through is kept in [`Run::log`].
     pub log: Option<String>,
+    /// What `--hang-after` says, for a system that watches processes of its own.
+    pub hang_after: Option<Duration>,
     pub own: S::Options,
     /// Only a sweep sets it.
     pub branching: Option<Arc<dyn Branching<S>>>,
@@ -29,9 +31,16 @@ impl<S: Hosted> Default for Options<S> {
             without: None,
             invariants: Vec::new(),
             log: None,
+            hang_after: None,
             own: Default::default(),
             branching: None,
         }
+    }
+}
+
+impl<S: Hosted> Options<S> {
+    pub(crate) fn replays(&self) -> bool {
+        S::REPLAYS && self.engine != EngineKind::Real
     }
 }
 
@@ -52,8 +61,10 @@ pub struct Run<S: Hosted> {
 }
 
 impl<S: Hosted> Run<S> {
-    /// Whether it came to its end, and broke nothing.
+    /// Whether it came to its end, broke nothing, and left no doubt.
     pub fn passed(&self) -> bool {
-        self.judgement.violations.is_empty() && self.unfinished.is_none()
+        self.judgement.violations.is_empty()
+            && self.judgement.doubts.is_empty()
+            && self.unfinished.is_none()
     }
 }

@@ -18,11 +18,10 @@ impl Checker for Processes {
                 error,
                 must_refuse,
             } => {
-                let asked = facts
-                    .machines
-                    .life(*boot)
-                    .and_then(|life| life.asked_to_stop);
-                let may_refuse = *must_refuse || facts.machines.has_lost(boot.node);
+                let life = facts.machines.life(*boot);
+                let asked = life.and_then(|life| life.asked_to_stop);
+                let is_starting = life.is_some_and(|life| !life.has_worked);
+                let may_refuse = *must_refuse || is_starting && facts.machines.has_lost(boot.node);
                 if asked.is_none() && !(may_refuse && error.is_some()) {
                     let why = masked(error.as_deref().unwrap_or("it gave no reason"));
                     let message = format!("{} exited by itself: {why}", facts.name(boot.node));

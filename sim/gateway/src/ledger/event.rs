@@ -213,3 +213,12 @@ pub enum FileChange {
     /// The harness durably put a sound file there: a legacy ticket, or a restored backup.
     Planted(Bytes),
 }
+
+impl telegram::Witness for Event {
+    fn telegram(&self) -> Option<&telegram::Event> {
+        match self {
+            Self::Telegram(event) => Some(event),
+            _ => None,
+        }
+    }
+}

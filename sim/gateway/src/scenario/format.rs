@@ -1,5 +1,6 @@
 //! Tells the core how the gateway's scenarios are read, drawn and written.
 
+use pinfall_telegram::steps::Telegram;
 use std::time::Duration;
 
 use pinfall_core::ledger::Party;
@@ -9,7 +10,7 @@ use pinfall_core::scenario::{
 use pinfall_gateway::env::{Guard, Recovery};
 use strum::{IntoEnumIterator, VariantArray};
 
-use super::settings::{RateLimit, Settings, Telegram};
+use super::settings::Settings;
 use super::*;
 use crate::guards::purpose;
 use crate::invariant::{Invariant, PeopleInvariant};
@@ -88,10 +89,7 @@ impl Format for Gateway {
         Setup {
             cluster: settings.cluster.clone(),
             gateway: gateway::drawn(&settings.gateway, draw),
-            rate_limit: match settings.telegram.rate_limit {
-                RateLimit::BySeed => draw.percent(50),
-                fixed => fixed == RateLimit::On,
-            },
+            rate_limit: settings.telegram.draw_limit(draw),
             expect: settings.expect.clone(),
         }
     }
@@ -103,15 +101,11 @@ impl Format for Gateway {
             rate_limit,
             expect,
         } = setup.clone();
-        let rate_limit = if rate_limit {
-            RateLimit::On
-        } else {
-            RateLimit::Off
-        };
+
         Settings {
             cluster,
             gateway,
-            telegram: Telegram { rate_limit },
+            telegram: Telegram::limited(rate_limit),
             expect,
             traffic: None,
             chaos: None,

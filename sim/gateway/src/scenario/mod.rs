@@ -8,7 +8,7 @@ mod format;
 mod gateway;
 mod generate;
 mod limits;
-pub(crate) mod meaning;
+
 mod names;
 mod schema;
 mod settings;

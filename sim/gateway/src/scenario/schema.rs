@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use strum::{IntoEnumIterator, VariantArray};
 
 use super::{Count, Span};
-use crate::telegram::{ApiFault, Method};
+use crate::telegram::Method;
 
 /// The keys are those of the gateway's defaults.
 pub(super) fn gateway(generator: &mut SchemaGenerator) -> Schema {
@@ -36,14 +36,6 @@ pub(super) fn counts<K: VariantArray + Display>(generator: &mut SchemaGenerator)
 fn count_of_each(keys: impl Iterator<Item: Display>, generator: &mut SchemaGenerator) -> Schema {
     let count = generator.subschema_for::<Count>().to_value();
     table(keys.map(|key| (key.to_string(), count.clone())).collect())
-}
-
-pub(super) fn method(_: &mut SchemaGenerator) -> Schema {
-    one_of(Method::iter())
-}
-
-pub(super) fn api_fault(_: &mut SchemaGenerator) -> Schema {
-    one_of(ApiFault::iter())
 }
 
 pub(super) fn issues(_: &mut SchemaGenerator) -> Schema {

@@ -1,14 +1,14 @@
 //! The gateway's own tables in a scenario file, and what a seed makes of them.
 
-use std::collections::BTreeMap;
-
-use pinfall_core::scenario::{NodeName, is_default};
+use pinfall_core::scenario::is_default;
 use pinfall_gateway::config::Tuning;
+pub use pinfall_telegram::steps::Cluster;
+use pinfall_telegram::steps::Telegram;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::FinalExpect;
 use super::generate::{Chaos, Traffic};
-use super::{FinalExpect, SessionName};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,35 +23,6 @@ pub struct Settings {
     pub(super) expect: FinalExpect,
     pub(super) traffic: Option<Traffic>,
     pub(super) chaos: Option<Chaos>,
-}
-
-/// Telegram when nothing is wrong with it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-pub(super) struct Telegram {
-    pub rate_limit: RateLimit,
-}
-
-/// Whether a group takes only 20 messages a minute from the bot.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum RateLimit {
-    #[default]
-    On,
-    Off,
-    /// On for half of the seeds.
-    BySeed,
-}
-
-/// The nodes, and the sessions opened on them at the start.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Cluster {
-    pub nodes: Vec<NodeName>,
-    #[serde(default)]
-    pub sessions: BTreeMap<SessionName, NodeName>,
-    /// Starts first. Otherwise the seed decides.
-    pub leader: Option<NodeName>,
 }
 
 /// The settings as one seed has them.

@@ -1,5 +1,6 @@
 //! `answered-or-told` and `no-silent-wait`: what became of each message, and how soon its sender heard.
 
+use std::iter::successors;
 use std::time::Duration;
 
 use super::messages::Message;
@@ -104,9 +105,10 @@ impl People {
         };
         message.edits() == 0
             || (self.runs_of(&Source::Message(key)).iter()).any(|run| self.gave(run, &edit.text))
-            || message.notices.iter().any(tells)
-            || (self.spoken_for_by(message))
-                .is_some_and(|key| self.messages[&key].notices.iter().any(tells))
+            || successors(Some(message), |part| {
+                Some(&self.messages[&self.spoken_for_by(part)?])
+            })
+            .any(|part| part.notices.iter().any(tells))
     }
 
     pub fn owed(&self, owed: &mut Vec<Obligation>) {
@@ -173,6 +175,20 @@ impl People {
         })
     }
 
+    /// Whether a later message was told to wait, and its agent chose to say nothing. The chat then
+    /// shows no sign that the wait is over.
+    fn notice_outlasts_silence(&self, key: MessageKey, place: Place) -> bool {
+        self.messages.range(key..).any(|(later, message)| {
+            message.place == place
+                && message
+                    .notices
+                    .iter()
+                    .any(|(notice, _)| matches!(notice, Notice::Waiting(_)))
+                && self.reply_to(*later).is_some_and(|reply| reply.is_whole())
+                && self.parts_shown(*later).next().is_none()
+        })
+    }
+
     /// Once nothing has gone wrong for a while, whoever still waits must be able to see why.
     pub(super) fn review_waits(&mut self, out: &mut Findings) {
         let now = self.now.time;
@@ -207,7 +223,9 @@ impl People {
                     && self.output.buttons.is_some_and(|it| it.at > run.began.at)
             });
             out.judged(Invariant::NoSilentWait);
-            !(at_work || asking || self.was_told_to_wait(message.place, |_| true))
+            let told = self.was_told_to_wait(message.place, |_| true)
+                || self.notice_outlasts_silence(key, message.place);
+            !(at_work || asking || told)
         });
         let silence = unheard.map(|(key, _)| (key, self.now));
         drop(waiting);

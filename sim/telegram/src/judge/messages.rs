@@ -201,15 +201,26 @@ impl People {
             Some(position) if self.handed - position > self.rules.tombstones => {
                 message.forgotten += 1;
             }
-            None if message.versions.last().is_none_or(|last| last.text != text) => {
-                let (update, handed) = (serial, self.now);
-                message.versions.push(Version {
-                    update,
-                    text,
-                    handed,
-                });
+            Some(_) => {}
+            None => {
+                // A fault can bring a message back behind its own edit.
+                let versions = &mut message.versions;
+                let position = versions.partition_point(|it| it.update < serial);
+                if versions[..position]
+                    .last()
+                    .is_none_or(|last| last.text != text)
+                {
+                    let (update, handed) = (serial, self.now);
+                    versions.insert(
+                        position,
+                        Version {
+                            update,
+                            text,
+                            handed,
+                        },
+                    );
+                }
             }
-            _ => {}
         }
     }
 

@@ -151,11 +151,11 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
             )?;
             answers.map_or(Ok(()), |row| journal::answered(tx, row))?;
         }
-        Verdict::StrayHeader(_) => upkeep::owe_header_anew(tx, &session, Place { chat, topic })?,
+
         Verdict::Refused(error) if error.is_missing_topic() => {
             upkeep::flag_missing(tx, &session, Place { chat, topic })?;
         }
-        Verdict::Refused(_) | Verdict::NotApplied(None) => {}
+        Verdict::StrayHeader(_) | Verdict::Refused(_) | Verdict::NotApplied(None) => {}
     }
     Ok(None)
 }

@@ -10,7 +10,7 @@ use crate::{
     explore::Suite,
     ledger::{Entry, Evidence, General},
     scenario::{
-        Action, Armed, Drawn, FaultStep, Network, Node, Plan, Point, Step, StepId, Trigger,
+        Action, Armed, Drawn, FaultStep, Network, Node, Plan, Point, Step, StepId, Trigger, Watch,
         fault::{Crash, Pause},
     },
     world::Run,
@@ -136,7 +136,7 @@ pub(super) fn plainer_steps<S: Suite>(plan: &Plan<S>) -> Vec<Plan<S>> {
         ..plan.clone()
     }];
     let edits: [fn(&mut Step<S>); 6] = [
-        |step| step.expect = None,
+        |step| step.expect = step.expect.take().and_then(S::lasting),
         |step| {
             if let Action::Fault(FaultStep::Crash(crash)) = &mut step.action {
                 crash.power = false;
@@ -225,6 +225,42 @@ pub(super) fn windows_for_times<S: Suite>(
         }
     }
     plans
+}
+
+/// Counts a step's visits from the step before it, so that earlier ones can go. It is for a system
+/// that has no windows to wait for.
+pub(super) fn anchored<S: Suite>(plan: &Plan<S>, run: &Run<S>) -> Vec<Plan<S>> {
+    let firings = firings(run);
+    let anchor = |(position, step): (usize, &Step<S>)| {
+        let (watch, (_, fired)) = (
+            step.trigger.watch.as_ref().filter(|it| it.nth > 1)?,
+            firings.get(&step.id)?,
+        );
+        let earlier = firings.iter().filter(|(_, (_, index))| index < fired);
+        let (&before, &(_, since)) = earlier.max_by_key(|(_, (_, index))| *index)?;
+        let visits = run.ledger.entries()[since..*fired]
+            .iter()
+            .filter_map(|entry| entry.event.general()?.visit());
+        let nth = visits.filter(|(_, point)| *point == watch.point).count() as u32;
+        let trigger = Trigger {
+            watch: Some(Watch {
+                nth,
+                ..watch.clone()
+            }),
+            ..Trigger::after(before, Duration::ZERO)
+        };
+        (nth < watch.nth).then(|| {
+            with_step(
+                plan,
+                position,
+                Step {
+                    trigger,
+                    ..step.clone()
+                },
+            )
+        })
+    };
+    plan.steps.iter().enumerate().filter_map(anchor).collect()
 }
 
 /// Steps numbered by their positions print without an `id`.

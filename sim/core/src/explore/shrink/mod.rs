@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Runner, Suite,
+    explain::RERUNS,
     runner::Exploration,
     trial::{Trial, attempt},
     workers::Workers,
@@ -35,6 +36,7 @@ const FRESH_SEEDS_WHEN_LATE: u64 = 10;
 const FIRST_FRESH_SEED: u64 = 1 << 32;
 /// The runs that an explanation may take. A count, so that it is the same on every machine.
 const EXPLAINING_TRIES: usize = 150;
+const SLOW_EXPLAINING_TRIES: usize = 8;
 
 pub(crate) struct Shrunk<S: Suite> {
     pub broken: String,
@@ -60,8 +62,18 @@ struct Case<S: Suite> {
 struct Job {
     plan: String,
     seed: u64,
-    /// With every guard on.
+    /// With every guard on or, where none is off, with no fault.
     control: bool,
+}
+
+impl Job {
+    fn of<S: Suite>(plan: &Plan<S>, seed: u64, control: bool) -> Self {
+        Self {
+            plan: plan.to_scenario_file("", seed),
+            seed,
+            control,
+        }
+    }
 }
 
 /// What a worker says of a run that came to an end.
@@ -75,6 +87,7 @@ struct Search<'a, S: Suite> {
     workers: Workers<'a, S, Job, Option<Seen>>,
     broken: String,
     /// With a guard off, a plan must also pass with it on, or the search could drift to another bug.
+    /// That of an outside program must pass without its faults.
     control: bool,
     tries_left: usize,
     best: Case<S>,
@@ -90,6 +103,10 @@ fn serve<S: Suite>(
 ) -> Option<Seen> {
     let plan = Scenario::parse("", &plan).ok()?.plan(seed);
     let options = &trial.runner.options;
+    let plan = match control && options.without.is_none() {
+        true => plan.without(|step| step.action.is_fault()),
+        false => plan,
+    };
     let options = Options {
         without: options.without.filter(|_| !control),
         ..options.clone()
@@ -125,12 +142,14 @@ pub(crate) fn shrink<S: Suite>(
         let before = scenario.plan(seed);
         let mut search = Search::new(work, &before, seed, String::new());
         search.broken = search.see(&before, seed, false)?.broken?;
-        search.control = runner.options.without.is_some();
+        search.control = runner.options.without.is_some() || !S::REPLAYS;
         search.control &= search.passes_control(&before, seed);
         search.minimise();
         let cut_short = work.out_of_time();
         search.require_steps();
-        let tried = if cut_short {
+        let tried = if !S::REPLAYS {
+            RERUNS
+        } else if cut_short {
             FRESH_SEEDS_WHEN_LATE
         } else {
             FRESH_SEEDS
@@ -171,8 +190,12 @@ pub(super) fn needed_steps<S: Suite>(
         let mut search = Search::new(work, plan, failure.seed, failure.invariant.clone());
         let run = search
             .best_run()
-            .filter(|_| search.breaks(plan, failure.seed))?;
-        search.tries_left = EXPLAINING_TRIES;
+            .filter(|run| run.judgement.violations[0].property.to_string() == failure.invariant)?;
+        search.tries_left = if S::REPLAYS {
+            EXPLAINING_TRIES
+        } else {
+            SLOW_EXPLAINING_TRIES
+        };
         search.remove_distant_steps();
         search.remove_steps();
         Some((
@@ -217,6 +240,9 @@ impl<'a, S: Suite> Search<'a, S> {
                     })
                 })
             });
+            if !S::REPLAYS && self.best.plan.steps.len() > 2 {
+                self.repeat(|search| search.by_run(edits::anchored));
+            }
             if self.best.plan == before {
                 break;
             }
@@ -246,12 +272,9 @@ impl<'a, S: Suite> Search<'a, S> {
     /// A worker goes first, since the run may never end.
     fn run_here(&self, plan: &Plan<S>, seed: u64) -> Option<Run<S>> {
         let runner = self.workers.work.runner;
-        let job = Job {
-            plan: plan.to_scenario_file("", seed),
-            seed,
-            control: false,
-        };
-        self.workers.ask(job).ok()?;
+        if runner.is_isolated() {
+            self.workers.ask_worker(&Job::of(plan, seed, false)).ok()?;
+        }
         runner.here(|| attempt(&runner.origin("", plan, seed))).ok()
     }
 
@@ -283,6 +306,7 @@ impl<'a, S: Suite> Search<'a, S> {
     fn adopt(&mut self, plans: Vec<Plan<S>>) -> Option<usize> {
         let best = &self.best;
         let other_seeds = match best.plan.steps.len() {
+            _ if !S::REPLAYS => 0,
             0..=8 => 7,
             9..=24 => 2,
             _ => 0,
@@ -328,17 +352,14 @@ impl<'a, S: Suite> Search<'a, S> {
     /// Nothing, if the plan makes no valid file.
     fn see(&self, plan: &Plan<S>, seed: u64, control: bool) -> Option<Seen> {
         self.workers.work.runner.progress.inc(1);
-        let job = Job {
-            plan: plan.to_scenario_file("", seed),
-            seed,
-            control,
-        };
-        self.workers.call(job).unwrap_or_else(|wreck| {
-            Some(Seen {
-                broken: Some(wreck.name().into()),
-                fired: BTreeSet::new(),
+        self.workers
+            .call(Job::of(plan, seed, control))
+            .unwrap_or_else(|wreck| {
+                Some(Seen {
+                    broken: Some(wreck.name().into()),
+                    fired: BTreeSet::new(),
+                })
             })
-        })
     }
 
     fn breaks(&self, plan: &Plan<S>, seed: u64) -> bool {
@@ -355,7 +376,7 @@ impl<'a, S: Suite> Search<'a, S> {
 
     /// A regression whose steps stop firing should say so, not pass.
     fn require_steps(&mut self) {
-        let seen = self.see(&self.best.plan, self.best.seed, self.control);
+        let seen = self.see(&self.best.plan, self.best.seed, self.control && S::REPLAYS);
         let fired = seen.map(|seen| seen.fired).unwrap_or_default();
         let required =
             |step: &Step<S>| fired.contains(&step.id) && (step.expect.is_none() || !step.optional);

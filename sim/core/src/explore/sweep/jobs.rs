@@ -13,7 +13,7 @@ use crate::{
         trial::{Trial, attempt},
     },
     isolation::Wreck,
-    ledger::mix,
+    ledger::{General, mix},
     report::{Origin, Report},
     scenario::{Operation, Plan, Scenario},
     world::Run,
@@ -106,7 +106,7 @@ impl<S: Suite> Subject<S> {
     ) -> Origin<'a, S> {
         let name = self.scenarios[job.scenario].name();
         let file = last.and_then(|strike| {
-            let content = format!("{name}{}{:?}", job.seed, plan.steps);
+            let content = format!("{name}{}{:?}{strike:?}", job.seed, job.first);
             runner
                 .keeper
                 .file_for(name, self.operations[strike.visit.op].name, &content)
@@ -143,7 +143,12 @@ impl<S: Suite> Subject<S> {
         let run = trial
             .judge(&self.origin(trial.runner, job, &plan, None), true)
             .filter(Run::passed)?;
-        let visits = visits(&run, 0, &self.operations).filter(|visit| visit.at < plan.duration);
+        let (healed, _) = run
+            .ledger
+            .general()
+            .find(|(_, event)| *event == General::Healed)?;
+        let end = run.ledger.entries()[healed].at;
+        let visits = visits(&run, 0, &self.operations).filter(|visit| visit.at < end);
         Some(Done::Surveyed(visits.collect()))
     }
 
@@ -162,6 +167,17 @@ impl<S: Suite> Subject<S> {
         );
         if suspect && run.passed() {
             trial.report.doubt_run(&origin, "a run went otherwise when it was forked from another, so something in it does not replay".into());
+        }
+        let is_point = |it: Visit| {
+            (it.op, it.is_after, it.nth)
+                == (strike.visit.op, strike.visit.is_after, strike.visit.nth)
+        };
+        if !S::REPLAYS && job.first.is_none() && !visits(&run, 0, &self.operations).any(is_point) {
+            trial.report.doubt_run(
+                &origin,
+                "the program took another way, and never came to a point that was to be tried"
+                    .into(),
+            );
         }
         let deeper = self.depth > 1 && job.first.is_none() && strike.is_crash() && run.passed();
         Some(Done::Alone {

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use rand::{Rng, RngExt};
+use super::{Luck, Stamp, UNSTAMPED};
 
 /// A file, under whatever names it has. It lives as long as a name or a handle does.
 #[derive(Clone, Default)]
@@ -11,12 +11,15 @@ pub struct File(Rc<RefCell<Content>>);
 #[derive(Default)]
 struct Content {
     bytes: Vec<u8>,
+    /// Its type and permissions, for whoever needs them. No power loss changes them.
+    mode: u32,
     /// Oldest first.
     unsynced: Vec<Unsynced>,
 }
 
 struct Unsynced {
     change: Change,
+    stamp: Stamp,
     /// What undoes it: the length before, and the bytes from `Change::start` on that it destroyed.
     length: usize,
     destroyed: Vec<u8>,
@@ -66,6 +69,31 @@ impl File {
         self.0.borrow_mut().unsynced.clear();
     }
 
+    pub fn mode(&self) -> u32 {
+        self.0.borrow().mode
+    }
+
+    pub fn set_mode(&self, mode: u32) {
+        self.0.borrow_mut().mode = mode;
+    }
+
+    /// Labels the changes since the last call, by which [`Luck`] then knows them.
+    pub fn stamp(&self, stamp: Stamp) {
+        let unsynced = &mut self.0.borrow_mut().unsynced;
+        let newest = unsynced
+            .iter_mut()
+            .rev()
+            .take_while(|it| it.stamp == UNSTAMPED);
+        newest.for_each(|it| it.stamp = stamp);
+    }
+
+    /// The stamps of the changes that a power loss could take, oldest first.
+    pub fn unsynced(&self) -> Vec<Stamp> {
+        let mut stamps = Vec::from_iter(self.0.borrow().unsynced.iter().map(|it| it.stamp));
+        stamps.dedup();
+        stamps
+    }
+
     pub(super) fn is_synced(&self) -> bool {
         self.0.borrow().unsynced.is_empty()
     }
@@ -80,43 +108,53 @@ impl File {
         }
         content.unsynced.push(Unsynced {
             change,
+            stamp: UNSTAMPED,
             length,
             destroyed,
         });
     }
 
-    /// Each change since the last sync is lost or kept by itself. A write may also be torn: cut
-    /// short, or with a hole where the old bytes or zeros stay.
-    pub(super) fn lose_power(&self, luck: &mut impl Rng) {
+    /// What a power loss would leave. Each change since the last sync is lost or kept by itself. A
+    /// write may also be torn: cut short, or with a hole where the old bytes or zeros stay.
+    pub fn left_by(&self, luck: &mut impl Luck) -> Vec<u8> {
         let Content {
-            bytes: file,
-            unsynced,
-        } = &mut *self.0.borrow_mut();
+            bytes, unsynced, ..
+        } = &*self.0.borrow();
+        let mut file = bytes.clone();
         for undone in unsynced.iter().rev() {
             file.resize(undone.length, 0);
-            put(file, undone.change.start(), &undone.destroyed);
+            put(&mut file, undone.change.start(), &undone.destroyed);
         }
-        for Unsynced { change, length, .. } in unsynced.drain(..) {
+        for Unsynced {
+            change,
+            stamp,
+            length,
+            ..
+        } in unsynced
+        {
             match change {
-                Change::SetLength(length) if luck.random() => file.resize(length, 0),
+                Change::SetLength(length) if luck.keeps_length(*stamp) => file.resize(*length, 0),
                 Change::SetLength(_) => {}
-                Change::Write { at, mut bytes } => {
+                Change::Write { at, bytes } => {
                     // A write inside the file does not bring back a length that was lost.
-                    if at + bytes.len() <= length {
-                        bytes.truncate(file.len().saturating_sub(at));
-                    }
-                    let mut cuts = [(); 2].map(|()| luck.random_range(0..=bytes.len()));
-                    cuts.sort_unstable();
-                    let [hole_start, hole_end] = match luck.random_range(0..6) {
-                        0 | 1 => [0, bytes.len()],
-                        2 => [cuts[1], bytes.len()],
-                        3 => cuts,
-                        _ => [0, 0],
+                    let bytes = match at + bytes.len() <= *length {
+                        true => &bytes[..bytes.len().min(file.len().saturating_sub(*at))],
+                        false => bytes,
                     };
-                    put(file, at, &bytes[..hole_start]);
-                    put(file, at + hole_end, &bytes[hole_end..]);
+                    let hole = luck.hole(*stamp, bytes.len());
+                    put(&mut file, *at, &bytes[..hole.start]);
+                    put(&mut file, at + hole.end, &bytes[hole.end..]);
                 }
             }
+        }
+        file
+    }
+
+    pub(super) fn lose_power(&self, luck: &mut impl Luck) {
+        if !self.is_synced() {
+            let left = self.left_by(luck);
+            self.0.borrow_mut().bytes = left;
+            self.sync();
         }
     }
 }

@@ -4,6 +4,7 @@
 //! between their parts, and the root is the empty path.
 
 mod file;
+mod luck;
 #[cfg(test)]
 mod tests;
 
@@ -11,9 +12,25 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::ops::Bound;
 
-use rand::{Rng, RngExt};
+use self::luck::UNSTAMPED;
+pub use self::{
+    file::File,
+    luck::{Luck, Stamp},
+};
 
-pub use self::file::File;
+/// The changes to files that steps can wait for.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FileOperation {
+    Create,
+    CreateDir,
+    Write,
+    SetLen,
+    Sync,
+    SyncDir,
+    Rename,
+    Remove,
+}
 
 #[derive(Default)]
 pub struct Disk {
@@ -23,14 +40,15 @@ pub struct Disk {
     unsynced: Vec<Renaming>,
 }
 
+/// What a name stands for.
 #[derive(Clone)]
-enum Entry {
+pub enum Entry {
     Folder,
     File(File),
 }
 
 /// Names that change as one: a creation, a removal, or both ends of a rename.
-struct Renaming(Vec<(String, Option<Entry>)>);
+struct Renaming(Vec<(String, Option<Entry>)>, Stamp);
 
 impl Renaming {
     fn paths(&self) -> impl Iterator<Item = &str> {
@@ -46,6 +64,7 @@ impl Renaming {
     /// Whether it can be on the disk only if `earlier` is.
     fn needs(&self, earlier: &Self) -> bool {
         self.paths().any(|path| earlier.underlies(path))
+            || earlier.paths().any(|path| self.underlies(path))
     }
 
     fn apply(&self, names: &mut BTreeMap<String, Entry>) {
@@ -107,14 +126,36 @@ impl Disk {
         })
     }
 
-    /// Moves a file, over any other at `to`. A power loss keeps all of that or none.
+    /// Gives a file a further name, or its first.
+    pub fn link(&mut self, path: &str, file: File) -> io::Result<()> {
+        self.add(path, Entry::File(file))
+    }
+
+    /// Moves a file or a folder, over any other of its kind at `to`. A power loss keeps all of that or none.
     pub fn rename(&mut self, from: &str, to: &str) -> io::Result<()> {
-        let file = Entry::File(self.open(from)?);
+        let entry = self.names.get(from).ok_or(ErrorKind::NotFound)?;
         self.require_folder(folder_of(to))?;
-        if let Some(Entry::Folder) = self.names.get(to) {
-            return Err(ErrorKind::IsADirectory.into());
+        match (entry, self.names.get(to)) {
+            (Entry::File(_), Some(Entry::Folder)) => return Err(ErrorKind::IsADirectory.into()),
+            (Entry::Folder, Some(Entry::File(_))) => return Err(ErrorKind::NotADirectory.into()),
+            _ => {}
         }
-        self.change(vec![(from.into(), None), (to.into(), Some(file))]);
+        let inside = format!("{from}/");
+        let below = self
+            .names
+            .range(inside.clone()..)
+            .map_while(|(path, entry)| {
+                path.starts_with(&inside)
+                    .then(|| (&path[from.len()..], entry))
+            });
+        let moves = [("", entry)].into_iter().chain(below);
+        let moves = moves.flat_map(|(rest, entry)| {
+            [
+                (format!("{from}{rest}"), None),
+                (format!("{to}{rest}"), Some(entry.clone())),
+            ]
+        });
+        self.change(moves.collect());
         Ok(())
     }
 
@@ -122,6 +163,37 @@ impl Disk {
         self.open(path)?;
         self.change(vec![(path.into(), None)]);
         Ok(())
+    }
+
+    pub fn remove_dir(&mut self, folder: &str) -> io::Result<()> {
+        if !self.list(folder)?.is_empty() {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+        self.change(vec![(folder.into(), None)]);
+        Ok(())
+    }
+
+    pub fn sync_all(&mut self) {
+        self.unsynced.clear();
+        self.durable_names = self.names.clone();
+        self.files().for_each(|(_, file)| file.sync());
+    }
+
+    /// Every file and folder, by its path.
+    pub fn names(&self) -> &BTreeMap<String, Entry> {
+        &self.names
+    }
+
+    /// As [`File::stamp`], for the latest change of names.
+    pub fn stamp(&mut self, stamp: Stamp) {
+        if let Some(Renaming(_, unset @ UNSTAMPED)) = self.unsynced.last_mut() {
+            *unset = stamp;
+        }
+    }
+
+    /// The stamps of the changes of names that a power loss could take, oldest first.
+    pub fn unsynced(&self) -> Vec<Stamp> {
+        self.unsynced.iter().map(|change| change.1).collect()
     }
 
     /// Also makes the folder's own name durable, as ext4 does and POSIX does not promise.
@@ -157,6 +229,7 @@ impl Disk {
                 let copy = File::default();
                 file.read(|bytes| copy.write_at(0, bytes));
                 copy.sync();
+                copy.set_mode(file.mode());
                 *file = copy;
             }
         }
@@ -167,17 +240,23 @@ impl Disk {
         }
     }
 
-    /// What was synced survives. Each other change is lost or kept, and data may be torn.
-    pub fn lose_power(&mut self, luck: &mut impl Rng) {
-        let mut lost: Vec<Renaming> = Vec::new();
-        for change in self.unsynced.drain(..) {
-            match luck.random() || lost.iter().any(|earlier| change.needs(earlier)) {
+    /// The names that a power loss would leave. What was synced survives, and each other change is lost or kept.
+    pub fn names_left_by(&self, luck: &mut impl Luck) -> BTreeMap<String, Entry> {
+        let (mut names, mut lost) = (self.durable_names.clone(), Vec::<&Renaming>::new());
+        for change in &self.unsynced {
+            match luck.loses_name(change.1) || lost.iter().any(|earlier| change.needs(earlier)) {
                 true => lost.push(change),
-                false => change.apply(&mut self.durable_names),
+                false => change.apply(&mut names),
             }
         }
-        self.names = self.durable_names.clone();
+        names
+    }
+
+    /// Leaves those names, and what [`File::left_by`] leaves of each file.
+    pub fn lose_power(&mut self, luck: &mut impl Luck) {
+        self.names = self.names_left_by(luck);
         self.files().for_each(|(_, file)| file.lose_power(luck));
+        self.sync_all();
     }
 
     fn add(&mut self, path: &str, entry: Entry) -> io::Result<()> {
@@ -189,7 +268,7 @@ impl Disk {
     }
 
     fn change(&mut self, names: Vec<(String, Option<Entry>)>) {
-        let change = Renaming(names);
+        let change = Renaming(names, UNSTAMPED);
         change.apply(&mut self.names);
         self.unsynced.push(change);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rand::{SeedableRng, seq::IndexedRandom};
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
@@ -115,4 +115,30 @@ fn what_is_called_durable_survives_any_order_of_calls() {
         );
     }
     assert!(held > 500, "only {held} files were durable");
+}
+
+#[test]
+fn a_folder_moves_or_goes_whole_and_leaves_no_orphan() {
+    let left = |seed| {
+        let mut disk = Disk::default();
+        disk.create_dir("old").unwrap();
+        drop(["old/kept", "old/gone"].map(|path| disk.create(path).unwrap()));
+        disk.sync_all();
+        disk.remove("old/gone").unwrap();
+        disk.rename("old", "new").unwrap();
+        disk.remove("new/kept").unwrap();
+        disk.remove_dir("new").unwrap();
+        disk.lose_power(&mut ChaCha8Rng::seed_from_u64(seed));
+        Vec::from_iter(disk.names().keys().cloned()).join(" ")
+    };
+    assert_eq!(
+        Vec::from_iter(BTreeSet::from_iter((0..200).map(left))),
+        [
+            "",
+            "new",
+            "new new/kept",
+            "old old/gone old/kept",
+            "old old/kept"
+        ]
+    );
 }

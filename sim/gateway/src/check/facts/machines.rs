@@ -14,6 +14,8 @@ pub(in crate::check) struct Life {
     pub asked_to_stop: Option<Moment>,
     pub ended: Option<Moment>,
     pub killed: bool,
+    /// Whether it got past its start-up, and into a window.
+    pub has_worked: bool,
     pub store_failures: Vec<(Store, Moment)>,
 }
 
@@ -56,6 +58,7 @@ impl Machines {
                     asked_to_stop: None,
                     ended: None,
                     killed: false,
+                    has_worked: false,
                     store_failures: Vec::new(),
                 };
                 self.lives.insert(boot.number, life);
@@ -95,6 +98,11 @@ impl Machines {
                 self.last_trouble = Some(now.time);
             }
             Event::ConnectionRefused { .. } => self.last_trouble = Some(now.time),
+            Event::Window { boot, .. } => drop(
+                self.lives
+                    .entry(boot.number)
+                    .and_modify(|life| life.has_worked = true),
+            ),
             Event::Healed => self.healed = Some(now.time),
             _ => {}
         }

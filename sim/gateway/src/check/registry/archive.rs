@@ -56,8 +56,17 @@ impl Checker for Archive {
     }
 
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        let jobs = inserted(&tx.jobs).filter(|job| job.reason != ArchiveReason::CreateCompensation);
-        let closed = became(&tx.sessions, |session| session.closed);
+        // A session can leave a topic that is in quarantine. That is the moment to judge, although the
+        // job has to wait for the record to be mended.
+        let was_put_off = |job_of: &SessionId| {
+            updated(&tx.topics)
+                .any(|(old, _)| old.session == *job_of && old.lifecycle == Lifecycle::Quarantined)
+        };
+        let jobs = inserted(&tx.jobs).filter(|job| {
+            job.reason != ArchiveReason::CreateCompensation && !was_put_off(&job.session)
+        });
+        let closed = became(&tx.sessions, |session| session.closed)
+            .chain(became(&tx.sessions, |session| !session.subscribed));
         let archived = updated(&tx.topics).filter(|(old, new)| {
             old.is_active() && !new.is_active() && new.lifecycle != Lifecycle::Quarantined
         });

@@ -183,3 +183,37 @@ fn a_panic_and_an_unasked_exit_are_violations() {
     s.event(exit);
     assert_eq!(broken(&s), [""; 0]);
 }
+
+#[test]
+fn a_lost_disk_excuses_a_refusal_to_start_and_no_later_exit() {
+    use crate::ledger::{Fault, FaultId};
+    let exits = |has_worked| {
+        let (mut s, boot) = (whole(), Boot { number: 99, ..B });
+        s.event(Event::Killed {
+            boot: B,
+            power: false,
+        });
+        let fault = Fault::Lost {
+            node: B.node,
+            loss: pinfall_core::ledger::Loss::Older,
+        };
+        s.event(Event::FaultBegan {
+            id: FaultId(99),
+            fault,
+        });
+        s.event(Event::Booted(boot));
+        if has_worked {
+            s.event(Event::Window {
+                boot,
+                name: scenario::Window::RegistryRecordedNotHeaded.into(),
+            });
+        }
+        s.event(Event::Exited {
+            boot,
+            error: Some("no".into()),
+            must_refuse: false,
+        });
+        broken(&s).contains(&"self-exit: b exited by itself: no".into())
+    };
+    assert_eq!([false, true].map(exits), [false, true]);
+}

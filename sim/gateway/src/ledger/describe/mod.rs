@@ -2,7 +2,6 @@
 
 mod clients;
 mod rows;
-mod telegram;
 
 pub(crate) use rows::outcome;
 
@@ -52,7 +51,7 @@ impl Teller<'_> {
                 format!("{}'s connection for {name} is refused", who(boot))
             }
             Event::CallWritten { at } => format!("the next request was written at {at:?}"),
-            Event::Telegram(event) => self.telegram(event),
+            Event::Telegram(event) => event.describe(self.0),
             Event::Operator(item) => format!("the operator {item}"),
             _ => self.describe(index),
         }
@@ -73,7 +72,7 @@ impl Teller<'_> {
                 self.request_before(index, *id),
                 Some(Event::Requested { request, .. }) if clients::is_routine(request)
             ),
-            Event::Telegram(event) => telegram::is_routine(event),
+            Event::Telegram(event) => event.is_routine(),
             _ => false,
         }
     }

@@ -16,6 +16,14 @@ pub use self::{fault::*, work::*};
 use super::{AnyAction, Node, OwnAction, StepId};
 pub use pinfall_core::scenario::fault::{Clock, Crash, Disk, FailWrite, OnNode, Partition, Pause};
 use pinfall_core::scenario::is_default;
+pub use pinfall_telegram::steps::{
+    Api, BotRights, Edit, IdRestart, Lasting, LostRights, RawUpdate, RivalPoller, Topic,
+    TopicChange, UpdateIds, Updates,
+};
+use pinfall_telegram::{
+    steps::{is_one, one},
+    words,
+};
 
 /// One thing that happens in a run. Each variant's name, in kebab case, is its key in a file.
 #[derive(
@@ -108,34 +116,4 @@ impl OwnAction for Action {
                 | Api(_)
         )
     }
-}
-
-/// Declares an enum whose values a file writes as words in kebab case.
-macro_rules! words {
-    ($declaration:item) => {
-        #[derive(
-            Clone,
-            Copy,
-            Debug,
-            PartialEq,
-            Eq,
-            Serialize,
-            Deserialize,
-            JsonSchema,
-            strum::Display,
-            strum::VariantArray,
-        )]
-        #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case")]
-        $declaration
-    };
-}
-use words;
-
-fn one() -> u32 {
-    1
-}
-
-fn is_one(count: &u32) -> bool {
-    *count == 1
 }

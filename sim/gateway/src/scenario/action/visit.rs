@@ -74,29 +74,11 @@ impl<D: Copy, S> Action<D, S> {
                 })
             }
             A::Disk(disk) => A::Disk(disk.map(time)),
-            A::RivalPoller(RivalPoller { lasts, confirms }) => A::RivalPoller(RivalPoller {
-                lasts: time(lasts),
-                confirms,
-            }),
-            A::Webhook(Lasting { lasts }) => A::Webhook(Lasting { lasts: time(lasts) }),
-            A::RevokeToken(Lasting { lasts }) => A::RevokeToken(Lasting { lasts: time(lasts) }),
-            A::BotRights(BotRights { lost, lasts }) => A::BotRights(BotRights {
-                lost,
-                lasts: time(lasts),
-            }),
-            A::Api(Api {
-                method,
-                fault,
-                skip,
-                count,
-                retry_after,
-            }) => A::Api(Api {
-                method,
-                fault,
-                skip,
-                count,
-                retry_after: retry_after.map(time),
-            }),
+            A::RivalPoller(rival) => A::RivalPoller(rival.map(time)),
+            A::Webhook(webhook) => A::Webhook(webhook.map(time)),
+            A::RevokeToken(token) => A::RevokeToken(token.map(time)),
+            A::BotRights(rights) => A::BotRights(rights.map(time)),
+            A::Api(api) => A::Api(api.map(time)),
             A::Write(same) => A::Write(same),
             A::Edit(same) => A::Edit(same),
             A::Settle(same) => A::Settle(same),

@@ -66,14 +66,6 @@ words! {
     }
 }
 
-/// A user edits their newest message in a session's topic.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Edit {
-    pub session: SessionName,
-    pub text: String,
-}
-
 /// An API producer delivers a message, and waits for its final answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -182,36 +174,6 @@ pub struct Press<S = StepId> {
     pub stale: bool,
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub times: u32,
-}
-
-/// A user changes a session's topic.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Topic {
-    pub session: SessionName,
-    pub change: TopicChange,
-    pub title: Option<String>,
-    pub from: Option<Person>,
-}
-
-words! {
-    /// What a user does to a topic.
-    pub enum TopicChange {
-        Rename,
-        Close,
-        Reopen,
-        Delete,
-        Unpin,
-        /// Deletes the newest message in it.
-        DeleteMessage,
-    }
-}
-
-/// Telegram queues any update payload, under an id of its own choosing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct RawUpdate {
-    pub json: String,
 }
 
 /// A client makes any request of the gateway's protocol, once.

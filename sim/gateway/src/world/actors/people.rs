@@ -14,9 +14,9 @@ use crate::ledger::Event;
 use crate::scenario::action::{
     self, Edit, Elsewhere, Press, RawUpdate, Rebind, RebindBy, Say, Write,
 };
-use crate::scenario::meaning;
 use crate::scenario::{SessionName, StepId};
 use crate::telegram::Form;
+use crate::telegram::steps::user;
 use crate::telegram::{
     BOT, Button, CHAT, GROUP, Keyboard, MessageId, Model, PRIVATE_CHAT, Place, Posted, Serial,
     TopicId, USER, Unavailable, UserId, username,
@@ -99,11 +99,7 @@ impl Doing {
     }
 
     pub(super) fn say(&self, say: &Say) {
-        let (from, form, mut parts) = (
-            meaning::user(say.from.as_ref()),
-            say.form,
-            say.parts().into_iter(),
-        );
+        let (from, form, mut parts) = (user(say.from.as_ref()), say.form, say.parts().into_iter());
         self.in_topic(&say.session, move |doing, topic| {
             doing.write(from, topic, &parts.next().unwrap_or_default(), form);
             if parts.len() > 0 {
@@ -126,7 +122,7 @@ impl Doing {
             Elsewhere::NewTopic => (CHAT, Some(self.create_topic("nobody"))),
             Elsewhere::Group => (GROUP, None),
         };
-        let from = meaning::user(from.as_ref().filter(|_| chat != PRIVATE_CHAT));
+        let from = user(from.as_ref().filter(|_| chat != PRIVATE_CHAT));
         let text = text.replace("@bot", &format!("@{}", username(BOT)));
         self.send(|model| model.say(from, Place { chat, topic }, &text, None));
     }
@@ -145,10 +141,10 @@ impl Doing {
     }
 
     pub(super) fn change_topic(&self, action: &action::Topic) {
-        let from = meaning::user(action.from.as_ref());
+        let from = user(action.from.as_ref());
         let wanted = action.clone();
         self.in_topic(&action.session, move |doing, topic| {
-            let change = meaning::topic_change(&wanted);
+            let change = wanted.meaning();
             // Finding the topic already so, or gone, a person does nothing.
             let _ = telegram::with(&doing.world, |model| {
                 model.change_topic(from, CHAT, topic, change)
@@ -189,7 +185,7 @@ impl Doing {
     }
 
     pub(super) async fn press(self, press: Press) {
-        let (world, from) = (&self.world, meaning::user(press.from.as_ref()));
+        let (world, from) = (&self.world, user(press.from.as_ref()));
         let (message, button) = wait_for(world, || self.find_button(&press)).await;
         let newest = |model: &mut Model| model.messages(message.place).next_back().map(|m| m.id);
         for _ in 0..PRESSES_FOR_A_PROMPT {

@@ -11,8 +11,7 @@ use tokio::sync::Notify;
 
 use super::World;
 use crate::ledger::Event;
-use crate::scenario::meaning;
-use crate::scenario::meaning::Inflicted;
+
 use crate::scenario::{Action, OwnAction};
 use crate::telegram::{self, Answer, Caller, Clock, Condition, Method, Model, Server, Setup};
 
@@ -28,8 +27,7 @@ pub(super) struct Host {
     written: Cell<Option<Duration>>,
     /// By boot number: its latest poll, and until when that makes it a poller.
     pollers: RefCell<BTreeMap<u32, (telegram::CallId, Duration)>>,
-    /// When each lasting fault ends. Overlapping ones merge.
-    lasting: RefCell<BTreeMap<Condition, Duration>>,
+
     /// Something that people can see has changed.
     pub changed: Notify,
 }
@@ -135,23 +133,15 @@ pub(in crate::world) fn refuses_connection(world: &World, op: Op) -> bool {
 }
 
 pub(super) fn inflict(world: &World, fault: &Action) {
-    match with(world, |model| meaning::inflict(model, fault)) {
-        Inflicted::Once => {}
-        Inflicted::Lasting(condition, lasts) => lift_after(world, condition, lasts),
-        Inflicted::Nothing => unreachable!("`{}` is not a fault of Telegram's", fault.name()),
-    }
-}
-
-fn lift_after(world: &World, condition: Condition, lasts: Duration) {
-    let end = world.now() + lasts;
-    let mut lasting = world.actors().telegram.lasting.borrow_mut();
-    let latest = lasting.entry(condition).or_default();
-    *latest = end.max(*latest);
-    let later = world.clone();
-    world.spawn_telegram(async move {
-        later.sleep_until(end).await;
-        if later.actors().telegram.lasting.borrow()[&condition] == end {
-            with(&later, |model| model.set_condition(condition, false));
-        }
+    with(world, |model| match fault {
+        Action::Api(api) => api.inflict(model),
+        Action::DuplicateUpdates(updates) => _ = model.duplicate_updates(updates.count as usize),
+        Action::DropUpdates(updates) => model.drop_updates(updates.count),
+        Action::UpdateIds(ids) => ids.inflict(model),
+        Action::RivalPoller(rival) => rival.inflict(model),
+        Action::Webhook(webhook) => model.impose(Condition::Webhook, webhook.lasts),
+        Action::RevokeToken(token) => model.impose(Condition::TokenRevoked, token.lasts),
+        Action::BotRights(rights) => rights.inflict(model),
+        _ => unreachable!("`{}` is not a fault of Telegram's", fault.name()),
     });
 }
