@@ -39,7 +39,7 @@ const FORBIDDEN: &str = "Allow ptrace: `sysctl kernel.yama.ptrace_scope=1`, or f
 pub struct Family {
     pub(super) leader: Pid,
     threads: BTreeMap<Pid, Thread>,
-    /// Stops that came while one thread's call was being seen through.
+    /// Stops that have yet to be dealt with.
     deferred: VecDeque<(Pid, c_int)>,
     /// Ends each wait for a stop after a while.
     _ticker: Timer,
@@ -145,10 +145,14 @@ impl Family {
     /// With `waits`, it waits until the next tick.
     pub(super) fn next_stop(&mut self, waits: bool) -> Option<Stop> {
         loop {
-            let (thread, status) = self
-                .deferred
-                .pop_front()
-                .or_else(|| wait(waits).ok().flatten())?;
+            if self.deferred.is_empty() {
+                // The kernel always tells of the same thread first, which could keep the others standing for good.
+                self.deferred.push_back(wait(waits).ok().flatten()?);
+                self.deferred.extend(std::iter::from_fn(|| {
+                    (self.threads.len() > 1).then(|| wait(false).ok().flatten())?
+                }));
+            }
+            let (thread, status) = self.deferred.pop_front()?;
             if !libc::WIFSTOPPED(status) {
                 self.threads.remove(&thread);
                 return Some(Stop::Ends(thread, ExitStatus::from_raw(status)));
