@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pinfall_core::ledger::{Evidence, General, Index, Ledger, Node, Quoted, StepId, masked};
+use pinfall_core::ledger::{Evidence, General, Index, Ledger, Node, Quoted, StepId};
 use pinfall_telegram::{self as telegram, Method, Serial};
 
 /// The bot is the only node.
@@ -23,7 +23,7 @@ pub enum Event {
     UnknownMethod(Arc<str>),
     /// The bot changed a file, as these words say.
     Changed(Arc<str>),
-    /// The bot wrote a line to standard output or standard error.
+    /// The bot wrote a line to standard output or standard error. Its secrets are masked.
     Printed(Arc<str>),
 }
 
@@ -58,14 +58,14 @@ impl Evidence for Event {
                 format!("{bot} calls {}, which the model lacks", Quoted(name))
             }
             Self::Changed(words) => format!("{bot}'s disk: {words}"),
-            Self::Printed(line) => format!("{bot} prints: {}", masked(line).escape_debug()),
+            Self::Printed(line) => format!("{bot} prints: {}", line.escape_debug()),
         }
     }
 
     fn is_routine(ledger: &Ledger<Self>, index: Index) -> bool {
         match &ledger.entries()[index].event {
             Self::Telegram(event) => event.is_routine(),
-            Self::StepSent { .. } | Self::Printed(_) => true,
+            Self::StepSent { .. } | Self::Changed(_) | Self::Printed(_) => true,
             _ => false,
         }
     }

@@ -305,6 +305,10 @@ fn what_fails_or_hangs_with_no_crash_is_bad_input_and_a_hang_after_one_is_a_viol
             "cannot copy nowhere",
         ),
         ("--check ' ' -- touch x", "--check is empty"),
+        (
+            "--check 'echo /bot12:a-made-up-token-0123456789/ 0123456789abcdef0123456789: lost; false' -- touch x",
+            "| /[hidden]/ 0123456789abcdef0123456789: lost",
+        ),
     ] {
         run(arguments).exits(2).says(cause);
     }

@@ -4,6 +4,7 @@
 //! the model, and its changes to files go to the node's disk.
 
 mod answers;
+mod asked;
 mod certificate;
 mod format;
 mod generate;

@@ -4,7 +4,7 @@ use std::{io, pin::pin, rc::Rc, time::Duration};
 
 use futures_util::future::select;
 use pinfall_core::{
-    ledger::{General, Point, masked},
+    ledger::{General, Point},
     world::{Process, disk::FileOperation},
 };
 use pinfall_telegram::TOKEN;
@@ -20,7 +20,7 @@ use crate::{
     launch::{MOST_OUTPUT_BYTES, last_words, status_words},
     real_now,
     serve::{TOKEN_VARIABLE, URL_VARIABLE},
-    trace::{Halt, Sandbox, Tracer},
+    trace::{Halt, Sandbox, Tracer, without_secrets},
 };
 
 /// From SIGTERM to SIGKILL.
@@ -109,8 +109,8 @@ fn with<T>(world: &World, act: impl FnOnce(&mut Tracer) -> T) -> T {
     let Running { tracer, mirror, .. } = running.as_mut().expect("its tasks end with it");
     let output = act(tracer);
     let print = |bytes: &[u8]| {
-        String::from_utf8_lossy(bytes).lines().for_each(|line| {
-            world.record(Event::Printed(masked(line).into()));
+        without_secrets(bytes).lines().for_each(|line| {
+            world.record(Event::Printed(line.into()));
         })
     };
     for operation in tracer.take_operations() {

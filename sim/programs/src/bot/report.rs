@@ -19,7 +19,8 @@ use serde::Serialize;
 use super::{
     Bot, Plan,
     answers::Answer,
-    judge::{self, Invariant, Outcome},
+    asked::{Outcome, asked, fair_until},
+    judge::Invariant,
 };
 
 /// The version of the JSON layout. Adding a key does not raise it.
@@ -66,9 +67,9 @@ impl Report {
         wall: Duration,
         was_interrupted: bool,
     ) -> Self {
-        let until = judge::fair_until(&run.ledger)
+        let until = fair_until(&run.ledger)
             .or((run.unfinished.is_some() || was_interrupted).then_some(usize::MAX));
-        let messages = judge::asked(plan, &run.ledger).0.into_iter().map(|asked| {
+        let messages = asked(plan, &run.ledger).0.into_iter().map(|asked| {
             let outcome = asked.outcome(until);
             Message {
                 step: asked.step.id,

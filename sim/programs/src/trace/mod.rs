@@ -22,7 +22,7 @@ mod waits;
 
 pub use self::{
     family::Family,
-    output::Capture,
+    output::{Capture, without_secrets},
     sandbox::{Access, Sandbox},
     tracer::{Halt, Tracer},
 };

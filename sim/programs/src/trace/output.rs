@@ -20,6 +20,27 @@ use pinfall_core::ledger::masked;
 const SHOWN_BYTES: u64 = 2000;
 const SHOWN_LINES: usize = 8;
 
+/// Hashes and UUIDs stay, since they are how a program names what is damaged.
+pub fn without_secrets(bytes: &[u8]) -> String {
+    let is_hash = |word: &str| {
+        word.trim_end_matches(|it: char| !it.is_alphanumeric())
+            .chars()
+            .all(|it| it.is_ascii_hexdigit() || it == '-')
+    };
+    let text = String::from_utf8_lossy(bytes);
+    let words =
+        text.split_inclusive(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | '-' | ':'));
+    words
+        .map(|word| {
+            if is_hash(word) {
+                word.into()
+            } else {
+                masked(word)
+            }
+        })
+        .collect()
+}
+
 /// A file in memory, for one of a command's streams.
 pub struct Capture {
     file: File,
@@ -59,7 +80,7 @@ impl Capture {
     pub fn ending(&self) -> String {
         // More than is shown, so that no secret is cut in two before it is masked.
         let bytes = self.from(self.size().saturating_sub(16 * SHOWN_BYTES));
-        let text = masked(&String::from_utf8_lossy(&bytes))
+        let text = without_secrets(&bytes)
             .replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t'), "");
         let text =
             &text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES as usize))..];
