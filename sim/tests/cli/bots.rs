@@ -219,7 +219,8 @@ fn a_bot_that_stores_before_it_confirms_passes_and_one_that_charges_twice_fails(
     let run = |arguments: &str, flag: &str| {
         let (workdir, example) = (Workdir::new(), shlex::try_quote(example).unwrap());
         workdir.run_programs(&format!(
-            "cp {example}/* . && python=$(python3 -c 'import sys; print(sys.executable)') && \
+            "cp {example}/* . && grep -v traffic chaos.toml >idle.toml && \
+             python=$(python3 -c 'import sys; print(sys.executable)') && \
              pinfall {arguments} --check \"$python careful.py --check\" -- \"$python\" careful.py {flag}"
         ))
     };
@@ -229,6 +230,11 @@ fn a_bot_that_stores_before_it_confirms_passes_and_one_that_charges_twice_fails(
     run("run chaos.toml --seeds 4", "")
         .exits(0)
         .says("40 messages: 40 answered");
+    // Some of these plans are cut down to faults alone.
+    run("explore chaos.toml --runs 10 --seed 1", "").exits(0);
+    run("explore idle.toml --runs 1", "")
+        .exits(3)
+        .says("no message reached the bot");
     run(
         "sweep order.toml --from 500ms --fail-fast",
         "--charge-apart",

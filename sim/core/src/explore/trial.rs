@@ -12,6 +12,8 @@ use crate::{
 pub(crate) struct Trial<'a, S: Suite> {
     pub runner: &'a Runner<S>,
     pub report: Report,
+    /// A plan that a search made may well come to nothing, which says nothing of its scenario.
+    pub is_variation: bool,
 }
 
 impl<'a, S: Suite> Trial<'a, S> {
@@ -19,6 +21,7 @@ impl<'a, S: Suite> Trial<'a, S> {
         Self {
             runner,
             report: Report::default(),
+            is_variation: false,
         }
     }
 
@@ -60,8 +63,10 @@ impl<'a, S: Suite> Trial<'a, S> {
             self.report
                 .doubt_run(origin, format!("a run was cut short: {cause}"));
         }
-        for cause in &run.judgement.doubts {
-            self.report.doubt_run(origin, cause.clone());
+        if !(self.is_variation && run.judgement.is_empty) {
+            for cause in &run.judgement.doubts {
+                self.report.doubt_run(origin, cause.clone());
+            }
         }
         Some(run)
     }

@@ -61,6 +61,8 @@ pub struct Judgement {
     pub violations: Vec<Violation>,
     /// Why the run proves less than it should.
     pub doubts: Vec<String>,
+    /// Whether the run gave the system no work to judge it by. That is among the doubts.
+    pub is_empty: bool,
     /// How often each invariant had something to judge.
     pub judged: BTreeMap<&'static str, u64>,
     /// How often notable things happened.

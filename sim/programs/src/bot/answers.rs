@@ -81,12 +81,15 @@ pub fn gather(ledger: &Ledger, needs: impl Fn(Serial) -> u64) -> BTreeMap<Serial
             Seen::UpdateQueued(update) | Seen::UpdateDropped { update, .. }
                 if update.from != Some(BOT) =>
             {
+                let is_taken =
+                    matches!(event, Seen::UpdateDropped { why, .. } if *why != Dropped::Filtered);
                 let prompt = Prompt {
                     update: Arc::clone(update),
                     at: entry.at,
                     offers: Vec::new(),
                     answers: Vec::new(),
-                    stolen: matches!(event, Seen::UpdateDropped { why, .. } if *why != Dropped::Filtered).then_some(Theft::Dropped), evidence: vec![index],
+                    stolen: is_taken.then_some(Theft::Dropped),
+                    evidence: vec![index],
                     needs: needs(update.serial),
                 };
                 prompts.insert(update.serial, prompt);

@@ -102,10 +102,8 @@ pub fn judge(world: &World, finished: bool) -> Judgement {
     doubts.extend(interrupted.then(|| "the run was interrupted".into()));
     let was_heard =
         |it: &Asked| !it.prompt.offers.is_empty() || it.outcome(until) == Outcome::NeverAnswered;
-    doubts.extend(
-        (!asked.iter().any(was_heard))
-            .then(|| "no message reached the bot, so nothing was judged".into()),
-    );
+    let is_empty = !asked.iter().any(was_heard);
+    doubts.extend(is_empty.then(|| "no message reached the bot, so nothing was judged".into()));
     if let (Some(first), notes) = (out.violations.first_mut(), world.own.notes.take()) {
         let new = Vec::from_iter(
             notes
@@ -119,6 +117,7 @@ pub fn judge(world: &World, finished: bool) -> Judgement {
     let mut judgement = Judgement {
         people: Some(people),
         doubts: Vec::from_iter(doubts),
+        is_empty,
         ..Judgement::default()
     };
     out.add_to(&mut judgement);
@@ -213,7 +212,12 @@ fn answers(
 
 fn calls(world: &World, finished: bool, out: &mut Findings<Invariant>) {
     for (method, expected) in &world.plan().setup.expect.calls {
-        let is_it = |event: &&telegram::Event| matches!(event, telegram::Event::CallStarted(call) if call.method == *method && call.caller != Caller::Rival);
+        let is_it = |event: &&telegram::Event| match event {
+            telegram::Event::CallStarted(call) => {
+                call.method == *method && call.caller != Caller::Rival
+            }
+            _ => false,
+        };
         let made = world
             .ledger()
             .entries()
@@ -243,10 +247,21 @@ fn check(world: &World, out: &mut Findings<Invariant>) -> std::io::Result<()> {
             .filter(|it| !it.is_zero())
             .unwrap_or(CHECK_HANG_AFTER),
     )?;
-    let chat = String::from_iter(world.ledger().entries().iter().filter_map(|entry| match entry.event.telegram()? {
- telegram::Event::MessagePosted { message, .. } => Some(format!("{}\n", serde_json::json!({"bot": message.from == telegram::BOT, "chat": message.place.chat, "text": message.text}))),
- _ => None,
- }));
+    let line = |event: &telegram::Event| {
+        let telegram::Event::MessagePosted { message, .. } = event else {
+            return None;
+        };
+        let (is_bot, chat) = (message.from == telegram::BOT, message.place.chat);
+        let line = serde_json::json!({"bot": is_bot, "chat": chat, "text": message.text});
+        Some(format!("{line}\n"))
+    };
+    let ledger = world.ledger();
+    let chat = String::from_iter(
+        ledger
+            .entries()
+            .iter()
+            .filter_map(|entry| line(entry.event.telegram()?)),
+    );
     checker.variables.push((
         "PINFALL_CHAT",
         checker.sandbox.provide("chat.jsonl", &chat)?,

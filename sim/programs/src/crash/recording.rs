@@ -92,8 +92,9 @@ impl Recording {
             let printed = self.printed.len() as u64 + tracer.errors.size();
             if real_now() - progressed > job.flags.hang_after {
                 return Err(format!(
-                    "hangs, and was stopped: for {} it {doing}",
-                    humantime::format_duration(job.flags.hang_after)
+                    "hangs, and was stopped: for {} (--hang-after) it {doing}. It had run for {} of its own time",
+                    humantime::format_duration(job.flags.hang_after),
+                    humantime::format_duration(Duration::from_secs(now.as_secs()))
                 ));
             } else if self.operations.len() > MOST_OPERATIONS
                 || self.bytes > MOST_BYTES

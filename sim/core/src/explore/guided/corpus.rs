@@ -55,7 +55,7 @@ impl<S: Suite> Folder<S> {
 
 pub(super) struct Entry<S: Suite> {
     pub candidate: Candidate<S>,
-    pub spots: Vec<Spot>,
+    pub spots: Box<[Spot]>,
     pub fired: BTreeMap<StepId, Millis>,
     /// For how many features it is the best. At none, it goes.
     features: u32,
@@ -109,7 +109,7 @@ impl<S: Suite> Corpus<S> {
     /// folder, and changes nothing in the search.
     pub fn consider(
         &mut self,
-        candidate: Candidate<S>,
+        mut candidate: Candidate<S>,
         reach: Reach,
         scenario: &str,
     ) -> io::Result<()> {
@@ -156,11 +156,13 @@ impl<S: Suite> Corpus<S> {
                         .then(|| written = save(&file, &text))
                         .map(|()| file)
                 });
+            // A long search keeps tens of thousands, each cut from a longer plan.
+            candidate.plan.steps.shrink_to_fit();
             self.entries.insert(
                 id,
                 Entry {
                     candidate,
-                    spots: reach.spots,
+                    spots: reach.spots.into(),
                     fired: reach.fired,
                     features,
                     file,

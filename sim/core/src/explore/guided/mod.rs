@@ -71,6 +71,7 @@ struct Job {
     plan: String,
     seed: u64,
     twice: bool,
+    is_variation: bool,
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -119,6 +120,7 @@ impl<S: Suite> Guided<S> {
             let workers = Workers::new(work, move |trial, job| serve(trial, &copy, &points, job));
             let (search, progress) = (Mutex::new(self.begin(work, starts)), Condvar::new());
             let lock = || search.lock().expect("no thread of the search panics");
+            let given = lock().given.len() as u64;
             rayon::broadcast(|_| {
                 while let Some((number, candidate, start)) = Search::next(lock(), &progress) {
                     let (name, seed) = (starts[start].name(), candidate.seed);
@@ -128,6 +130,7 @@ impl<S: Suite> Guided<S> {
                         plan: plan.clone(),
                         seed,
                         twice: number.is_multiple_of(RERUN_EVERY),
+                        is_variation: number >= given,
                     };
                     let outcome = workers.call(job).unwrap_or_else(|wreck| {
                         work.absorb(Report::of_wreck(
@@ -303,6 +306,7 @@ fn serve<S: Suite>(
         return Outcome::Refused;
     };
     let plan = scenario.plan(job.seed);
+    trial.is_variation = job.is_variation;
     match trial.judge(
         &origin(trial.runner, name, &plan, job.seed, &job.plan),
         job.twice,

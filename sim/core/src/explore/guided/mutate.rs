@@ -304,8 +304,13 @@ impl<'a, S: Suite> Mutator<'a, S> {
             return Some(at);
         }
         let mut fits = |spot: &&Spot| match &mut step.action {
-            Action::Own(action) => S::fit(action, self.points[spot.1]),
-            Action::Fault(_) => !needs_write || self.vocabulary.precedes_write(self.points[spot.1]),
+            Action::Own(action) => S::fit(action, self.points[usize::from(spot.1)]),
+            Action::Fault(_) => {
+                !needs_write
+                    || self
+                        .vocabulary
+                        .precedes_write(self.points[usize::from(spot.1)])
+            }
         };
         let (past, coming) = draft.spots.split_at(
             draft
@@ -323,7 +328,7 @@ impl<'a, S: Suite> Mutator<'a, S> {
             near.into_iter().map(|spot| (weight(spot), *spot)),
         ))?;
         *self.aimed.entry((path, name)).or_default() += 1;
-        let point = self.points[point];
+        let point = self.points[usize::from(point)];
         if let Action::Own(action) = &mut step.action {
             S::fit(action, point);
         }

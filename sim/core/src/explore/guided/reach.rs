@@ -29,7 +29,7 @@ pub(super) struct Sighting(pub Feature, pub Millis, pub u32);
 /// A visit that a step could aim at: when, which of [`Vocabulary::points`], on which node, and
 /// how the process came there.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Spot(pub Millis, pub usize, pub u8, pub Feature);
+pub(super) struct Spot(pub Millis, pub u16, pub u8, pub Feature);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Reach {
@@ -40,7 +40,7 @@ pub(super) struct Reach {
 }
 
 /// For each point: its position, and whether it is routine.
-pub(super) struct Points(BTreeMap<Point, (usize, bool)>);
+pub(super) struct Points(BTreeMap<Point, (u16, bool)>);
 
 impl Points {
     pub fn of(vocabulary: &Vocabulary) -> Self {
@@ -48,7 +48,7 @@ impl Points {
             let mut routine = vocabulary.operations.iter().filter(|op| op.is_routine);
             routine.any(|op| [Point::Before(op.name), Point::After(op.name)].contains(&point))
         };
-        let points = vocabulary.points().enumerate();
+        let points = (0..).zip(vocabulary.points());
         Self(
             points
                 .map(|(position, point)| (point, (position, is_routine(point))))
@@ -99,7 +99,7 @@ impl Reach {
             let known =
                 visit.and_then(|(boot, point)| Some((boot.node, point, *points.0.get(&point)?)));
             let mark = match (&general, known) {
-                (_, Some((_, _, (position, _)))) => mix(1, position as u64),
+                (_, Some((_, _, (position, _)))) => mix(1, position.into()),
                 (Some(General::Recovery { name, .. }), _) => named(name),
                 (Some(General::StepFired { action, .. }), _) => named(action),
                 _ => shape(&entry.event),
