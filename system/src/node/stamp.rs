@@ -129,15 +129,17 @@ pub(super) async fn check(env: &Env, config: &Config) -> Result<Stamp> {
 }
 
 impl Node {
-    /// Tells the authority of the local commits so far, ahead of the next heartbeat. A disk from
-    /// before them is then refused, and cannot run a turn a second time.
-    pub(crate) async fn note_writes(&self) {
+    /// The write that tells the authority of the local commits so far, ahead of the next heartbeat.
+    /// A disk from before them is then refused.
+    pub(crate) fn note_of_writes(&self) -> impl FnOnce(&Tx) -> TxResult<()> + Send + use<> {
         let keys = (self.counts.writes.get(), self.id().clone());
         let sql = "UPDATE nodes SET writes = max(writes, ?) WHERE node = ?";
-        let note = self
-            .env
-            .authority
-            .commit(Op::NoteWrites, |tx| Ok(tx.run(sql, keys)?));
+        move |tx| Ok(tx.run(sql, keys).map(drop)?)
+    }
+
+    /// So that an older disk cannot run a turn a second time.
+    pub(crate) async fn note_writes(&self) {
+        let note = (self.env.authority).commit(Op::NoteWrites, self.note_of_writes());
         self.env.clock.timeout(NOTE_PATIENCE, note).await;
     }
 }

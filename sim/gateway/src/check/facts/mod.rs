@@ -109,9 +109,11 @@ impl Facts {
                 self.clients.file(&file, index);
                 return Happened::File(Box::new(file));
             }
-            Event::Window { .. }
-            | Event::Recovery { .. }
-            | Event::Operation { after: true, .. } => {
+            Event::Window { .. } => {
+                self.machines.learn(&entry.event, now);
+                return Happened::Nothing;
+            }
+            Event::Recovery { .. } | Event::Operation { after: true, .. } => {
                 return Happened::Nothing;
             }
             Event::CallWritten { at } => self.chat.next_written = Some(*at),

@@ -130,7 +130,9 @@ fn entitled(facts: &Facts, out: &mut Findings, node: Node, session: &SessionId, 
     require!(
         out,
         SingleOwner,
-        mailbox.is_none_or(|mailbox| mailbox.fence != Fence::Sealed),
+        mailbox.is_none_or(
+            |it| it.fence != Fence::Sealed || facts.machines.has_lost_write(node, it.at)
+        ),
         [mailbox.map(|mailbox| mailbox.at)],
         "{name} {what} for {session} while it was sealed"
     );
