@@ -174,6 +174,11 @@ impl RequestId {
     pub(crate) fn derive(session: &SessionId, key: impl fmt::Display, resend: u32) -> Self {
         format!("{session}/{key}/{resend}").into()
     }
+
+    /// Without the resend number.
+    pub(crate) fn stem(&self) -> &str {
+        self.0.trim_end_matches(|it: char| it.is_ascii_digit())
+    }
 }
 
 impl Digest {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::basis::Destination;
-use super::{Call, CallOutcome, Content, Evidence, Place};
+use super::{Basis, Call, CallOutcome, Content, Evidence, Place};
 use crate::bus::calls::StoredWait;
 use crate::bus::{journal, pruning};
 use crate::env::{Guard, Guards, Tx};
@@ -86,6 +86,11 @@ impl Attempt {
                 return Ok(Issued::Earlier(CallOutcome::Unknown));
             }
             Some((_, state, .., doubted)) => doubted || state == CallState::Issued,
+            // A header that is owed again has a new request, and the doubt of those before it.
+            None if matches!(call.basis, Basis::Header(_)) => tx.exists(
+                "SELECT 1 FROM calls WHERE request > ?1 AND request < ?1 || ':' AND doubted",
+                [request.stem()],
+            )?,
             None => false,
         };
         let to = call.destination(tx, self.shut, self.guards)?;
