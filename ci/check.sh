@@ -11,11 +11,11 @@ step() {
 install_tools() {
     cargo fmt --version || rustup component add rustfmt
     cargo clippy --version || rustup component add clippy
-    if ! command -v shellcheck; then
+    if ! command -v shellcheck || ! command -v ip; then
         local as_root=()
         ((EUID == 0)) || as_root=(sudo)
         "${as_root[@]}" apt-get update -qq
-        "${as_root[@]}" apt-get install -y -qq shellcheck
+        "${as_root[@]}" apt-get install -y -qq shellcheck iproute2
     fi
     cargo fetch --locked
 }
@@ -49,6 +49,7 @@ step cargo test --locked
 # The tests' build is optimised enough for these, and a release build would take minutes more.
 step target/debug/pinfall gate
 step ci/real.sh target/debug/pinfall target/debug/pinfall-gateway
+step ci/opencode.sh
 step ci/tutorial.sh
 step wait "$madsim_build"
 step other_engines

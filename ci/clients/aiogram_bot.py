@@ -20,6 +20,19 @@ async def on_text(message: types.Message) -> None:
     await message.reply(f"<b>Heard</b> {html.escape(message.text or '')}", parse_mode="HTML")
 
 
+async def on_file(message: types.Message, bot: Bot) -> None:
+    await bot.send_chat_action(message.chat.id, "typing")
+    data = await bot.download(message.document or (message.photo or [])[-1])
+    assert data
+    bold = [types.MessageEntity(type="bold", offset=0, length=4)]
+    upload = types.BufferedInputFile(data.read(), "copy")
+    sent = await message.answer_document(upload, caption="Back", caption_entities=bold)
+    assert sent.document and sent.caption_entities
+    copy = await bot.download(sent.document)
+    assert copy
+    await message.answer(f"{sent.caption_entities[0].type} {copy.read().hex()}", entities=bold)
+
+
 async def on_topic(_: types.Message, bot: Bot) -> None:
     topic = await bot.create_forum_topic(FORUM, "Orders")
     row = [
@@ -54,6 +67,7 @@ async def poll(bot: Bot) -> None:
     dispatcher.message.register(on_topic, Command("topic"))
     dispatcher.message.register(on_standings, Command("standings"))
     dispatcher.message.register(on_text, F.text)
+    dispatcher.message.register(on_file, F.document | F.photo)
     dispatcher.callback_query.register(on_press)
     dispatcher.my_chat_member.register(on_standing)
     await bot.set_my_commands([types.BotCommand(command="topic", description="Opens a topic")])

@@ -103,6 +103,12 @@ def converse(telegram: Telegram) -> None:
     check("answers a button", telegram.event("CallbackAnswered")["text"] == "Noted")
     check("edits the question", telegram.shown("Chose yes", topic)["buttons"] == [])
 
+    for form in ["photo", "file"]:
+        sent = telegram.control("say", {"text": f"a {form}", "as": form})["message"]
+        ending = f"file 0 of {sent}".encode().hex()
+        # The bot downloads it, uploads it again, and downloads its own copy.
+        check(f"downloads and uploads a {form}", bool(telegram.shown(f"bold ffd800{ending}")))
+
     for lost in ["admin", "send", "all"]:
         telegram.control("fault", {"bot-rights": {"lost": lost, "for": "1m"}})
     telegram.control("heal", {})

@@ -1,6 +1,6 @@
 // The bot that drive.py expects, written with grammY.
 
-import { Bot, GrammyError, InlineKeyboard } from "grammy";
+import { Bot, GrammyError, InlineKeyboard, InputFile } from "grammy";
 
 const FORUM = -1_002_000_000_001;
 const USER = 5_000_000_001;
@@ -10,6 +10,13 @@ function required(name: string): string {
   const value = process.env[name];
   if (!value) throw new Error(`${name} is not set`);
   return value;
+}
+
+// grammY finds a file's path, and leaves the download to its user.
+async function download(bot: Bot, id: string): Promise<Buffer> {
+  const { file_path } = await bot.api.getFile(id);
+  const response = await fetch(`${required("TELEGRAM_API_URL")}/file/bot${bot.token}/${file_path}`);
+  return Buffer.from(await response.arrayBuffer());
 }
 
 async function poll(bot: Bot): Promise<void> {
@@ -30,6 +37,14 @@ async function poll(bot: Bot): Promise<void> {
       reply_parameters: { message_id: context.message.message_id },
     }),
   );
+  bot.on("message:file", async (context) => {
+    await context.replyWithChatAction("typing");
+    const upload = new InputFile(await download(bot, (await context.getFile()).file_id), "copy");
+    const bold = [{ type: "bold" as const, offset: 0, length: 4 }];
+    const sent = await context.replyWithDocument(upload, { caption: "Back", caption_entities: bold });
+    const copy = await download(bot, sent.document.file_id);
+    await context.reply(`${sent.caption_entities?.[0]?.type} ${copy.toString("hex")}`, { entities: bold });
+  });
   bot.on("callback_query:data", async (context) => {
     await context.answerCallbackQuery("Noted");
     await context.editMessageText(`Chose ${context.callbackQuery.data}`);

@@ -6,7 +6,7 @@ import os
 import sys
 from datetime import timedelta
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, Update, ext
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, Update, ext
 from telegram.error import BadRequest, Conflict, RetryAfter
 
 FORUM = -1_002_000_000_001
@@ -19,6 +19,18 @@ async def on_text(update: Update, _: object) -> None:
     assert update.message and update.message.text
     heard = html.escape(update.message.text)
     await update.message.reply_html(f"<b>Heard</b> {heard}", do_quote=True)
+
+
+async def on_file(update: Update, _: object) -> None:
+    assert update.message
+    given = update.message.document or update.message.photo[-1]
+    await update.message.reply_chat_action("typing")
+    data = await (await given.get_file()).download_as_bytearray()
+    bold = [MessageEntity("bold", 0, 4)]
+    sent = await update.message.reply_document(bytes(data), "Back", caption_entities=bold)
+    assert sent.document
+    copy = await (await sent.document.get_file()).download_as_bytearray()
+    await update.message.reply_text(f"{sent.caption_entities[0].type} {copy.hex()}", entities=bold)
 
 
 async def on_topic(update: Update, _: object) -> None:
@@ -54,11 +66,13 @@ async def on_standings(update: Update, _: object) -> None:
 
 def poll(token: str, url: str) -> None:
     builder = ext.ApplicationBuilder().token(token).base_url(url)
+    builder.base_file_url(url.removesuffix("/bot") + "/file/bot")
     builder.post_init(lambda it: it.bot.set_my_commands([("topic", "Opens a topic")]))
     application = builder.build()
     application.add_handler(ext.CommandHandler("topic", on_topic))
     application.add_handler(ext.CommandHandler("standings", on_standings))
     application.add_handler(ext.MessageHandler(ext.filters.TEXT, on_text))
+    application.add_handler(ext.MessageHandler(ext.filters.ATTACHMENT, on_file))
     application.add_handler(ext.CallbackQueryHandler(on_press))
     application.add_handler(ext.ChatMemberHandler(on_standing))
     application.run_polling()

@@ -1,12 +1,14 @@
 //! What the gateway and an agent say to each other.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{
-    AdmissionKey, ChatId, ChoiceId, DecisionId, DeliveryId, Generation, MessageId, Principal,
-    SessionId, UserId,
+    AdmissionKey, ChatId, ChoiceId, ConversationId, DecisionId, DeliveryId, Generation, MessageId,
+    Principal, Sequence, SessionId, UserId,
 };
 use crate::sql::words;
 
@@ -22,6 +24,29 @@ pub struct Invocation {
     pub input: Input,
     /// Present when a parked turn continues.
     pub continuation: Option<Continuation>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
+    /// The session's working folder, if it was opened with one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dir: Option<PathBuf>,
+    /// The last that the agent reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<ConversationId>,
+}
+
+/// A photo or document that came with a message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct File {
+    /// As its sender called it.
+    pub name: String,
+    #[serde(rename = "type")]
+    pub media_type: String,
+    /// Where an agent's process finds it.
+    pub path: PathBuf,
+    #[serde(skip)]
+    pub sequence: Sequence,
+    #[serde(skip)]
+    pub data: Arc<[u8]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,6 +54,24 @@ pub struct Input {
     pub origin: Origin,
     pub text: String,
     pub category: String,
+    /// The words that it replies to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    /// How many files came with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachments: Option<usize>,
+}
+
+impl Input {
+    pub fn new(origin: Origin, text: String, category: String) -> Self {
+        Self {
+            origin,
+            text,
+            category,
+            quote: None,
+            attachments: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -65,9 +108,20 @@ pub struct Continuation {
 #[serde(rename_all = "kebab-case")]
 #[expect(clippy::large_enum_variant, reason = "a turn makes only one")]
 pub enum TurnEnd {
-    Reply { text: String },
-    Fail { kind: Failure, error: String },
-    Ask { question: Question, state: String },
+    Reply {
+        text: String,
+    },
+    Fail {
+        kind: Failure,
+        error: String,
+    },
+    Ask {
+        question: Question,
+        state: String,
+        /// The agent waits in its process, so the turn cannot go on after a crash or a move.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        live: bool,
+    },
 }
 
 words! {

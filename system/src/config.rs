@@ -163,6 +163,8 @@ tuning! {
         backoff_limit = MINUTE,
         /// How long a message waits behind an obstacle before the chat is told.
         wait_notice = 15 * SECOND,
+        /// How long a turn runs before it gets a progress message.
+        progress_after = 30 * SECOND,
         pin_timeout = 5 * MINUTE,
         scan_interval = 30 * SECOND,
         /// The longest that one `wait` request waits.
@@ -198,6 +200,8 @@ tuning! {
         group_sends_per_minute = 20,
         /// How many of a session's newest deliveries keep their whole bookkeeping.
         kept_settled = 32,
+        /// A reply that needs more messages than this goes as a file.
+        reply_parts = 4,
     }
 }
 

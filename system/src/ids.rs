@@ -92,6 +92,8 @@ text_ids! {
     ChoiceId,
     MoveId,
     RebindId,
+    /// What an agent that keeps its own history calls a session.
+    ConversationId,
     /// SHA-256, in hex.
     Digest,
 }

@@ -16,6 +16,7 @@ mod authority;
 mod bus;
 mod decisions;
 mod mailbox;
+mod markdown;
 mod node;
 mod notice;
 mod registry;
@@ -28,4 +29,4 @@ mod text;
 #[doc(hidden)]
 pub use node::{StartError, Stopped, run};
 #[doc(hidden)]
-pub use telegram::verify_bot;
+pub use telegram::Inquiry;

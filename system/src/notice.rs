@@ -4,14 +4,23 @@ use std::fmt;
 
 use crate::ids::{DeliveryId, SessionId};
 use crate::sql::words;
-use crate::text::truncated;
+use crate::text::{excerpt, truncated};
 
 /// Of another program's words in a notice, so that it always fits one message.
 const DETAIL_LIMIT_CHARACTERS: usize = 500;
 
+const LIST_LIMIT_UNITS: usize = 3000;
+
 words! {
     /// What keeps a session's messages waiting.
     pub(crate) enum Obstacle { Question, Interruption, Node, Other }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    Taken,
+    TooLate,
+    NoTurn,
 }
 
 pub(crate) enum Notice<'a> {
@@ -23,6 +32,10 @@ pub(crate) enum Notice<'a> {
     NotAccepted(&'a str),
     /// With what a person would call it.
     Attachment(&'a str),
+    FileTooLarge,
+    /// With Telegram's reason.
+    FileWithheld(String),
+    FilesLost,
     Anonymous,
     NotRestored(&'a str),
     Restored(&'a SessionId),
@@ -40,6 +53,20 @@ pub(crate) enum Notice<'a> {
     Continued {
         was_paused: bool,
     },
+    /// With the list of commands.
+    Help(&'a str),
+    Opened(&'a SessionId),
+    NotOpened(&'a str),
+    OpenSessions(&'a str),
+    /// What the session is doing, and what is queued.
+    Status(&'a str, &'a str),
+    /// What came of a `/stop`, and what is queued.
+    Stop(Stop, &'a str),
+    /// To the message whose turn a `/stop` ended.
+    StoppedOnRequest {
+        began: bool,
+    },
+    Afresh(&'a SessionId),
     AnswerTaken,
     AnswerInvalid(&'a str),
     AnswerLate,
@@ -52,7 +79,7 @@ fn detail(text: &str) -> String {
 impl Notice<'_> {
     fn words(&self) -> (String, &'static str) {
         const AGAIN: &str = "Send it again to try once more.";
-        const ELSEWHERE: &str = "Write in the topic of an open session.";
+        const ELSEWHERE: &str = "Write in the topic of an open session, or open one with /new.";
         match self {
             Self::NoSessionHere => ("Did not run: no session listens here.".into(), ELSEWHERE),
             Self::SessionClosed(session) => {
@@ -73,8 +100,17 @@ impl Notice<'_> {
             ),
             Self::Attachment(what) => (
                 format!("Did not run: the agent cannot be given {what}, and got no part of this."),
-                "Send what you need as a text message.",
+                "Send text, photos or documents.",
             ),
+            Self::FileTooLarge => (
+                "Did not run: Telegram gives bots no file of over 20 MB, so the agent got no part of this.".into(),
+                "Send a smaller file, or a link to it.",
+            ),
+            Self::FileWithheld(why) => (
+                format!("Did not run: Telegram would not hand over the file: {}.", detail(why)),
+                AGAIN,
+            ),
+            Self::FilesLost => ("Did not run: its files are no longer stored.".into(), AGAIN),
             Self::Anonymous => (
                 "Did not run: it was sent anonymously, so the bot cannot tell who you are.".into(),
                 "Switch off Remain Anonymous in your administrator rights, and send it again.",
@@ -121,6 +157,48 @@ impl Notice<'_> {
             Self::Continued { was_paused: false } => (
                 "Done: nothing was paused.".into(),
                 "Just send your next message.",
+            ),
+            Self::Help(commands) => (
+                format!("Help: each session has a topic, where its agent gets your text, photos and documents.{commands}"),
+                "Any other command goes to the agent.",
+            ),
+            Self::Opened(session) => (
+                format!("Done: {session} is open."),
+                "Write in its topic, which appears in a moment.",
+            ),
+            Self::NotOpened(why) => (
+                format!("Not taken: {why}."),
+                "To open a session, send /new and a name for it.",
+            ),
+            Self::OpenSessions("") => (
+                "Status: no session is open.".into(),
+                "To open one, send /new and a name for it.",
+            ),
+            Self::OpenSessions(sessions) => (
+                format!("Status: these sessions are open: {}.", excerpt(sessions, LIST_LIMIT_UNITS)),
+                "Send /status in the topic of one to see what it is doing.",
+            ),
+            Self::Status(doing, queued) => (format!("Status: {doing}\n{queued}"), "/help lists the commands."),
+            Self::Stop(Stop::Taken, queued) => (
+                format!("Done: the turn is being stopped. {queued}"),
+                "Each further /stop ends one more.",
+            ),
+            Self::Stop(Stop::TooLate, queued) => (
+                format!("Done: nothing was stopped, since that turn had already ended. {queued}"),
+                "To end a later turn, send /stop again.",
+            ),
+            Self::Stop(Stop::NoTurn, _) => (
+                "Done: nothing that was asked here is running.".into(),
+                "Just send your next message.",
+            ),
+            Self::StoppedOnRequest { began: true } => (
+                "Stopped: /stop ended this turn after the agent had begun on it.".into(),
+                "Check what the agent did.",
+            ),
+            Self::StoppedOnRequest { began: false } => ("Did not run: /stop came first.".into(), AGAIN),
+            Self::Afresh(session) => (
+                format!("Afresh: the agent could not load the conversation of {session}, and remembers none of it."),
+                "Tell it again what it needs to know.",
             ),
             Self::AnswerTaken => (
                 "Done: your answer was taken.".into(),

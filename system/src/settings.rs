@@ -16,7 +16,7 @@ use toml::Spanned;
 
 use crate::config::{Channel, Config, Producer, Tuning};
 use crate::env::Agent;
-use crate::env::real::{AgentCommand, BotApi, Echo, Endpoint, Host};
+use crate::env::real::{AcpAgent, AgentCommand, BotApi, Echo, Endpoint, Host, Program};
 use crate::ids::{Address, ChatId, NodeId, Principal, SessionName, UserId};
 use crate::telegram::secret_half;
 
@@ -68,6 +68,17 @@ struct AgentTable {
     command: Spanned<Vec<String>>,
     #[serde(default, with = "humantime_serde")]
     timeout: Option<Duration>,
+    #[serde(default)]
+    protocol: Protocol,
+    workspace: Option<Spanned<Absolute>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Protocol {
+    #[default]
+    Pinfall,
+    Acp,
 }
 
 #[derive(Deserialize)]
@@ -237,7 +248,13 @@ impl Document {
     }
 
     fn agent(&self, config: &Config) -> Result<Rc<dyn Agent>, Problem> {
-        let Some(AgentTable { command, timeout }) = &self.agent else {
+        let Some(AgentTable {
+            command,
+            timeout,
+            protocol,
+            workspace,
+        }) = &self.agent
+        else {
             return Ok(Rc::new(Echo));
         };
         let Some((program, arguments)) = command.get_ref().split_first() else {
@@ -246,13 +263,24 @@ impl Document {
         let token = secret_half(config.token.expose_secret());
         let mut secrets = vec![token.into(), config.cluster_key.clone()];
         secrets.extend(config.producers.values().map(|one| one.key.clone()));
-        Ok(Rc::new(AgentCommand {
-            program: program.clone(),
+        let program = Program {
+            name: program.clone(),
             arguments: arguments.to_vec(),
             timeout: timeout.unwrap_or(Duration::from_hours(1)),
             secrets,
             data_dir: self.data_dir.0.clone(),
-        }))
+        };
+        Ok(match (protocol, workspace) {
+            (Protocol::Pinfall, None) => Rc::new(AgentCommand(program)),
+            (Protocol::Pinfall, Some(it)) => {
+                return Err(Problem::with(it, "`workspace` needs `protocol = \"acp\"`"));
+            }
+            (Protocol::Acp, Some(it)) => Rc::new(AcpAgent::new(program, it.get_ref().0.clone())),
+            (Protocol::Acp, None) => Rc::new(AcpAgent::new(
+                program,
+                self.authority.0.with_file_name("work"),
+            )),
+        })
     }
 }
 

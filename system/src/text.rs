@@ -10,18 +10,33 @@ pub(crate) fn units(text: &str) -> usize {
     text.chars().map(char::len_utf16).sum()
 }
 
+/// As much as fits `limit` units, in whole code points.
+pub(crate) fn prefix(text: &str, limit: usize) -> &str {
+    let mut used = 0;
+    let over = text.find(|it: char| {
+        used += it.len_utf16();
+        used > limit
+    });
+    &text[..over.unwrap_or(text.len())]
+}
+
 /// Splits between code points into pieces of at most `limit` units.
-pub(crate) fn chunks(text: &str, limit: usize) -> Vec<&str> {
-    let (mut pieces, mut start, mut used) = (Vec::new(), 0, 0);
-    for (at, character) in text.char_indices() {
-        if used + character.len_utf16() > limit {
-            pieces.push(&text[start..at]);
-            (start, used) = (at, 0);
-        }
-        used += character.len_utf16();
+pub(crate) fn chunks(mut text: &str, limit: usize) -> Vec<&str> {
+    let next = || {
+        let piece;
+        (piece, text) = text.split_at(prefix(text, limit).len());
+        Some(piece).filter(|it| !it.is_empty())
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// On one line, and cut short with an ellipsis if it is over `limit` units.
+pub(crate) fn excerpt(text: &str, limit: usize) -> String {
+    let line = Vec::from_iter(cleaned(text).split_whitespace()).join(" ");
+    match units(&line) > limit {
+        true => format!("{}…", prefix(&line, limit.saturating_sub(1))),
+        false => line,
     }
-    pieces.extend(Some(&text[start..]).filter(|rest| !rest.is_empty()));
-    pieces
 }
 
 /// As Telegram stores it: control characters become spaces, and a few others go.

@@ -159,6 +159,13 @@ fn a_mistake_is_reported_with_its_line_and_cause() {
             "not https",
         ),
         ("[\"agent\"]", "[]", ":11:", "names no program"),
+        ("[agent]", "[agent]\nprotocol = \"mcp\"", ":11:", "`acp`"),
+        (
+            "[agent]",
+            "[agent]\nworkspace = \"/code\"",
+            ":11:",
+            "needs `protocol",
+        ),
         ("[\"topic\", -100]", "[]", ":13:", "has no channel"),
         ("\"topic\"", "\"email\"", ":13:", "unknown channel"),
         ("-100]", "-200]", ":13:", "lacks -200"),

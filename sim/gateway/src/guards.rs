@@ -62,6 +62,19 @@ pub(crate) fn purpose(guard: Guard) -> (&'static str, &'static str) {
         EndOldAgent => (RunsOnce.into(), "a dead node's agent works beside the next"),
         JoinPaste => (RunsOnce.into(), "each part of a paste is a turn"),
         RefuseAttachments => (RunsOnce.into(), "a caption runs without its file"),
+        JoinAlbum => (RunsOnce.into(), "each photo of an album is a turn"),
+        CheckFileSize => (RunsOnce.into(), "the agent gets half a file"),
+        StopWhatWasMeant => (NoticesAreTrue.into(), "a late /stop ends a later turn"),
+        StopEndsAgent => (NoticesAreTrue.into(), "a stopped turn runs on"),
+        InterruptLiveQuestion => (
+            RunsOnce.into(),
+            "an answer goes to an agent that did not ask",
+        ),
+        CarryConversation => (StateCarried.into(), "a move leaves the conversation behind"),
+        KeepCodeWhole => (
+            ReplyAccounted.into(),
+            "a reply is cut inside a block of code",
+        ),
         SpeakAfterClose => (AnsweredOrTold.into(), "a closed session says nothing more"),
         TellUnrouted => (
             AnsweredOrTold.into(),

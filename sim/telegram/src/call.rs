@@ -28,10 +28,13 @@ pub struct Call {
     pub topic: Option<TopicId>,
     /// `message_id`.
     pub message: Option<MessageId>,
-    /// `text`, or a topic's `name`, as sent.
+    /// `text`, `caption`, or a topic's `name`, as sent.
     pub text: Option<Arc<str>>,
     /// `reply_markup` as sent: JSON text.
     pub markup: Option<Arc<str>>,
+    /// The `document` that it uploads.
+    #[serde(skip)]
+    pub upload: Option<bytes::Bytes>,
     /// The message that it asks to quote.
     pub reply_to: Option<MessageId>,
     pub offset: Option<i64>,
@@ -84,6 +87,10 @@ pub enum Method {
     DeleteMyCommands,
     GetChat,
     GetChatMember,
+    SendDocument,
+    GetFile,
+    /// A GET below `/file/`. No method of the Bot API has this name.
+    DownloadFile,
 }
 
 /// A fault that hits single calls.

@@ -58,10 +58,7 @@ pub(super) enum Body {
     Text {
         entities: Vec<Value>,
     },
-    Photo {
-        album: Option<u64>,
-    },
-    /// Any other message of a person's, by the fields that it has in place of `text`.
+    /// Any other ordinary message, by the fields that it has in place of `text`.
     Other(Value),
     /// `field` and `value` are how the Message object announces it.
     Service {

@@ -22,7 +22,8 @@ use tokio::sync::oneshot;
 use super::response::Failure;
 use super::{CallId, Caller, Event, Model, Params, Response};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
+/// The most that a bot may upload.
+const MAX_BODY_BYTES: usize = 50 << 20;
 
 pub type HttpRequest = hyper::Request<Incoming>;
 /// An error closes the connection without an answer.
@@ -208,12 +209,13 @@ fn http(response: Response) -> Reply {
         content_type,
         retry_after,
         body,
+        file,
         truncated,
     } = response;
     let mut head = hyper::Response::builder()
         .status(status)
         .header(CONTENT_TYPE, content_type);
-    let mut body = Bytes::from(body);
+    let mut body = file.unwrap_or(body.into());
     if let Some(seconds) = retry_after {
         head = head.header(RETRY_AFTER, seconds);
     }

@@ -4,13 +4,14 @@
 //! out. [`Server`] puts HTTP/1.1 in front of it, on any stream and any clock. Neither shares types
 //! or logic with the gateway's client, so one mistake cannot hide on both sides.
 //!
-//! Left out: uploads, inline mode, reactions, delivery to webhooks, and all rate limits but a group's.
+//! Left out: uploads but documents, inline mode, reactions, delivery to webhooks, and all rate limits but a group's.
 
 mod call;
 mod chat;
 mod describe;
 mod event;
 mod faults;
+mod files;
 mod front;
 mod ids;
 pub mod judge;
@@ -37,6 +38,7 @@ pub use call::*;
 pub use describe::Witness;
 pub use event::*;
 pub use faults::{Injection, Restart};
+pub use files::{Attachment, Media, fingerprint};
 pub use front::{Clock, Server};
 #[doc(hidden)]
 pub use front::{HttpRequest, Reply, converse, read_body};

@@ -5,6 +5,7 @@
 
 use serde_json::{Value, json};
 
+use super::Params;
 use super::response::Failure;
 
 const MAX_RAW_BYTES: usize = 32_768;
@@ -29,12 +30,52 @@ struct Open<'a> {
     byte: usize,
 }
 
-/// `overlong` is the description for too much text, which differs between sending and editing.
-pub(super) fn parse(
-    raw: Option<&str>,
-    mode: Option<&str>,
-    overlong: &str,
-) -> Result<Formatted, Failure> {
+/// A call's `text` or `caption`, under its `parse_mode` or else with the entities that it gives.
+/// `overlong` is the description for too much text, which differs from method to method.
+pub(super) fn of(params: &Params, field: &str, overlong: &str) -> Result<Formatted, Failure> {
+    let (raw, mode) = (params.text(field), params.text("parse_mode"));
+    let mut formatted = parse(raw, mode, overlong)?;
+    let given = params.text(if field == "text" {
+        "entities"
+    } else {
+        "caption_entities"
+    });
+    if let Some((raw, given)) = raw.zip(given).filter(|_| mode.is_none()) {
+        let given: Vec<Value> = serde_json::from_str(given)
+            .map_err(|_| Failure::bad("can't parse entities JSON object"))?;
+        for entity in given {
+            formatted.entities.extend(fitted(entity, raw)?);
+        }
+    }
+    Ok(formatted)
+}
+
+/// An entity as it stands once its text has been cleaned and trimmed, if anything is left of it.
+fn fitted(mut entity: Value, raw: &str) -> Result<Option<Value>, Failure> {
+    let bad = |cause: &str| Failure::bad(format_args!("can't parse entities: {cause}"));
+    let number = |name| entity[name].as_u64().map(|it| it as usize);
+    let (offset, length) = number("offset")
+        .zip(number("length"))
+        .filter(|_| entity["type"].is_string())
+        .ok_or_else(|| bad("an entity needs a type, an offset and a length"))?;
+    let (all, units) = (Vec::from_iter(raw.encode_utf16()), |text: &str| {
+        text.encode_utf16().count()
+    });
+    let whole = units(cleaned(raw).trim());
+    let moved = |at: usize| -> Result<usize, Failure> {
+        let before = all
+            .get(..at)
+            .ok_or_else(|| bad("an entity ends after the end of the text"))?;
+        let before =
+            String::from_utf16(before).map_err(|_| bad("an entity splits a UTF-16 symbol"))?;
+        Ok(units(cleaned(&before).trim_start()).min(whole))
+    };
+    let (start, end): (usize, usize) = (moved(offset)?, moved(offset.saturating_add(length))?);
+    (entity["offset"], entity["length"]) = (start.into(), (end - start).into());
+    Ok((start < end).then_some(entity))
+}
+
+fn parse(raw: Option<&str>, mode: Option<&str>, overlong: &str) -> Result<Formatted, Failure> {
     let raw = raw.ok_or_else(|| Failure::bad("message text is empty"))?;
     if raw.len() > MAX_RAW_BYTES {
         return Err(Failure::bad("text is too long"));

@@ -77,11 +77,7 @@ impl Model {
     pub(super) fn send_message(&mut self, request: &Request) -> Outcome {
         let params = &request.params;
         let chat = self.reach(request)?;
-        let text = markup::parse(
-            params.text("text"),
-            params.text("parse_mode"),
-            "message is too long",
-        )?;
+        let text = markup::of(params, "text", "message is too long")?;
         let markup = keyboard::parse(params.text("reply_markup"))?;
         if self.holds(Condition::Muted) {
             self.require_rights(chat, "send text messages to the chat")?;
@@ -104,7 +100,12 @@ impl Model {
     }
 
     /// Puts a keyboard under one of the bot's messages, and answers with that message.
-    fn show_keyboard(&mut self, chat: ChatId, id: MessageId, rows: keyboard::Rows) -> Outcome {
+    pub(super) fn show_keyboard(
+        &mut self,
+        chat: ChatId,
+        id: MessageId,
+        rows: keyboard::Rows,
+    ) -> Outcome {
         let chat = self.chat_mut(chat);
         if let Some(message) = chat.messages.get_mut(&id) {
             message.keyboard = rows;
@@ -123,7 +124,11 @@ impl Model {
     }
 
     /// The topic that a send lands in.
-    fn destination(&self, chat: &Chat, asked: Option<TopicId>) -> Result<Option<TopicId>, Failure> {
+    pub(super) fn destination(
+        &self,
+        chat: &Chat,
+        asked: Option<TopicId>,
+    ) -> Result<Option<TopicId>, Failure> {
         let Some(id) = asked.filter(|_| self.offers_topics(chat)) else {
             return Ok(None);
         };
@@ -147,19 +152,13 @@ impl Model {
         let params = &request.params;
         let chat = self.reach(request)?;
         let text = (request.call.method == Method::EditMessageText)
-            .then(|| {
-                markup::parse(
-                    params.text("text"),
-                    params.text("parse_mode"),
-                    "MESSAGE_TOO_LONG",
-                )
-            })
+            .then(|| markup::of(params, "text", "MESSAGE_TOO_LONG"))
             .transpose()?;
         let markup = keyboard::parse(params.text("reply_markup"))?;
         let found = request.call.message.and_then(|id| chat.messages.get(&id));
         let old = found.ok_or_else(|| Failure::bad("message to edit not found"))?;
         let old_entities = match &old.body {
-            Body::Photo { .. } if text.is_some() => {
+            Body::Other(_) if text.is_some() => {
                 return Err(Failure::bad("there is no text in the message to edit"));
             }
             Body::Text { entities } if old.posted.from == BOT && !old.posted.force_reply => {
@@ -321,7 +320,7 @@ pub(super) fn quoting(params: &Params) -> Result<Option<(MessageId, bool)>, Fail
     Ok(Some((MessageId(target), optional)))
 }
 
-fn reply_target(chat: &Chat, params: &Params) -> Result<Option<MessageId>, Failure> {
+pub(super) fn reply_target(chat: &Chat, params: &Params) -> Result<Option<MessageId>, Failure> {
     match quoting(params)? {
         Some((id, _)) if chat.messages.contains_key(&id) => Ok(Some(id)),
         Some((_, false)) => Err(Failure::bad("message to be replied not found")),

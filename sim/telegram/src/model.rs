@@ -34,6 +34,7 @@ pub struct Model {
     pub(super) queue: Queue,
     pub(super) polling: Polling,
     pub(super) faults: Faults,
+    pub(super) files: BTreeMap<String, super::files::Stored>,
     menus: Menus,
     calls: u64,
     timers: BTreeMap<(Duration, u64), Timer>,
@@ -86,6 +87,7 @@ impl Model {
             callbacks: BTreeMap::new(),
             polling: Polling::default(),
             faults: Faults::default(),
+            files: BTreeMap::new(),
             menus: Menus::default(),
             calls: 0,
             timers: BTreeMap::new(),
@@ -124,10 +126,10 @@ impl Model {
     }
 
     /// Takes a request for `path`. Its response, if it ever gets one, bears the returned id.
-    pub fn handle_request(&mut self, caller: Caller, path: &str, params: Params) -> CallId {
+    pub fn handle_request(&mut self, caller: Caller, path: &str, mut params: Params) -> CallId {
         self.calls += 1;
         let id = CallId(self.calls);
-        let (token, method) = match route(path) {
+        let (token, method) = match route(path, &mut params) {
             Ok(route) => route,
             Err(failure) => {
                 self.responses.push_back((id, Err(failure).into()));
@@ -179,7 +181,11 @@ impl Model {
             chat,
             topic: thread.map(TopicId).or_else(holder),
             message,
-            text: params.text("text").or(params.text("name")).map(Arc::from),
+            text: ["text", "name", "caption"]
+                .iter()
+                .find_map(|it| params.text(it))
+                .map(Arc::from),
+            upload: super::files::upload(params).map(|(_, data)| data.clone()),
             markup: params.text("reply_markup").map(Arc::from),
             reply_to: super::messages::quoting(params)
                 .ok()
@@ -224,6 +230,9 @@ impl Model {
             Method::SetWebhook => self.set_webhook(request, request.params.text("url")),
             Method::DeleteWebhook => self.set_webhook(request, None),
             Method::SendMessage => self.send_message(request),
+            Method::SendDocument => self.send_document(request),
+            Method::GetFile => self.get_file(&request.params),
+            Method::DownloadFile => self.download(&request.params),
             Method::EditMessageText | Method::EditMessageReplyMarkup => self.edit_message(request),
             Method::DeleteMessage => self.delete_message(request),
             Method::AnswerCallbackQuery => self.answer_callback(request),
@@ -312,14 +321,20 @@ impl Model {
     }
 }
 
-fn route(path: &str) -> Result<(&str, Method), Failure> {
+fn route<'a>(path: &'a str, params: &mut Params) -> Result<(&'a str, Method), Failure> {
+    if let Some((token, file)) = path
+        .strip_prefix("/file/bot")
+        .and_then(|it| it.split_once('/'))
+    {
+        params.add("file_path", file);
+        return Ok((token, Method::DownloadFile));
+    }
     let parts = path
         .strip_prefix("/bot")
         .and_then(|rest| rest.split_once('/'));
     let (token, method) = parts.ok_or_else(|| Failure::new(404, "Not Found"))?;
-    let method = method
-        .parse()
-        .map_err(|_| Failure::new(404, "Not Found: method not found"))?;
+    let method = method.parse().ok().filter(|it| *it != Method::DownloadFile);
+    let method = method.ok_or_else(|| Failure::new(404, "Not Found: method not found"))?;
     Ok((token, method))
 }
 

@@ -1,4 +1,4 @@
-//! A request's parameters. Wherever they came from, each value is a string.
+//! A request's parameters. Wherever they came from, each value is a string or a file.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -8,7 +8,11 @@ use serde_json::value::RawValue;
 
 /// Parameters by name. Of two with one name, the first counts.
 #[derive(Clone, Debug, Default)]
-pub struct Params(BTreeMap<String, String>);
+pub struct Params {
+    values: BTreeMap<String, String>,
+    /// Each with the name that it was uploaded under.
+    files: BTreeMap<String, (String, Bytes)>,
+}
 
 impl Params {
     /// Reads the query string and a JSON, URL-encoded or multipart body. The error names what
@@ -41,7 +45,9 @@ impl Params {
     }
 
     pub(super) fn add(&mut self, name: impl Into<String>, value: impl Into<String>) {
-        self.0.entry(name.into()).or_insert_with(|| value.into());
+        self.values
+            .entry(name.into())
+            .or_insert_with(|| value.into());
     }
 
     fn add_form(&mut self, form: &[u8]) {
@@ -67,17 +73,24 @@ impl Params {
         let mut parts = multer::Multipart::new(stream, multer::parse_boundary(content_type)?);
         while let Some(part) = parts.next_field().await? {
             let name = part.name().unwrap_or_default().to_owned();
-            self.add(name, part.text().await?);
+            match part.file_name().map(str::to_owned) {
+                Some(file) => drop(self.files.insert(name, (file, part.bytes().await?))),
+                None => self.add(name, part.text().await?),
+            }
         }
         Ok(())
     }
 
     /// An empty value counts as absent.
     pub(super) fn text(&self, name: &str) -> Option<&str> {
-        self.0
+        self.values
             .get(name)
             .map(String::as_str)
             .filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn file(&self, name: &str) -> Option<&(String, Bytes)> {
+        self.files.get(name)
     }
 
     pub(super) fn integer(&self, name: &str) -> Option<i64> {

@@ -10,8 +10,8 @@ use super::chat::{Body, Chat, ChatKind};
 use super::messages::Callback;
 use super::polling::Arrival;
 use super::{
-    ANONYMOUS, Actor, BOT, Button, ChatId, Condition, Content, MessageId, Model, Place, Posted,
-    Serial, Service, TopicId, UserId, shapes, topics,
+    ANONYMOUS, Actor, Attachment, BOT, Button, ChatId, Condition, Content, Media, MessageId, Model,
+    Place, Posted, Serial, Service, TopicId, UserId, shapes, topics,
 };
 
 /// What a person wanted to act on is not there, or is already as they want it.
@@ -96,7 +96,7 @@ impl Model {
         found.ok_or(Unavailable)
     }
 
-    fn visit(&self, place: Place) -> Result<&Chat, Unavailable> {
+    pub(super) fn visit(&self, place: Place) -> Result<&Chat, Unavailable> {
         let chat = self
             .chats
             .get(&place.chat)
@@ -134,11 +134,7 @@ impl Model {
         text: &str,
     ) -> Result<Serial, Unavailable> {
         let chat = self.visit(place)?;
-        let file = |mut details: Value| {
-            let id = format!("file-{}", chat.next_message());
-            (details["file_id"], details["file_unique_id"]) = (id.clone().into(), id.into());
-            details
-        };
+        let next = chat.next_message();
         let location =
             |latitude: f64| json!({"latitude": latitude, "longitude": 0.0, "live_period": 900});
         let (from, text, fields) = match form {
@@ -148,17 +144,30 @@ impl Model {
                 text,
                 json!({"rich_message": {"blocks": [{"type": "paragraph", "text": text}]}}),
             ),
-            Form::Photo => (
+            Form::Reply => {
+                let quoted = self
+                    .messages(place)
+                    .rfind(|it| !it.force_reply)
+                    .map(|it| it.id);
+                return self.say(from, place, text, quoted);
+            }
+            Form::Photo
+            | Form::File
+            | Form::HugeFile
+            | Form::Video
+            | Form::Album
+            | Form::MixedAlbum => {
+                let mut parts = form.attachments(next.0.unsigned_abs()).into_iter();
+                let first =
+                    self.attach(from, place, text, parts.next().ok_or(Unavailable)?, None)?;
+                parts.try_for_each(|it| self.attach(from, place, "", it, None).map(drop))?;
+                return Ok(first);
+            }
+            Form::Voice => (
                 from,
-                text,
-                json!({"caption": text, "photo": [file(json!({"width": 90, "height": 90}))]}),
+                "",
+                json!({"voice": {"file_id": "voice", "file_unique_id": "voice", "duration": 3}}),
             ),
-            Form::File => (
-                from,
-                text,
-                json!({"caption": text, "document": file(json!({}))}),
-            ),
-            Form::Voice => (from, "", json!({"voice": file(json!({"duration": 3}))})),
             Form::Location => (from, "", json!({"location": location(51.0)})),
             Form::Anonymous => (
                 ANONYMOUS,
@@ -189,17 +198,14 @@ impl Model {
         reply_to: Option<MessageId>,
     ) -> Result<Vec<Serial>, Unavailable> {
         let album = Some(self.visit(place)?.next_message().0.unsigned_abs()).filter(|_| count > 1);
-        let send = |_| {
-            let posted = Posted {
-                reply_to,
-                ..self.visit(place)?.draft(place.topic, from, "")
-            };
-            Ok(self.write(posted, Body::Photo { album }))
+        let send = |number| {
+            let (media, data) = (Media::Photo, format!("photo {number} of {album:?}").into());
+            self.attach(from, place, "", Attachment { media, data, album }, reply_to)
         };
         (0..count).map(send).collect()
     }
 
-    fn write(&mut self, posted: Posted, body: Body) -> Serial {
+    pub(super) fn write(&mut self, posted: Posted, body: Body) -> Serial {
         let posted = self.post(Actor::User(posted.from), posted, body);
         let Posted { id, reply_to, .. } = *posted;
         let content = Content::Message {
@@ -433,4 +439,38 @@ pub enum Form {
     Location,
     /// Text from an administrator who writes in the group's name.
     Anonymous,
+    /// Text that replies to the topic's newest message.
+    Reply,
+    /// Three photos, of which the first has the text as its caption.
+    Album,
+    /// An album of a photo, with the text as its caption, and a video.
+    MixedAlbum,
+    /// With the text as its caption.
+    Video,
+    /// A file of over 20 MB, with the text as its caption.
+    HugeFile,
+}
+
+impl Form {
+    /// One for each message that it takes. `id` makes them unlike any others.
+    pub fn attachments(self, id: u64) -> Vec<Attachment> {
+        let media = match self {
+            Self::Photo => vec![Media::Photo],
+            Self::File => vec![Media::Document("../notes.txt".into())],
+            Self::HugeFile => vec![Media::Huge],
+            Self::Video => vec![Media::Video],
+            Self::Album => vec![Media::Photo; 3],
+            Self::MixedAlbum => vec![Media::Photo, Media::Video],
+            _ => Vec::new(),
+        };
+        let album = Some(id).filter(|_| media.len() > 1);
+        let attachment = |(number, media)| {
+            // It is no text, in any encoding.
+            let data = [b"\xff\xd8\0", format!("file {number} of {id}").as_bytes()]
+                .concat()
+                .into();
+            Attachment { media, data, album }
+        };
+        media.into_iter().enumerate().map(attachment).collect()
+    }
 }

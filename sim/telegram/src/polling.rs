@@ -310,6 +310,7 @@ impl Model {
             );
         }
         Ok(Success {
+            file: None,
             result: "true".into(),
             description: Some(description),
         })

@@ -15,6 +15,7 @@ impl Method {
         matches!(
             self,
             SendMessage
+                | SendDocument
                 | PinChatMessage
                 | CreateForumTopic
                 | EditForumTopic

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde_json::json;
 
 use super::Answer;
@@ -14,6 +15,8 @@ pub struct Response {
     /// Seconds for the `Retry-After` header.
     pub retry_after: Option<u64>,
     pub body: String,
+    /// A download, which takes the place of `body`.
+    pub file: Option<Bytes>,
     /// Send half the body, then close the connection.
     pub truncated: bool,
 }
@@ -25,6 +28,7 @@ pub(super) struct Success {
     /// JSON text.
     pub result: String,
     pub description: Option<&'static str>,
+    pub file: Option<Bytes>,
 }
 
 impl Success {
@@ -32,6 +36,15 @@ impl Success {
         Ok(Self {
             result: result.to_string(),
             description: None,
+            file: None,
+        })
+    }
+
+    pub fn file(data: Bytes) -> Outcome {
+        Ok(Self {
+            result: String::new(),
+            description: None,
+            file: Some(data),
         })
     }
 }
@@ -122,18 +135,31 @@ impl From<Outcome> for Response {
             content_type: "application/json",
             retry_after: None,
             body,
+            file: None,
             truncated: false,
         };
         let failure = match outcome {
             Ok(Success {
+                file: file @ Some(_),
+                ..
+            }) => {
+                return Response {
+                    content_type: "application/octet-stream",
+                    file,
+                    ..json(200, String::new())
+                };
+            }
+            Ok(Success {
                 result,
                 description: None,
+                ..
             }) => {
                 return json(200, format!(r#"{{"ok":true,"result":{result}}}"#));
             }
             Ok(Success {
                 result,
                 description: Some(text),
+                ..
             }) => {
                 let body = format!(r#"{{"ok":true,"result":{result},"description":"{text}"}}"#);
                 return json(200, body);

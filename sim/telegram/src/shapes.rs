@@ -131,14 +131,6 @@ pub(super) fn bare_message(within: &Chat, message: &Message) -> Value {
                 object["entities"] = entities.clone().into();
             }
         }
-        Body::Photo { album } => {
-            let file = format!("photo-{}", posted.id);
-            object["photo"] =
-                json!([{"file_id": file, "file_unique_id": file, "width": 90, "height": 90}]);
-            if let Some(album) = album {
-                object["media_group_id"] = album.to_string().into();
-            }
-        }
         Body::Other(fields) => {
             for (field, value) in fields.as_object().into_iter().flatten() {
                 object[field] = value.clone();

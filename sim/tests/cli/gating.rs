@@ -21,11 +21,11 @@ fn a_gate_whose_scenarios_miss_a_window_is_inconclusive() {
     assert_eq!(fresh["verdict"], "pass");
     let junit = workdir.read("pinfall-gate/junit.xml");
     assert!(
-        junit.contains(r#"<error message="0 of 59 crashed in"#),
+        junit.contains(r#"<error message="0 of 66 crashed in"#),
         "{junit}"
     );
     let summary = workdir.read("pinfall-gate/summary.md");
-    assert!(summary.contains("| ⚠️ | windows | 0 of 59"), "{summary}");
+    assert!(summary.contains("| ⚠️ | windows | 0 of 66"), "{summary}");
 }
 
 #[test]

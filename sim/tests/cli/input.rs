@@ -88,9 +88,9 @@ fn files_that_are_not_scenario_text_are_refused_as_such() {
 #[test]
 fn lists_put_one_name_first_on_each_line() {
     for (what, count, name) in [
-        ("windows", 59, "mailbox.pinned-not-admitted"),
+        ("windows", 66, "mailbox.pinned-not-admitted"),
         ("invariants", 41, "no-lost-pins"),
-        ("guards", 64, "pin-before-admit"),
+        ("guards", 71, "pin-before-admit"),
     ] {
         let listed = Workdir::new()
             .run(&format!("pinfall list {what}"))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -127,6 +127,40 @@ impl Cluster {
         command.args(["setup", "--token-file", "token", "--node", name]);
         command.args(["--chat", &chat, "--user", &user, "--api-url", url]);
         command
+    }
+
+    /// Runs `setup` with no ids, and has `send` deal with each line that it asks to be sent.
+    pub fn pair(&self, name: &'static str, more: &[&str], mut send: impl FnMut(&str)) -> Node<'_> {
+        let (node, url) = (
+            Node {
+                cluster: self,
+                name,
+            },
+            self.telegram.url(),
+        );
+        let mut command = node.command();
+        command
+            .args([
+                "setup",
+                "--token-file",
+                "token",
+                "--node",
+                name,
+                "--api-url",
+                &url,
+            ])
+            .args(more);
+        let mut setup = command.stdout(Stdio::piped()).spawn().unwrap();
+        for line in BufReader::new(setup.stdout.take().unwrap()).lines() {
+            (line
+                .unwrap()
+                .strip_prefix("Send this in the group: ")
+                .into_iter())
+            .for_each(&mut send);
+        }
+        assert!(setup.wait().unwrap().success());
+        node.configure(|text| text + TIMERS);
+        node
     }
 
     /// Sets up a node. The first has the echo agent.

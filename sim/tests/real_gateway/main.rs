@@ -5,14 +5,17 @@
     reason = "these tests wait for real processes in real time"
 )]
 
+mod acp;
 mod agents;
 mod binary;
 mod callers;
 mod cluster;
+mod content;
 mod decoders;
 mod garble;
 mod keeping;
 mod network;
+mod opencode;
 mod operating;
 mod peers;
 mod questions;

@@ -49,7 +49,7 @@ fn a_delivery_runs_once_however_often_it_is_repeated() {
 
 /// The example agent that the manual shows.
 fn documented_agent() -> &'static str {
-    let manual = include_str!("../../../docs/operating.md");
+    let manual = include_str!("../../../docs/agents.md");
     let (_, rest) = manual.split_once("#!/bin/sh\nread -r turn\n").unwrap();
     rest.split_once("```").unwrap().0
 }

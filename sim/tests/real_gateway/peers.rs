@@ -32,13 +32,13 @@ fn only_a_current_and_compatible_registration_is_heard() {
         leader.as_node(json!({"leader": [credentials(secret, number), "heartbeat"]}))
     };
 
-    assert_eq!(register(&secret, 1, 2), Value::Null);
-    assert_eq!(register("guess", 2, 2), "permission-denied");
-    assert_eq!(register(&secret, 2, 1), "incompatible");
+    assert_eq!(register(&secret, 1, 3), Value::Null);
+    assert_eq!(register("guess", 2, 3), "permission-denied");
+    assert_eq!(register(&secret, 2, 2), "incompatible");
     assert_eq!(heartbeat(&secret, 1), json!({"eligible": [1]}));
     assert_eq!(heartbeat("guess", 1), "stale-epoch");
 
-    assert_eq!(register(&secret, 2, 2), Value::Null);
+    assert_eq!(register(&secret, 2, 3), Value::Null);
     assert_eq!(heartbeat(&secret, 1), "stale-epoch");
     assert_eq!(heartbeat(&secret, 2), json!({"eligible": [1]}));
 }

@@ -1,6 +1,6 @@
 //! What `setup` refuses, and what it carries over to a further node.
 
-use pinfall::telegram::{CHAT, ChatId, Condition, GROUP};
+use pinfall::telegram::{CHAT, ChatId, Condition, Form, GROUP, Place, STRANGER, USER};
 
 use crate::cluster::{Cluster, Ended, REPLY_OK};
 
@@ -27,6 +27,50 @@ fn a_chat_that_cannot_work_is_refused_with_the_reason() {
             .failed_with(cause);
         assert!(!cluster.path("a.toml").exists());
     }
+}
+
+#[test]
+fn the_chat_and_the_user_come_from_a_code_that_works_once() {
+    let (cluster, mut codes) = (Cluster::new(), Vec::<String>::new());
+    let write = |form, from, chat, text: &str| {
+        let (place, text) = (Place { chat, topic: None }, text.to_owned());
+        cluster
+            .telegram
+            .with(move |it| it.send_as(form, from, place, &text).unwrap());
+    };
+    write(Form::Text, STRANGER, CHAT, "/new early");
+    let node = cluster.pair("a", &[], |code| {
+        match codes.last() {
+            None => write(Form::Text, USER, GROUP, code),
+            Some(_) if codes.len() == 1 => write(Form::Anonymous, USER, CHAT, code),
+            Some(seen) => {
+                write(Form::Text, STRANGER, CHAT, seen);
+                write(Form::Text, USER, CHAT, code);
+            }
+        }
+        codes.push(code.into());
+    });
+    assert_eq!(codes.len(), 3);
+    let settings = node.cli("check").succeeded();
+    assert!(
+        settings.contains(&format!("chat: {CHAT}\nallowed-users: {USER}\n")),
+        "{settings}"
+    );
+
+    let _process = node.start();
+    let topic = node.open("alpha");
+    cluster.telegram.await_text(topic, "Session alpha.1");
+    let old = "SELECT count(*) FROM journal WHERE chat NOTNULL";
+    assert_eq!(
+        cluster.select(old),
+        Ok(0),
+        "a message from before the set-up was answered"
+    );
+    let again = node.cli("setup --token-file token --force");
+    assert!(
+        again.code == Some(2) && again.err.contains("would take its messages"),
+        "{again:?}"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use pinfall::telegram::{
-    CHAT, Caller, Clock, Keyboard, Model, Place, Server, Setup, TopicId, USER,
+    Attachment, CHAT, Caller, Clock, Keyboard, Media, Model, Place, Server, Setup, TopicId, USER,
 };
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::{LocalSet, spawn_local};
@@ -71,6 +71,31 @@ impl Telegram {
         self.with(move |model| model.say(USER, place(topic), &text, None).unwrap());
     }
 
+    pub fn attach(&self, topic: TopicId, caption: &'static str, media: Media, data: Vec<u8>) {
+        let attachment = Attachment {
+            media,
+            data: data.into(),
+            album: None,
+        };
+        self.with(move |model| {
+            model
+                .attach(USER, place(topic), caption, attachment, None)
+                .unwrap()
+        });
+    }
+
+    /// Writes in the forum, outside its topics.
+    pub fn say_in_general(&self, text: &str) {
+        let (text, general) = (
+            text.to_owned(),
+            Place {
+                chat: CHAT,
+                topic: None,
+            },
+        );
+        self.with(move |model| model.say(USER, general, &text, None).unwrap());
+    }
+
     /// The oldest keyboard that still shows.
     pub fn keyboard(&self) -> Option<Keyboard> {
         self.with(|model| model.keyboards(CHAT).find(|it| !it.removed))
@@ -108,7 +133,7 @@ impl Telegram {
     }
 }
 
-fn place(topic: TopicId) -> Place {
+pub fn place(topic: TopicId) -> Place {
     Place {
         chat: CHAT,
         topic: Some(topic),

@@ -9,7 +9,11 @@ use crate::protocol::Refusal;
 use crate::runtime::TxResult;
 
 /// One script per format version.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("version-2.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("version-2.sql"),
+    include_str!("version-3.sql"),
+];
 
 /// Returns the authority's random identity, fixing it and the bot on first use.
 pub(crate) fn identify(tx: &Tx, fresh: &str, bot: UserId) -> TxResult<String> {
@@ -57,7 +61,7 @@ mod tests {
         INSERT INTO decisions (decision, session, request, parts) VALUES ('d', 'a.1', '{}', '[]');
         INSERT INTO moves VALUES ('m', 'a.1', 'n', 'o', 1, 0, 5, 'open', 0, 0);
         INSERT INTO admissions VALUES ('a.1', 1, 'k', 'd', '', '', NULL, 'terminal', NULL, NULL, '1');
-        INSERT INTO outbox VALUES ('a.1', 1, 'd', 0, 'reply', 'hi', 1, 'sent', 0, 7, NULL);";
+        INSERT INTO outbox VALUES ('a.1', 1, 'd', 0, 'reply', 'hi', 1, 'sent', 0, 7, NULL, NULL, NULL);";
 
     #[test]
     fn both_schemas_refuse_a_row_that_may_not_follow_the_last() {

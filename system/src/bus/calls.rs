@@ -204,6 +204,17 @@ impl Leader {
         }
     }
 
+    /// For a call that is not worth repeating.
+    pub(super) async fn call_once(&self, method: &Method<'_>) -> Outcome<IgnoredAny> {
+        match self.transmit(method).await {
+            Transmitted::Answered(outcome) => outcome,
+            Transmitted::Flooded(wait) => {
+                self.store_wait(wait).await;
+                Outcome::NotWritten
+            }
+        }
+    }
+
     /// If this fails, the wait still binds this leader, and the next one meets a 429 of its own.
     async fn store_wait(&self, wait: StoredWait) {
         if let Ok(row) = self.write(Op::RecordCall, move |tx| wait.store(tx)).await {

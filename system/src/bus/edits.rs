@@ -1,5 +1,6 @@
 //! Edits in the journal. One never starts a turn: it can only change the text of one that waits.
 
+use super::commands::Command;
 use super::journal::{self, Lane, Row};
 use super::{paste, rebind};
 use crate::env::Tx;
@@ -18,9 +19,9 @@ pub(super) fn follows(tx: &Tx, earlier: &[Row], bot: &str) -> TxResult<Option<(S
     let Some((row, act)) = original(earlier).filter(|(row, _)| row.awaited) else {
         return Ok(None);
     };
-    let no_prompt = match act.command(bot).filter(|_| row.joined.is_none()) {
-        Some(("restore", rest)) => first_word(rest).1.is_empty(),
-        command => matches!(command, Some(("continue", _))),
+    let no_prompt = match Command::of(&act, bot).filter(|_| row.joined.is_none()) {
+        Some((Command::Restore, rest)) => first_word(rest).1.is_empty(),
+        command => command.is_some(),
     };
     // It may pass a full queue, but not its own message.
     let lane = match paste::first_part(tx, row)?.settled {
@@ -70,7 +71,12 @@ fn prompt_at(tx: &Tx, row: &Row, act: &Act, until: Sequence) -> TxResult<(Sequen
         .iter()
         .filter_map(Row::act)
     {
-        text = text + paste::joint_after(&last) + &text_at(tx, &part, until)?;
+        let more = text_at(tx, &part, until)?;
+        // Most photos of an album have no caption.
+        if !text.is_empty() && !more.is_empty() {
+            text += paste::joint_after(&last);
+        }
+        text += &more;
         last = part;
     }
     let (word, rest) = first_word(&text);

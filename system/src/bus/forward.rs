@@ -1,12 +1,14 @@
 //! Offering routed updates to their sessions' owners, one at a time per lane.
 
+use super::commands::{self, Command, Unanswered};
 use super::journal::{self, Lane, Row, Settlement};
-use super::{Leader, Next, edits, paste};
+use super::{Job, Leader, Next, edits, files, notices, paste};
 use crate::agent::{Input, Origin};
 use crate::env::{Guard, Guards, Op, Recovery, Tx, Window};
-use crate::ids::{DeliveryId, SessionId};
+use crate::ids::{DeliveryId, Sequence, SessionId};
 use crate::mailbox::{Custody, Envelope, Mail, Post};
 use crate::node::peers::PeerRequest;
+use crate::notice::Notice;
 use crate::protocol::Refusal;
 use crate::registry::ownership::Session;
 use crate::runtime::{Result, TxResult};
@@ -30,12 +32,21 @@ pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Re
         return Ok(Next::Done);
     };
     let sequence = row.sequence;
-    let Some((post, act)) = offer else {
+    let Some((mut post, act)) = offer else {
         leader.settle(sequence, Settlement::Undecodable).await?;
         return Ok(Next::Again);
     };
-    if !row.whole && paste::is_long(&act) {
+    if !row.whole && paste::may_go_on(&act) {
         return paste::close(leader, sequence).await;
+    }
+    if let Post::Update { mail, .. } = &mut post
+        && (act.file.is_some() || act.album.is_some())
+        && env.guard(Guard::RefuseAttachments)
+    {
+        match Box::pin(files::fetch(leader, row)).await? {
+            Ok(count) => mail.input.attachments = Some(count),
+            Err(notice) => return refuse(leader, sequence, act, notice).await,
+        }
     }
     if sequence <= leader.confirmed.get() {
         env.window(Window::BusConfirmedNotForwarded).await;
@@ -76,7 +87,7 @@ fn post(
     let id = DeliveryId::of_update(identity, row.sequence);
     let edit = act.kind == ActKind::Edit && guards.on(Guard::EditIsNoTurn);
     if lane == Lane::Control && !edit {
-        return Ok(Post::Continue(id));
+        return command(tx, identity, (row, act), &session.id, guards);
     }
     let (original, text) = edits::newest_prompt(tx, row, act)?;
     if edit {
@@ -97,6 +108,8 @@ fn post(
         },
         text,
         category: "message".into(),
+        quote: act.quote.clone(),
+        attachments: None,
     };
     let mail = Mail {
         id,
@@ -109,6 +122,47 @@ fn post(
         closed: session.closed,
         rebind: row.rebind.clone(),
     })
+}
+
+fn command(
+    tx: &Tx,
+    identity: &str,
+    (row, act): (&Row, &Act),
+    session: &SessionId,
+    guards: Guards,
+) -> TxResult<Post> {
+    let id = DeliveryId::of_update(identity, row.sequence);
+    let unanswered = || Unanswered::before(tx, identity, session, row.sequence);
+    Ok(match Command::of(act, &commands::bot_name(tx)?) {
+        Some((Command::Stop, _)) => {
+            let turn = commands::meant_by_stop(tx, session, (row.sequence, act.message), guards)?;
+            let turn = turn.map(|row| DeliveryId::of_update(identity, row));
+            Post::Stop {
+                id,
+                turn,
+                unanswered: unanswered()?,
+            }
+        }
+        Some((Command::Status, _)) => Post::Status(id, unanswered()?),
+        _ => Post::Continue(id),
+    })
+}
+
+async fn refuse(
+    leader: &Leader,
+    sequence: Sequence,
+    act: Act,
+    notice: Notice<'static>,
+) -> Result<Next> {
+    let chat = act.chat;
+    let settle = move |tx: &Tx| {
+        notices::add(tx, sequence, &notice)?;
+        journal::settle(tx, sequence, Settlement::NoFile)?;
+        edits::release(tx, &act)
+    };
+    leader.write(Op::SettleUpdate, settle).await?;
+    leader.wake(Job::Notify(chat));
+    Ok(Next::Again)
 }
 
 async fn defer(leader: &Leader, row: &Row) -> Result<()> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::journal::Lane;
-use super::{Leader, forward, notices, router, waiting};
+use super::{Leader, commands, forward, notices, progress, router, waiting};
 use crate::decisions::{delivery, handoff, resolution};
 use crate::env::LocalBoxFuture;
 use crate::ids::{ChatId, DecisionId, MoveId, RecordId, SessionId};
@@ -27,6 +27,8 @@ pub(crate) enum Job {
     EndWait(ChatId),
     Notify(ChatId),
     WatchWaiting(SessionId),
+    ShowProgress(SessionId),
+    SetMenu,
     /// Creation, header and title.
     Topic(SessionId),
     /// The number says which detachment's grace has run out.
@@ -136,6 +138,8 @@ impl Leader {
             Job::EndWait(chat) => Box::pin(self.end_wait(*chat)),
             Job::Notify(chat) => Box::pin(notices::step(self, *chat)),
             Job::WatchWaiting(session) => Box::pin(waiting::step(self, session)),
+            Job::ShowProgress(session) => Box::pin(progress::step(self, session)),
+            Job::SetMenu => Box::pin(commands::set_menu(self)),
             Job::Topic(session) => Box::pin(upkeep::step(self, session)),
             Job::ExpireGrace(session, which) => {
                 Box::pin(archive::expire_grace(self, session, *which))

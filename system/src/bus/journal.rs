@@ -23,7 +23,7 @@ words! {
 words! {
     /// Why a journal row needs no more work.
     pub(crate) enum Settlement {
-        Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind, Edit, Joined,
+        Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind, Edit, Joined, Command, NoFile,
         Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken,
     }
 }

@@ -2,7 +2,9 @@
 
 pub(crate) mod call_log;
 mod calls;
+mod commands;
 mod edits;
+pub(crate) mod files;
 mod follower;
 mod forward;
 mod jobs;
@@ -13,6 +15,7 @@ pub(crate) mod notices;
 mod pacing;
 mod paste;
 mod poller;
+mod progress;
 mod pruning;
 pub(crate) mod rebind;
 mod recovery;
@@ -28,6 +31,7 @@ use std::rc::Rc;
 
 use tokio::sync::Mutex;
 
+pub(crate) use self::commands::Unanswered;
 pub(crate) use self::follower::Credentials;
 pub(crate) use self::jobs::{Job, Next};
 pub(crate) use self::journal::Settlement;
@@ -39,7 +43,7 @@ use crate::ids::{Epoch, RequestId};
 use crate::protocol::Role;
 
 /// The version of what nodes say to each other.
-const PROTOCOL_VERSION: u32 = 2;
+const PROTOCOL_VERSION: u32 = 3;
 
 /// A node's place on the bus.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use super::call_log::{Basis, Call, CallOutcome, Content, NOTICE_REFUSALS, Place,
 use super::{Leader, Next, journal};
 use crate::env::{Op, Tx};
 use crate::ids::{ChatId, MessageId, RequestId, Sequence, TopicId};
-use crate::notice::{Notice, Obstacle};
+use crate::notice::Notice;
 use crate::runtime::{Backoff, Result, TxResult};
 use crate::sql::row;
 
@@ -12,7 +12,7 @@ row! {
     struct Stored {
         id: i64,
         sequence: Sequence,
-        obstacle: Option<Obstacle>,
+        is_final: bool,
         topic: Option<TopicId>,
         message: MessageId,
         text: String,
@@ -43,7 +43,7 @@ pub(super) fn due(tx: &Tx) -> TxResult<Vec<ChatId>> {
 pub(super) async fn step(leader: &Leader, chat: ChatId) -> Result<Next> {
     let oldest = move |tx: &Tx| {
         Ok(tx.first::<Stored>(
-            "SELECT id, sequence, obstacle, topic, message, text FROM notices
+            "SELECT id, sequence, obstacle ISNULL, topic, message, text FROM notices
              INDEXED BY notices_open WHERE NOT done AND chat = ? ORDER BY id",
             [chat],
         )?)
@@ -51,7 +51,7 @@ pub(super) async fn step(leader: &Leader, chat: ChatId) -> Result<Next> {
     let Some(notice) = leader.read(oldest).await? else {
         return Ok(Next::Done);
     };
-    let (id, sequence, is_final) = (notice.id, notice.sequence, notice.obstacle.is_none());
+    let (id, sequence, is_final) = (notice.id, notice.sequence, notice.is_final);
     let topic = notice.topic;
     let call = Call {
         request: RequestId::derive(&"".into(), format_args!("notice:{id}"), 0),

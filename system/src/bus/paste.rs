@@ -1,7 +1,7 @@
-//! A long paste, which the sender's client has split into several messages, runs as one turn.
+//! An album, or a long paste that the sender's client has split into several messages, runs as one turn.
 //!
-//! A message continues its sender's previous one in its topic if that is long, and
-//! was sent within two seconds. The first part waits until a poll has shown that no more is coming.
+//! A message continues the last of its album. One of no album continues its sender's previous such
+//! message in its topic, if that is long and was sent within two seconds. The first part waits until a poll has shown that no more is coming.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -24,11 +24,17 @@ const MOST_PARTS: usize = 250;
 const PART_BYTES: usize = 7 * MESSAGE_LIMIT_UNITS;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
-pub(super) fn is_long(act: &Act) -> bool {
-    act.kind == ActKind::Message && units(&act.text) > LONG_UNITS
+const ALBUM_FIELD: &str = "\"media_group_id\"";
+
+fn is_long(act: &Act) -> bool {
+    act.kind == ActKind::Message && act.file.is_none() && units(&act.text) > LONG_UNITS
 }
 
-/// The batches with a long message after which Telegram may still hand over a further part. Each
+pub(super) fn may_go_on(act: &Act) -> bool {
+    is_long(act) || act.album.is_some()
+}
+
+/// The batches with a message after which Telegram may still hand over a further part. Each
 /// has a sequence that none of its rows is below, and when it came.
 pub(super) struct Pastes(RefCell<VecDeque<(Sequence, Moment)>>);
 
@@ -44,7 +50,8 @@ impl Pastes {
 
     pub fn may_begin_with(payload: &str) -> bool {
         let act = || serde_json::from_str::<Update>(payload).ok()?.act();
-        payload.len() > LONG_UNITS && act().is_some_and(|act| is_long(&act))
+        (payload.len() > LONG_UNITS || payload.contains(ALBUM_FIELD))
+            && act().is_some_and(|act| may_go_on(&act))
     }
 
     pub fn open(&self, from: Sequence, now: Moment) {
@@ -61,8 +68,9 @@ impl Pastes {
 /// it until what follows has been journaled.
 pub(super) fn extra_room(tx: &Tx, last: Sequence) -> TxResult<(usize, usize)> {
     let sql = "SELECT 1 FROM journal INDEXED BY journal_open
-               WHERE state != 'settled' AND sequence <= ? AND NOT whole AND octet_length(payload) > ?";
-    let waits = tx.exists(sql, (last, LONG_UNITS as i64))?;
+               WHERE state != 'settled' AND sequence <= ? AND NOT whole
+                 AND (octet_length(payload) > ? OR instr(payload, ?))";
+    let waits = tx.exists(sql, (last, LONG_UNITS as i64, ALBUM_FIELD))?;
     Ok(if waits {
         (MOST_PARTS, MOST_PARTS * PART_BYTES)
     } else {
@@ -96,15 +104,19 @@ pub(super) fn joint_after(part: &Act) -> &'static str {
 pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<SessionId>> {
     let latest =
         "INDEXED BY journal_messages WHERE chat = ?1 AND message < ?2 AND message > ?2 - 64
-        AND topic IS ?3 AND awaited ORDER BY message DESC";
+        AND topic IS ?3 AND awaited AND lane = 'queue' ORDER BY message DESC";
     let continued = |row: &Row| {
         row.act().is_some_and(|last| {
             let soon = act.date.abs_diff(last.date) <= GAP.as_secs();
-            act.kind == ActKind::Message && is_long(&last) && soon
+            act.album.is_some()
+                || act.kind == ActKind::Message && act.file.is_none() && is_long(&last) && soon
         })
     };
     let mut earlier = Row::select(tx, latest, (act.chat, act.message, act.topic))?.into_iter();
-    let last = earlier.find(|row| row.act().is_some_and(|it| it.user == act.user));
+    let last = earlier.find(|row| {
+        row.act()
+            .is_some_and(|it| it.user == act.user && it.album == act.album)
+    });
     let Some(last) = last.filter(continued) else {
         return Ok(None);
     };

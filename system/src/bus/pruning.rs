@@ -14,7 +14,8 @@ fn before(newest: i64, kept: usize) -> i64 {
     newest.saturating_sub(kept.try_into().unwrap_or(i64::MAX))
 }
 
-/// A payload is needed until its message is answered, and by any edit that is on its way.
+/// A payload and its files are needed until their message is answered. An edit on its way needs the
+/// payload too.
 pub(super) fn erase_spent_payloads(tx: &Tx) -> TxResult<()> {
     let of_version_1 = "INDEXED BY journal_spent WHERE payload != '' AND state = 'settled'
         AND NOT awaited AND words ISNULL AND message NOTNULL";
@@ -32,6 +33,9 @@ pub(super) fn erase_spent_payloads(tx: &Tx) -> TxResult<()> {
                  AND edit.message NOTNULL AND NOT edit.awaited)",
         (),
     )?;
+    let answered = "DELETE FROM files WHERE NOT EXISTS (
+        SELECT 1 FROM journal WHERE sequence = turn AND (awaited OR state != 'settled'))";
+    tx.run(answered, ())?;
     Ok(())
 }
 

@@ -1,11 +1,12 @@
 //! Routing, in journal order: service messages, then answers, then sessions. Whatever is meant for
 //! the gateway and reaches no session gets a notice.
 
+use super::commands::{self, Command};
 use super::journal::{self, Lane, Route, Row, Settlement};
 use super::{Job, Leader, Next, edits, notices, paste, rebind};
 use crate::decisions::answers;
 use crate::env::{Guard, Guards, Op, Tx};
-use crate::ids::{ChatId, RebindId, Sequence, SessionId};
+use crate::ids::{ChatId, NodeId, RebindId, Sequence, SessionId};
 use crate::notice::Notice;
 use crate::registry::routing::{self, Absence};
 use crate::registry::service::{self, Creation};
@@ -16,8 +17,10 @@ const BATCH_ROWS: u32 = 64;
 
 pub(super) async fn step(leader: &Leader) -> Result<Next> {
     let read = |tx: &Tx| {
-        let (bot,): (String,) = tx.one("SELECT coalesce(username, '') FROM identity", ())?;
-        Ok((journal::oldest(tx, None, BATCH_ROWS)?, bot))
+        Ok((
+            journal::oldest(tx, None, BATCH_ROWS)?,
+            commands::bot_name(tx)?,
+        ))
     };
     let (rows, bot) = leader.read(read).await?;
     let full = rows.len() == BATCH_ROWS as usize;
@@ -62,11 +65,14 @@ async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlemen
         sequence: row.sequence,
         for_us: private || creation.is_some() || act.calls(bot),
         allowed,
+        listed: config.allows(act.user, act.chat),
+        me: config.node.clone(),
         bot: bot.to_owned(),
         forum: config.chat,
         guards: leader.env().guards(),
         act,
     };
+    let opens = matches!(Command::of(&routing.act, bot), Some((Command::New, _)));
     let write = move |tx: &Tx| {
         let found = creation
             .map(|creation| creation.record(tx, routing.guards))
@@ -76,6 +82,9 @@ async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlemen
     let (found, job) = leader.write(Op::Route, write).await?;
     found.into_iter().for_each(|found| found.follow_up(leader));
     job.into_iter().for_each(|job| leader.wake(job));
+    if opens {
+        leader.node.heartbeat.hurry();
+    }
     Ok(None)
 }
 
@@ -87,6 +96,9 @@ struct Routing {
     for_us: bool,
     /// Otherwise it is an anonymous administrator's, and can only get a notice.
     allowed: bool,
+    /// Its chat is allowed too, and is not just an allowed user's private one.
+    listed: bool,
+    me: NodeId,
     /// The bot's username.
     bot: String,
     forum: ChatId,
@@ -105,26 +117,37 @@ impl Routing {
         if act.kind == ActKind::Edit && self.guards.on(Guard::EditIsNoTurn) {
             return self.edit(tx);
         }
+        // An album is refused as a whole, once it is all here.
         let attachment = act
             .attachment
-            .filter(|_| self.guards.on(Guard::RefuseAttachments));
+            .filter(|_| act.album.is_none() && self.guards.on(Guard::RefuseAttachments));
         let unfit = (!self.allowed).then_some(Notice::Anonymous);
         let unfit = unfit.or(attachment.map(Notice::Attachment));
         if let Some(notice) = unfit {
             return self.refuse(tx, notice);
         }
-        if self.guards.on(Guard::JoinPaste)
+        let command = Command::of(act, &self.bot);
+        let joins = if act.album.is_some() {
+            Guard::JoinAlbum
+        } else {
+            Guard::JoinPaste
+        };
+        if self.guards.on(joins)
+            && !matches!(command, Some((_, "")))
             && let Some(session) = paste::join(tx, self.sequence, act)?
         {
             return Ok(Some(Job::offers_to(&session)));
         }
-        let command = act.command(&self.bot);
         let lane = match command {
-            Some(("continue", _)) => Lane::Control,
+            Some((Command::Help, _)) => {
+                return self.tell(tx, Settlement::Command, Notice::Help(&Command::help()));
+            }
+            Some((Command::New, name)) if self.listed => return self.open(tx, name),
+            Some((Command::Continue | Command::Stop | Command::Status, _)) => Lane::Control,
             _ => Lane::Queue,
         };
         if let Some(topic) = act.topic {
-            if let Some(("restore", rest)) = command.filter(|_| act.chat == self.forum) {
+            if let Some((Command::Restore, rest)) = command.filter(|_| act.chat == self.forum) {
                 let (name, prompt) = first_word(rest);
                 match rebind::restore(tx, &name.into(), act.chat, topic, self.sequence)? {
                     Err(why) => {
@@ -150,7 +173,18 @@ impl Routing {
                 return self.assign(tx, session, Route::Message, lane, None);
             }
         }
+        if self.listed && matches!(command, Some((Command::Status, _))) {
+            let sessions = commands::open_sessions(tx)?;
+            return self.tell(tx, Settlement::Command, Notice::OpenSessions(&sessions));
+        }
         self.turn_away(tx)
+    }
+
+    fn open(&self, tx: &Tx, name: &str) -> TxResult<Option<Job>> {
+        match commands::open(tx, name, &self.me)? {
+            Ok(session) => self.tell(tx, Settlement::Command, Notice::Opened(&session)),
+            Err(why) => self.tell(tx, Settlement::Command, Notice::NotOpened(&why)),
+        }
     }
 
     fn absence(&self, tx: &Tx) -> TxResult<Option<(SessionId, Absence)>> {

@@ -1,6 +1,6 @@
 //! The leader's sweep: finds unfinished work in the authority, whoever left it there.
 
-use super::{Job, Leader, journal, notices, waiting};
+use super::{Job, Leader, journal, notices, progress, waiting};
 use crate::decisions;
 use crate::env::{Guard, Guards, Tx};
 use crate::ids::{ChatId, MoveId, SessionId};
@@ -44,7 +44,14 @@ pub(super) async fn keep_sweeping(leader: Leader) {
 fn find(tx: &Tx, chat: ChatId, guards: Guards) -> TxResult<Found> {
     let mut due = journal::due(tx)?;
     due.extend(notices::due(tx)?.into_iter().map(Job::Notify));
-    due.extend(waiting::due(tx)?.into_iter().map(Job::WatchWaiting));
+    let unanswered = waiting::due(tx)?;
+    due.extend(unanswered.iter().cloned().map(Job::WatchWaiting));
+    due.extend(
+        unanswered
+            .into_iter()
+            .chain(progress::due(tx)?)
+            .map(Job::ShowProgress),
+    );
     due.extend(upkeep::due(tx, guards)?.into_iter().map(Job::Topic));
     due.extend(
         archive::no_longer_deferred(tx)?

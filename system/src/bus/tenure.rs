@@ -118,6 +118,7 @@ impl Leader {
         self.env().spawn(self.clone().keep_renewing());
         self.spawn(poller::keep_polling(self.clone()));
         self.spawn(sweep::keep_sweeping(self.clone()));
+        self.wake(jobs::Job::SetMenu);
     }
 
     /// Runs `task` until this leader stops taking work.

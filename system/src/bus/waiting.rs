@@ -51,7 +51,8 @@ fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswere
         )?,
         told: tx.all(
             "SELECT j.topic, obstacle FROM journal AS j INDEXED BY journal_awaited
-             JOIN notices USING (sequence) WHERE awaited AND session = ? AND obstacle NOTNULL",
+             JOIN notices USING (sequence) WHERE awaited AND session = ? 
+               AND obstacle NOTNULL AND progress ISNULL",
             [session],
         )?,
         question_shows: tx.exists(
@@ -126,7 +127,7 @@ async fn inquire(leader: &Leader, session: &Session) -> (Option<Obstacle>, Optio
     match leader.offer(session, Post::Inquire).await {
         Ok(Custody::Backlog(backlog)) => {
             let obstacle = match backlog.activity {
-                Activity::Running => None,
+                Activity::Running(..) => None,
                 Activity::Asking(_) => Some(Obstacle::Question),
                 Activity::Interrupted => Some(Obstacle::Interruption),
                 Activity::Idle => Some(Obstacle::Other),

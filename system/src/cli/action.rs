@@ -23,6 +23,9 @@ pub enum Action {
         session: SessionName,
         #[arg(long, default_value = "operator")]
         client: ClientId,
+        /// The folder that its agent works in
+        #[arg(long, value_name = "DIR", value_parser = folder)]
+        dir: Option<String>,
     },
     /// Close a session and its topic, once its replies are sent
     Close {
@@ -171,4 +174,12 @@ pub struct Message {
     pub author: Vec<String>,
     #[arg(long)]
     pub category: Option<String>,
+}
+
+fn folder(path: &str) -> Result<String, String> {
+    let path = std::fs::canonicalize(path).map_err(|error| error.to_string())?;
+    let text = path.to_str().filter(|_| path.is_dir());
+    Ok(text
+        .ok_or("expected a folder, with a name in UTF-8")?
+        .into())
 }

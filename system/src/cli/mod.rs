@@ -34,7 +34,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Task {
-    /// Verify a bot token and its forum, then write a configuration file and its keys
+    /// Verify a bot token, find its forum, then write a configuration file and its keys
     Setup(setup::Setup),
     /// Read the configuration and print what it means
     Check,

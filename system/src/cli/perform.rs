@@ -28,11 +28,13 @@ impl Action {
             Self::Open {
                 session,
                 client: id,
+                dir,
             } => {
                 return client
                     .ask(Request::Open {
                         session,
                         client: id,
+                        dir,
                     })
                     .await;
             }

@@ -10,6 +10,7 @@ use crate::bus::{Job, Leader, Next};
 use crate::config::Channel;
 use crate::env::{Guard, Op, Tx, Window};
 use crate::ids::{ChatId, DecisionId, Digest};
+use crate::markdown::Post;
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::registry::Entry;
@@ -227,7 +228,7 @@ async fn send_part(
             )
         });
         let content = Content::Message {
-            text: text.to_owned(),
+            post: Post::plain(text.to_owned()),
             markup: last.then(|| Markup::keyboard(buttons)),
         };
         let key = format!("part:{}:{}:{}", decision.id, part.chat, part.number);

@@ -1,6 +1,6 @@
-//! A decision's buttons: their tokens, and taking them away once it has ended.
+//! A decision's buttons: their tokens, and showing the outcome in their place.
 
-use super::Decision;
+use super::{Decision, render};
 use crate::authority::audit::{Action, Actor};
 use crate::bus::Leader;
 use crate::env::{Op, Tx, Window};
@@ -60,12 +60,25 @@ async fn clear(
 ) -> Result<()> {
     let env = leader.env();
     env.window(Window::DecisionResolvedNotSettled).await;
-    let outcome = leader
+    // Apart, so that the buttons go even if Telegram will not take the text.
+    let mut outcome = leader
         .call_safely(&Method::EditMessageReplyMarkup {
             chat_id,
             message_id,
         })
         .await;
+    if let (Outcome::Done(_) | Outcome::Unchanged, Some(text)) =
+        (&outcome, &render::ended(decision))
+    {
+        env.window(Window::DecisionClearedNotShown).await;
+        outcome = leader
+            .call_safely(&Method::EditMessageText {
+                chat_id,
+                message_id,
+                text,
+            })
+            .await;
+    }
     let cleared = match &outcome {
         Outcome::Done(_) | Outcome::Unchanged => true,
         Outcome::Refused(error) => error.is_missing_message(),

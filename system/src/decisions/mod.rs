@@ -18,7 +18,7 @@ use crate::authority::audit::{self, Action, Actor};
 use crate::bus::Job;
 use crate::bus::call_log::Place;
 use crate::env::{Op, Tx, Window};
-use crate::ids::{DecisionId, SessionId, WallTime};
+use crate::ids::{DecisionId, NodeId, SessionId, WallTime};
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::registry::ownership::Session;
@@ -116,6 +116,20 @@ pub(crate) fn due(tx: &Tx) -> TxResult<Vec<Job>> {
     Ok(unfinished.into_iter().flat_map(jobs).flatten().collect())
 }
 
+/// Or finds it.
+fn create(tx: &Tx, request: &Request, owner: NodeId) -> TxResult<Decision> {
+    let id = request.id();
+    let inserted = tx.run(
+        "INSERT OR IGNORE INTO decisions (decision, session, request, deadline) VALUES (?, ?, ?, ?)",
+        (&id, &request.session, Json(request), request.deadline),
+    )?;
+    let decision = Decision::load(tx, &id)?;
+    if inserted == 1 {
+        decision.audit(tx, Action::Create, Actor::Owner(owner))?;
+    }
+    Ok(decision)
+}
+
 /// An owner stores its parked turn's request. Says whether it is new.
 pub(crate) async fn submit(node: &Rc<Node>, request: &Request) -> Result<bool> {
     let (env, id) = (&node.env, request.id());
@@ -133,16 +147,8 @@ pub(crate) async fn submit(node: &Rc<Node>, request: &Request) -> Result<bool> {
     env.window(Window::DecisionParkedNotCreated).await;
     let (request, owner) = (request.clone(), node.id().clone());
     let create = move |tx: &Tx| {
-        let id = request.id();
         Session::load(tx, &request.session)?.check_open()?;
-        let inserted = tx.run(
-            "INSERT OR IGNORE INTO decisions (decision, session, request, deadline) VALUES (?, ?, ?, ?)",
-            (&id, &request.session, Json(&request), request.deadline),
-        )?;
-        if inserted == 1 {
-            Decision::load(tx, &id)?.audit(tx, Action::Create, Actor::Owner(owner))?;
-        }
-        Ok(())
+        create(tx, &request, owner).map(drop)
     };
     env.authority.commit(Op::CreateDecision, create).await?;
     env.window(Window::DecisionCreatedNotAcked).await;

@@ -8,6 +8,7 @@ use crate::bus::Leader;
 use crate::bus::call_log::{Content, Place};
 use crate::env::{Op, Tx, Window};
 use crate::ids::{ChatId, ChoiceId, DecisionId, Digest, TopicId};
+use crate::markdown::Post;
 use crate::runtime::{Result, TxResult};
 use crate::sql::row;
 use crate::telegram::Markup;
@@ -96,7 +97,7 @@ pub(super) async fn send_all(leader: &Leader, decision: &Decision) -> Result<()>
 async fn send(leader: &Leader, decision: &Decision, note: Note) -> Result<()> {
     let markup = note.choice.is_some().then_some(Markup::ForceReply(true));
     let content = Content::Message {
-        text: note.text.clone(),
+        post: Post::plain(note.text.clone()),
         markup,
     };
     let sent = intent::send(

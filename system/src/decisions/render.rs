@@ -1,8 +1,9 @@
 //! A question as plain-text messages, the same on every node and never truncated.
 
-use crate::agent::{Block, Question};
+use super::Decision;
+use crate::agent::{Block, Outcome, Provenance, Question};
 use crate::ids::Digest;
-use crate::text::{MESSAGE_LIMIT_UNITS, REPEAT_MARK, chunks, units};
+use crate::text::{MESSAGE_LIMIT_UNITS, REPEAT_MARK, chunks, excerpt, units};
 
 /// Room for `[20/20] <fingerprint>` and its newline, and for the mark of a repeat.
 const BODY_LIMIT_UNITS: usize = MESSAGE_LIMIT_UNITS - 24 - REPEAT_MARK.len();
@@ -66,6 +67,25 @@ pub(super) fn parts(question: &Question) -> Vec<String> {
     numbered
         .map(|(number, body)| format!("[{number}/{total}] {:.12}\n{body}", fingerprint.as_str()))
         .collect()
+}
+
+/// The last part, followed by what came of the question. A full part has the room of the repeat mark.
+pub(super) fn ended(decision: &Decision) -> Option<String> {
+    let last = decision.parts.as_ref()?.0.last()?;
+    let outcome = match &decision.outcome.as_ref()?.0 {
+        Outcome::Answered { pick, provenance } => {
+            let label = &decision.request().choice(&pick.choice)?.label;
+            match provenance {
+                Provenance::Telegram => format!("✓ {label}"),
+                Provenance::Operator => format!("✓ {label} (by an operator)"),
+                Provenance::Timeout => format!("✓ {label} (by default)"),
+            }
+        }
+        Outcome::Expired => "✗ Expired".into(),
+        Outcome::Cancelled | Outcome::Refused { .. } => "✗ Cancelled".into(),
+    };
+    let room = MESSAGE_LIMIT_UNITS.saturating_sub(units(last) + 2);
+    Some(format!("{last}\n\n{}", excerpt(&outcome, room)))
 }
 
 #[cfg(test)]

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::Decision;
+use super::{Decision, Request};
 use crate::agent::{Outcome, Pick, Provenance};
 use crate::authority::audit::{Action, Actor};
 use crate::bus::{Job, Leader, Next};
 use crate::env::{Op, Tx};
-use crate::ids::{DecisionId, Sequence, UserId};
+use crate::ids::{DecisionId, NodeId, Sequence, UserId};
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
@@ -17,6 +17,7 @@ pub(super) enum Author {
     User(UserId, Sequence),
     Operator,
     Timeout,
+    Owner(NodeId),
 }
 
 /// The caller has checked, in this transaction, that the decision is pending.
@@ -30,6 +31,7 @@ pub(super) fn store(
         Author::User(user, sequence) => (Actor::User(user), Some(user), Some(sequence)),
         Author::Operator => (Actor::Operator, None, None),
         Author::Timeout => (Actor::Timeout, None, None),
+        Author::Owner(node) => (Actor::Owner(node), None, None),
     };
     tx.run(
         "REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?)",
@@ -82,6 +84,25 @@ pub(crate) async fn by_operator(node: &Rc<Node>, id: DecisionId, pick: Option<Pi
             Some(Json(earlier)) if *earlier == outcome => Ok(()),
             _ if !decision.is_open(tx.now) => Refusal::AlreadyDecided.err("the decision has ended"),
             _ => store(tx, &decision, &outcome, Author::Operator),
+        }
+    };
+    node.env.authority.commit(Op::Resolve, write).await?;
+    node.nudge(job);
+    Ok(())
+}
+
+/// Cancels the question of a turn that is ending, unless it has an outcome. One that is not stored
+/// yet is stored for this, since an earlier owner may still be submitting it.
+pub(crate) async fn withdraw(node: &Rc<Node>, request: Request) -> Result<()> {
+    if request.check().is_err() {
+        return Ok(());
+    }
+    let (job, me) = (Job::HandOff(request.id()), node.id().clone());
+    let write = move |tx: &Tx| {
+        let decision = super::create(tx, &request, me.clone())?;
+        match decision.outcome {
+            None => store(tx, &decision, &Outcome::Cancelled, Author::Owner(me)),
+            Some(_) => Ok(()),
         }
     };
     node.env.authority.commit(Op::Resolve, write).await?;

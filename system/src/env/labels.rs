@@ -20,20 +20,21 @@ words! {
         CreateDecision, PlanDecision, IntendPart, RecordPart, RecordNote, ResendPart, Resolve,
         RecordHandoff, RecordClear, FinishDecision,
         OpenMove, StartMoveDeadline, CommitMove, AbortMove, ActivateMove, FinishMove,
-        ClosePaste, EraseSession, NoteWrites,
+        ClosePaste, EraseSession, NoteWrites, StoreFile, RecordProgress, RecordMenu,
         // Writes to the local database.
         AdoptSession, ChangeMailbox, Admit, StartTurn, EndTurn, MarkUnknown, CancelQueue,
         ApplyCommand, ApplyEdit, StoreOutcome, Enqueue, ClaimEntry, RecordEntry, ResendEntry,
         Gate, ApplyBinding, ReleaseGate,
         Seal, Hold, ReleaseHold, Cutover, Unseal, Stage, Install, OpenFence, DropStaging, Purge,
-        Stamp, Retire,
+        Stamp, Retire, RecordConversation,
         // A write to either.
         SettleDoubt,
         // The methods of `Files` that change anything.
         CreateDir, WriteFile, SyncFile, RenameFile, RemoveFile, SyncDir,
         // Calls to Telegram.
         GetMe, GetUpdates, SendMessage, CreateForumTopic, EditForumTopic, CloseForumTopic,
-        PinChatMessage, EditMessageReplyMarkup, AnswerCallbackQuery,
+        PinChatMessage, EditMessageReplyMarkup, AnswerCallbackQuery, EditMessageText, SendDocument,
+        SendChatAction, SetMyCommands, GetFile, DownloadFile,
         // Calls to other nodes, and to the agent.
         Register, Heartbeat, Nudge, Offer, Inquire, AskLedger, ForwardEvidence, Forward, Transfer,
         AskStatus, AskErasure, InvokeAgent,

@@ -20,7 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use self::labels::{Edge, Op, Recovery, Write};
 pub use self::probe::{Guard, Guards, Probe, Window};
 use crate::agent::{Invocation, TurnEnd};
-use crate::ids::{Address, AdmissionKey, SessionId, WallTime};
+use crate::ids::{Address, AdmissionKey, ConversationId, SessionId, WallTime};
 
 #[derive(Clone)]
 pub struct Env {
@@ -155,8 +155,39 @@ pub trait Files {
 }
 
 pub trait Agent {
-    /// Runs one turn, or one continuation of a parked turn.
-    fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd>;
-    /// Returns once nothing is left running of a turn that an earlier process invoked.
+    /// Runs one turn, or one continuation of a parked turn. It may be dropped, and `stop` follows.
+    fn invoke<'a>(
+        &'a self,
+        invocation: Invocation,
+        reports: &'a dyn Reports,
+    ) -> LocalBoxFuture<'a, TurnEnd>;
+    /// Returns once nothing is left running of a turn, be it one that an earlier process invoked.
     fn stop<'a>(&'a self, session: &'a SessionId, key: &'a AdmissionKey) -> LocalBoxFuture<'a, ()>;
+    /// Ends whatever lives on between the session's turns. It has closed, or is about to move.
+    fn release<'a>(&'a self, _: &'a SessionId) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+    /// Removes the files that a deleted session was given.
+    fn erase<'a>(&'a self, _: &'a SessionId) -> LocalBoxFuture<'a, io::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
+/// What an agent tells the gateway during a turn.
+pub trait Reports {
+    /// For the progress message.
+    fn doing(&self, what: &str);
+    /// It has begun a conversation, in place of any that it was given. Returns once that is stored.
+    fn began(&self, conversation: ConversationId) -> LocalBoxFuture<'_, ()>;
+}
+
+/// For an invocation that no gateway waits on.
+pub struct Unheard;
+
+impl Reports for Unheard {
+    fn doing(&self, _: &str) {}
+
+    fn began(&self, _: ConversationId) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }

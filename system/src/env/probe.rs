@@ -53,6 +53,12 @@ pub enum Window {
     BusReboundNotApplied,
     #[strum(serialize = "bus.applied-not-released")]
     BusAppliedNotReleased,
+    #[strum(serialize = "bus.fetched-not-stored")]
+    BusFetchedNotStored,
+    #[strum(serialize = "bus.stored-not-offered")]
+    BusStoredNotOffered,
+    #[strum(serialize = "bus.progress-ended-not-recorded")]
+    BusProgressEndedNotRecorded,
     #[strum(serialize = "mailbox.pinned-not-admitted")]
     MailboxPinnedNotAdmitted,
     #[strum(serialize = "mailbox.admitted-not-linked")]
@@ -77,6 +83,10 @@ pub enum Window {
     MailboxPublishedNotEnqueued,
     #[strum(serialize = "mailbox.retired-not-removed")]
     MailboxRetiredNotRemoved,
+    #[strum(serialize = "mailbox.stop-marked-not-acked")]
+    MailboxStopMarkedNotAcked,
+    #[strum(serialize = "mailbox.stopped-not-recorded")]
+    MailboxStoppedNotRecorded,
     #[strum(serialize = "outbox.claimed-not-sent")]
     OutboxClaimedNotSent,
     #[strum(serialize = "outbox.sent-not-recorded")]
@@ -127,8 +137,12 @@ pub enum Window {
     DecisionHandedNotAcked,
     #[strum(serialize = "decision.resolved-not-settled")]
     DecisionResolvedNotSettled,
+    #[strum(serialize = "decision.cleared-not-shown")]
+    DecisionClearedNotShown,
     #[strum(serialize = "decision.settled-not-recorded")]
     DecisionSettledNotRecorded,
+    #[strum(serialize = "decision.withdrawn-not-recorded")]
+    DecisionWithdrawnNotRecorded,
     #[strum(serialize = "relocation.opened-not-sealed")]
     RelocationOpenedNotSealed,
     #[strum(serialize = "relocation.sealed-not-staged")]
@@ -220,5 +234,12 @@ words! {
         EndOldAgent,
         JoinPaste,
         RefuseAttachments,
+        JoinAlbum,
+        CheckFileSize,
+        StopWhatWasMeant,
+        StopEndsAgent,
+        InterruptLiveQuestion,
+        CarryConversation,
+        KeepCodeWhole,
     }
 }

@@ -37,6 +37,9 @@ pub(super) enum Ending {
 pub(super) struct Parked {
     pub request: Request,
     pub state: String,
+    /// Only the agent's process that asked can continue.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub live: bool,
 }
 
 words! {
@@ -99,6 +102,11 @@ impl Admission {
         Ok(())
     }
 
+    pub fn cancel(mut self, tx: &Tx, reason: Reason) -> TxResult<()> {
+        (self.state, self.result) = (Progress::Terminal, Some(Json(Ending::Cancelled { reason })));
+        self.store(tx)
+    }
+
     pub fn transcribe(&self, tx: &Tx, speaker: Speaker, text: &str) -> TxResult<()> {
         tx.run(
             "INSERT INTO transcript VALUES
@@ -139,6 +147,15 @@ pub(super) fn of_delivery(
     let sql = "SELECT * FROM admissions INDEXED BY admissions_deliveries
                WHERE session = ? AND delivery = ? ORDER BY sequence";
     Ok(tx.all(sql, (session, id))?)
+}
+
+/// Whether an unanswered delivery is queued, or on its way to the queue.
+pub(super) fn is_still_to_run(tx: &Tx, session: &SessionId, id: &DeliveryId) -> TxResult<bool> {
+    let retired = "SELECT 1 FROM retired WHERE session = ? AND delivery = ?";
+    Ok(match of_delivery(tx, session, id)?.pop() {
+        Some(last) => last.state == Progress::Queued,
+        None => !tx.exists(retired, (session, id))?,
+    })
 }
 
 /// The oldest admission that has not ended.

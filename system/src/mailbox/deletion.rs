@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::locked::LockedMailbox;
-use super::receipt_files::id_of;
+use super::receipt_files::{disk_error, id_of};
 use super::{Owner, outbox, retirement};
 use crate::env::Op;
 use crate::protocol::{Reason, Refusal};
@@ -72,12 +72,23 @@ impl LockedMailbox<'_> {
                  WHERE session = ? AND coalesce(reply, error) NOTNULL",
                 (Json(Reason::SessionDeleted), session),
             )?;
-            for table in ["admissions", "transcript", "outcomes", "outbox"] {
+            for table in [
+                "admissions",
+                "transcript",
+                "outcomes",
+                "outbox",
+                "conversations",
+            ] {
                 tx.run(&format!("DELETE FROM {table} WHERE session = ?"), [session])?;
             }
             Ok(())
         })
         .await?;
+        self.env()
+            .agent
+            .erase(self.session())
+            .await
+            .map_err(disk_error)?;
         self.remove_all_files().await
     }
 }

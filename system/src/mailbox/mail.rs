@@ -28,11 +28,7 @@ impl Mail {
             principal: "".into(),
             author: None,
         };
-        let input = Input {
-            origin,
-            text: String::new(),
-            category: String::new(),
-        };
+        let input = Input::new(origin, String::new(), String::new());
         Self {
             id: id.clone(),
             digest: "".into(),
@@ -80,7 +76,7 @@ impl Input {
             // A paste can be many messages long.
             Origin::Telegram { .. } => AUTHORLESS_LIMIT_CHARACTERS,
         };
-        if !fits(&self.text, limit) {
+        if !fits(&self.text, limit) && self.attachments.is_none() {
             return Refusal::InvalidParams
                 .err(format!("the text is blank, or over {limit} characters"));
         }

@@ -10,6 +10,7 @@ mod control;
 mod deletion;
 mod gate;
 mod hold;
+mod invoking;
 mod keeper;
 mod locked;
 mod mail;
@@ -25,6 +26,7 @@ mod retirement;
 mod runner;
 mod scan;
 pub(crate) mod snapshot;
+mod stopping;
 mod tickets;
 
 use std::cell::{Cell, RefCell};
@@ -33,7 +35,7 @@ use std::rc::Rc;
 
 use tokio::sync::{Mutex, Notify};
 
-pub(crate) use self::backlog::{Activity, Backlog};
+pub(crate) use self::backlog::{Activity, Backlog, Work};
 pub(crate) use self::locked::Fence;
 pub(crate) use self::mail::Mail;
 pub(crate) use self::post::{Custody, Envelope, FollowRoute, Post};
@@ -45,7 +47,11 @@ use crate::registry::ownership::Owned;
 use crate::runtime::Result;
 
 /// One script per format version.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("version-2.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("version-2.sql"),
+    include_str!("version-3.sql"),
+];
 pub(crate) const SCHEMA_VERSION: u32 = MIGRATIONS.len() as u32;
 
 /// What a node keeps in memory for a session that it owns, did own, or is about to.
@@ -62,12 +68,18 @@ pub(crate) struct Mailbox {
     pub leaving: Cell<bool>,
     /// From before `started` is written until the result is.
     invoking: Cell<bool>,
+    /// Since when the agent has been at work, and what it last said of that.
+    work: RefCell<Option<(Moment, String)>>,
+    /// The agent waits in its process for the outcome of the parked turn's question.
+    agent_waits: Cell<bool>,
     pub follow: RefCell<Option<FollowRoute>>,
     /// Why the outbox's first entry is being sent again, for status.
     resending: RefCell<Option<Issue>>,
     wake_keeper: Notify,
     wake_runner: Notify,
     wake_outbox: Notify,
+    /// The running turn may have been told to stop.
+    stop_asked: Notify,
     /// For whoever awaits a turn's end, a final receipt, or an empty outbox.
     changed: Notify,
 }
@@ -101,6 +113,7 @@ impl Owner {
         self.wake_keeper.notify_one();
         self.wake_runner.notify_one();
         self.wake_outbox.notify_one();
+        self.stop_asked.notify_one();
         self.changed.notify_waiters();
     }
 
@@ -141,11 +154,14 @@ impl Node {
                 serving: Cell::default(),
                 leaving: Cell::default(),
                 invoking: Cell::default(),
+                work: RefCell::default(),
+                agent_waits: Cell::default(),
                 follow: RefCell::default(),
                 resending: RefCell::default(),
                 wake_keeper: Notify::new(),
                 wake_runner: Notify::new(),
                 wake_outbox: Notify::new(),
+                stop_asked: Notify::new(),
                 changed: Notify::new(),
             });
             self.mailboxes

@@ -7,10 +7,11 @@ use super::owed::Outbox;
 use crate::bus::call_log::{CallOutcome, NOTICE_REFUSALS, Output, RESEND_DELAY, Source};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{BindingNumber, DeliveryId, RequestId, SessionId};
+use crate::markdown::{Entity, Post};
 use crate::notice::Notice;
 use crate::protocol::{Issue, IssueKind, Refusal};
 use crate::runtime::{Backoff, Result, TxResult};
-use crate::sql::{row, words};
+use crate::sql::{Json, row, words};
 use crate::telegram::ApiError;
 
 /// How often Telegram may refuse a part, for another reason than rights, before its sender is told.
@@ -31,8 +32,7 @@ row! {
         delivery: DeliveryId,
         chunk: u32,
         kind: Kind,
-        text: String,
-        binding: BindingNumber,
+        text: String, entities: Option<Json<Vec<Entity>>>, file: Option<String>, binding: BindingNumber,
         state: EntryState,
         resend: u32,
         /// No later entry of its delivery waits.
@@ -58,7 +58,7 @@ pub(super) fn deliveries(tx: &Tx, session: &SessionId) -> TxResult<BTreeSet<Deli
 pub(super) fn head(tx: &Tx, session: &SessionId) -> TxResult<Option<Entry>> {
     let oldest = |state: EntryState| {
         tx.first(
-            "SELECT sequence, delivery, chunk, kind, text, binding, state, resend, NOT EXISTS (
+            "SELECT sequence, delivery, chunk, kind, text, entities, file, binding, state, resend, NOT EXISTS (
                  SELECT 1 FROM outbox INDEXED BY outbox_keys WHERE session = o.session
                    AND delivery = o.delivery AND chunk > o.chunk AND state = 'pending')
              FROM outbox AS o INDEXED BY outbox_open
@@ -241,7 +241,11 @@ impl Owner {
                 is_notice: entry.kind == Kind::Notice,
                 is_last: entry.is_last,
             },
-            text: entry.text.clone(),
+            post: Post {
+                text: entry.text.clone(),
+                entities: entry.entities.clone().map_or(Vec::new(), |it| it.0),
+                file: entry.file.clone(),
+            },
         };
         Ok(Some((entry, output)))
     }

@@ -7,10 +7,12 @@ use super::receipt::Receipt;
 use crate::agent::SILENCE;
 use crate::env::{Guard, Guards, Tx, Write};
 use crate::ids::{BindingNumber, DeliveryId, SessionId};
+use crate::markdown::{self, Post};
 use crate::notice::Notice;
 use crate::protocol::{DeliveryState, Reason};
 use crate::runtime::{Result, TxResult};
-use crate::text::{MESSAGE_LIMIT_UNITS, chunks, is_blank};
+use crate::sql::Json;
+use crate::text::is_blank;
 
 /// Whether a final receipt has anything to say. API callers read their receipts instead, and the
 /// chat hears only of a turn of theirs that holds the queue.
@@ -28,6 +30,7 @@ pub(super) struct Outbox<'a> {
     pub tx: &'a Tx<'a>,
     pub session: &'a SessionId,
     pub binding: BindingNumber,
+    pub reply_parts: usize,
     pub guards: Guards,
 }
 
@@ -54,6 +57,9 @@ impl Outbox<'_> {
             },
             (_, Some(Reason::SessionClosed)) if began => Notice::Stopped(session),
             (_, Some(Reason::SessionClosed)) => Notice::SessionClosed(session),
+            (_, Some(Reason::Stopped)) => Notice::StoppedOnRequest { began: true },
+            (_, Some(Reason::Withdrawn)) => Notice::StoppedOnRequest { began: false },
+            (_, Some(Reason::FilesLost)) => Notice::FilesLost,
             (_, Some(Reason::RebindCancelled)) => Notice::NotRestored("the move was cancelled"),
             // Only a rebuilt receipt says so of an update.
             (_, Some(Reason::NotSent)) => Notice::ReceiptDamaged,
@@ -84,25 +90,27 @@ impl Outbox<'_> {
     }
 
     fn reply(&self, id: &DeliveryId, text: &str) -> TxResult<()> {
-        let mut parts = chunks(text, MESSAGE_LIMIT_UNITS);
-        parts.retain(|part| !is_blank(part) || !self.guards.on(Guard::SkipBlankParts));
+        let mut parts =
+            markdown::posts(text, self.reply_parts, self.guards.on(Guard::KeepCodeWhole));
+        parts.retain(|part| !is_blank(&part.text) || !self.guards.on(Guard::SkipBlankParts));
         parts
             .into_iter()
             .try_for_each(|part| self.append(id, Kind::Reply, part))
     }
 
     pub fn tell(&self, id: &DeliveryId, notice: &Notice) -> TxResult<()> {
-        self.append(id, Kind::Notice, &notice.to_string())
+        self.append(id, Kind::Notice, Post::plain(notice.to_string()))
     }
 
-    fn append(&self, id: &DeliveryId, kind: Kind, text: &str) -> TxResult<()> {
+    fn append(&self, id: &DeliveryId, kind: Kind, post: Post) -> TxResult<()> {
+        let entities = Some(Json(post.entities)).filter(|it| !it.0.is_empty());
         self.tx.run(
-            "INSERT INTO outbox (session, sequence, delivery, chunk, kind, text, binding, state)
+            "INSERT INTO outbox (session, sequence, delivery, chunk, kind, text, binding, state, entities, file)
              VALUES (?1, coalesce((SELECT max(sequence) FROM outbox WHERE session = ?1), 0) + 1, ?2,
                  coalesce((SELECT max(chunk) + 1 FROM outbox INDEXED BY outbox_keys
                      WHERE session = ?1 AND delivery = ?2), 0),
-                 ?3, ?4, ?5, 'pending')",
-            (self.session, id, kind, text, self.binding),
+                 ?3, ?4, ?5, 'pending', ?6, ?7)",
+            (self.session, id, kind, post.text, self.binding, entities, post.file),
         )?;
         Ok(())
     }
@@ -119,11 +127,13 @@ impl LockedMailbox<'_> {
         let op = op.into();
         async move {
             let (binding, guards) = (self.row.binding, self.env().guards());
+            let reply_parts = self.owner.node.tuning().reply_parts;
             let write = move |tx: &Tx, session: &SessionId| {
                 body(&Outbox {
                     tx,
                     session,
                     binding,
+                    reply_parts,
                     guards,
                 })
             };

@@ -8,6 +8,7 @@ use super::locked::Fence;
 use super::{Backlog, Mail, Owner};
 use crate::agent::Outcome;
 use crate::authority::nodes::NodeRecord;
+use crate::bus::Unanswered;
 use crate::env::{Guard, Moment, Op, Recovery};
 use crate::ids::{
     BindingNumber, DecisionId, DeliveryId, Digest, Epoch, Generation, RebindId, RunId, SessionId,
@@ -51,6 +52,13 @@ pub(crate) enum Post {
     Deliver(Mail),
     Settle(Mail),
     Continue(DeliveryId),
+    Stop {
+        id: DeliveryId,
+        /// The one that its sender meant.
+        turn: Option<DeliveryId>,
+        unanswered: Unanswered,
+    },
+    Status(DeliveryId, Unanswered),
     Outcome(DecisionId, Outcome),
 }
 
@@ -186,6 +194,14 @@ impl Owner {
             Post::Deliver(mail) => Some(locked.deliver(mail, None).await?),
             Post::Settle(mail) => Some(locked.settle(mail).await?),
             Post::Continue(id) => locked.continue_queue(id).await.map(|()| None)?,
+            Post::Stop {
+                id,
+                turn,
+                unanswered,
+            } => locked.stop(id, turn, unanswered).await.map(|()| None)?,
+            Post::Status(id, unanswered) => {
+                locked.tell_status(id, unanswered).await.map(|()| None)?
+            }
             Post::Outcome(id, outcome) => locked.take_outcome(id, outcome).await.map(|()| None)?,
         };
         Ok(answer.map(Custody::Receipt).unwrap_or_else(|| {

@@ -57,16 +57,22 @@ async fn submit(
         principal: principal.clone(),
         author,
     };
-    let input = Input {
+    let input = Input::new(
         origin,
         text,
-        category: category.unwrap_or_else(|| DEFAULT_CATEGORY.into()),
-    };
+        category.unwrap_or_else(|| DEFAULT_CATEGORY.into()),
+    );
     let mail = Mail::from_api(id, input);
     mail.check_from_api(&node.config)?;
     let Location { session, owner, .. } = if create && node.config.may_create(principal) {
-        node.open_session(name, principal.as_str().into(), false)
-            .await?
+        let client = principal.as_str().into();
+        node.open_session(ownership::Opening {
+            name,
+            client,
+            dir: None,
+            succeed: false,
+        })
+        .await?
     } else {
         node.env
             .authority

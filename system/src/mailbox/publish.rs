@@ -169,6 +169,6 @@ impl LockedMailbox<'_> {
     }
 }
 
-fn earns_retry(original: &Admission) -> bool {
+pub(super) fn earns_retry(original: &Admission) -> bool {
     matches!(original.ending(), Some(Ending::Failed { kind, .. }) if kind.is_transient())
 }

@@ -4,12 +4,12 @@ use futures_util::future::join;
 
 use super::admissions::{self, Admission, Ending, Parked, Progress, Speaker};
 use super::locked::LockedMailbox;
-use super::{Owner, control};
-use crate::agent::{Continuation, Invocation, Outcome, TurnEnd};
+use super::{Owner, control, invoking, stopping};
+use crate::agent::{Invocation, Outcome, TurnEnd};
 use crate::decisions::{self, Request};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
-use crate::ids::{AdmissionKey, DecisionId, DeliveryId, Generation, SessionId, json};
-use crate::protocol::Refusal;
+use crate::ids::{AdmissionKey, DecisionId, DeliveryId, SessionId, json};
+use crate::protocol::{Reason, Refusal};
 use crate::runtime::{Backoff, Result, TxResult};
 use crate::sql::Json;
 
@@ -18,6 +18,8 @@ enum Due {
     Invoke(Box<Invocation>),
     /// The head is parked, and its outcome has not come.
     Submit(Box<Request>),
+    /// The head is to end without its agent.
+    Abandon(Box<Admission>, Option<Reason>),
 }
 
 impl Owner {
@@ -49,15 +51,17 @@ impl Owner {
                 self.submit(&request).await?;
                 *submitted = Some(request.id());
             }
+            Due::Abandon(turn, reason) => self.abandon(*turn, reason).await?,
             Due::Invoke(invocation) => {
                 let (env, delivery) = (self.env(), invocation.delivery.clone());
                 let key = invocation.key.clone();
                 tracing::info!(session = %self.session, %key, "a turn starts");
                 self.node.note_writes().await;
                 // Side by side, so that a slow receipt does not widen the gap before the agent runs.
-                let invoked = env.outward(Op::InvokeAgent, env.agent.invoke(*invocation));
-                let (end, ()) = join(invoked, self.republish(&delivery)).await;
-                env.window(Window::MailboxStartedNotFinished).await;
+                let (end, ()) = join(self.invoke(*invocation), self.republish(&delivery)).await;
+                if end.is_some() {
+                    env.window(Window::MailboxStartedNotFinished).await;
+                }
                 let finished = env
                     .insist(async || self.finish(&key, &delivery, end.clone()).await)
                     .await;
@@ -90,32 +94,59 @@ impl Owner {
             let Some(head) = admissions::head(tx, session)? else {
                 return Ok(None);
             };
-            Ok(Some((head.outcome(tx)?, head)))
+            let stopped = stopping::is_asked(tx, session, &head.delivery)?;
+            Ok(Some((
+                head.outcome(tx)?,
+                stopped,
+                invoking::conversation(tx, session)?,
+                head,
+            )))
         };
         let head = self.read(read).await?;
-        let generation = locked.row.generation;
-        if let Some((outcome, turn)) = &head
-            && turn.state == Progress::Started
-            && self.invoking.get()
-        {
-            return Ok(Due::Invoke(invocation(turn, outcome.clone(), generation)));
+        let started = self.invoking.get()
+            && head
+                .as_ref()
+                .is_some_and(|(.., turn)| turn.state == Progress::Started);
+        if !started {
+            self.set_idle();
         }
-        self.set_idle();
         let allowed = self.may_start() && locked.check_fence().is_ok() && !locked.row.closed;
-        let Some((outcome, mut turn)) = head.filter(|_| allowed) else {
+        let Some((outcome, stopped, conversation, mut turn)) = head.filter(|_| allowed || started)
+        else {
             return Ok(Due::Nothing);
         };
         let gated = locked.row.gate.is_some() && turn.sequence > locked.row.gate_after;
+        let agent_is_gone =
+            !self.agent_waits.get() && self.env().guard(Guard::InterruptLiveQuestion);
         match (turn.state, &outcome, &turn.parked) {
+            // It may have been marked since.
+            _ if started => self.stop_asked.notify_one(),
+            (Progress::Queued | Progress::Parked, ..) if stopped => {
+                let reason = stopping::reason(&turn);
+                return Ok(Due::Abandon(Box::new(turn), Some(reason)));
+            }
             (Progress::Queued, ..) if !gated => {}
+            (Progress::Parked, _, Some(Json(parked))) if parked.live && agent_is_gone => {
+                return Ok(Due::Abandon(Box::new(turn), None));
+            }
             (Progress::Parked, Some((_, false)), _) => {}
             (Progress::Parked, None, Some(Json(parked))) => {
                 return Ok(Due::Submit(Box::new(parked.request.clone())));
             }
             _ => return Ok(Due::Nothing),
         }
+        let outcome = outcome.map(|(outcome, _)| outcome);
+        let invocation =
+            self.invocation(&turn, outcome.clone(), conversation, locked.row.generation);
+        let Some(due) = invocation.await?.map(Due::Invoke) else {
+            self.set_idle();
+            return Ok(Due::Abandon(Box::new(turn), Some(Reason::FilesLost)));
+        };
+        // Reading the files may have taken long.
+        if started || !self.may_start() {
+            return Ok(if started { due } else { Due::Nothing });
+        }
         self.invoking.set(true);
-        let due = Due::Invoke(invocation(&turn, outcome.clone(), generation));
         turn.state = Progress::Started;
         locked
             .write(Op::StartTurn, move |tx, _| mark_started(tx, &turn, outcome))
@@ -130,9 +161,14 @@ impl Owner {
         }
     }
 
-    async fn finish(&self, key: &AdmissionKey, delivery: &DeliveryId, end: TurnEnd) -> Result<()> {
+    async fn finish(
+        &self,
+        key: &AdmissionKey,
+        delivery: &DeliveryId,
+        end: Option<TurnEnd>,
+    ) -> Result<()> {
         let mut locked = self.lock().await?;
-        let (key, parks) = (key.clone(), matches!(end, TurnEnd::Ask { .. }));
+        let (key, parks) = (key.clone(), matches!(end, Some(TurnEnd::Ask { .. })));
         let write = move |tx: &Tx, session: &SessionId| match admissions::by_key(tx, session, &key)?
         {
             Some(turn) if turn.state == Progress::Started => mark_ended(tx, turn, end),
@@ -177,7 +213,7 @@ impl Owner {
 
 impl LockedMailbox<'_> {
     /// Leaves a receipt that cannot be written now to the next scan.
-    async fn publish_or_leave(&mut self, delivery: &DeliveryId) {
+    pub(super) async fn publish_or_leave(&mut self, delivery: &DeliveryId) {
         self.track(delivery);
         if self.publish_id(delivery).await.is_err() {
             self.owner.wake_keeper.notify_one();
@@ -185,31 +221,9 @@ impl LockedMailbox<'_> {
     }
 }
 
-fn invocation(
-    turn: &Admission,
-    outcome: Option<(Outcome, bool)>,
-    generation: Generation,
-) -> Box<Invocation> {
-    let continuation = outcome
-        .zip(turn.parked.as_ref())
-        .map(|((outcome, _), Json(parked))| Continuation {
-            decision: parked.request.id(),
-            outcome,
-            state: parked.state.clone(),
-        });
-    Box::new(Invocation {
-        session: turn.session.clone(),
-        generation,
-        delivery: turn.delivery.clone(),
-        key: turn.key.clone(),
-        input: turn.input.0.clone(),
-        continuation,
-    })
-}
-
-fn mark_started(tx: &Tx, turn: &Admission, outcome: Option<(Outcome, bool)>) -> TxResult<()> {
+fn mark_started(tx: &Tx, turn: &Admission, outcome: Option<Outcome>) -> TxResult<()> {
     turn.store(tx)?;
-    let Some((outcome, _)) = outcome else {
+    let Some(outcome) = outcome else {
         return turn.transcribe(tx, Speaker::Input, &turn.input.0.text);
     };
     let consume = "UPDATE outcomes SET consumed = 1 WHERE session = ? AND decision = ?";
@@ -217,7 +231,10 @@ fn mark_started(tx: &Tx, turn: &Admission, outcome: Option<(Outcome, bool)>) -> 
     turn.transcribe(tx, Speaker::Outcome, &json(&outcome))
 }
 
-fn mark_ended(tx: &Tx, mut turn: Admission, end: TurnEnd) -> TxResult<()> {
+fn mark_ended(tx: &Tx, mut turn: Admission, end: Option<TurnEnd>) -> TxResult<()> {
+    let Some(end) = end else {
+        return turn.cancel(tx, Reason::Stopped);
+    };
     turn.state = Progress::Terminal;
     match end {
         TurnEnd::Reply { text } => {
@@ -228,7 +245,11 @@ fn mark_ended(tx: &Tx, mut turn: Admission, end: TurnEnd) -> TxResult<()> {
             turn.transcribe(tx, Speaker::Failure, &error)?;
             turn.result = Some(Json(Ending::Failed { kind, error }));
         }
-        TurnEnd::Ask { question, state } => {
+        TurnEnd::Ask {
+            question,
+            state,
+            live,
+        } => {
             turn.transcribe(tx, Speaker::Question, &question.title)?;
             // The previous decision makes the key unique to this invocation of the admission.
             let key = format!(
@@ -238,7 +259,11 @@ fn mark_ended(tx: &Tx, mut turn: Admission, end: TurnEnd) -> TxResult<()> {
             );
             let request = Request::new(&turn.session, key, question, tx.now);
             (turn.state, turn.decision) = (Progress::Parked, Some(request.id()));
-            turn.parked = Some(Json(Parked { request, state }));
+            turn.parked = Some(Json(Parked {
+                request,
+                state,
+                live,
+            }));
         }
     }
     turn.store(tx)

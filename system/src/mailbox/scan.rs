@@ -4,8 +4,8 @@ use super::admissions::{self, Progress};
 use super::locked::LockedMailbox;
 use super::receipt::Receipt;
 use super::receipt_files::id_of;
-use super::{hold, outbox};
-use crate::env::{Guard, Op, Recovery};
+use super::{hold, outbox, stopping};
+use crate::env::{Guard, Op, Recovery, Tx};
 use crate::ids::DeliveryId;
 use crate::protocol::{DeliveryState, Reason};
 use crate::runtime::Result;
@@ -26,13 +26,18 @@ impl LockedMailbox<'_> {
                 self.env().agent.stop(self.session(), &turn.key).await;
             }
             let rerun = !self.env().guard(Guard::NeverRerunUnknown);
-            turn.state = if rerun {
-                Progress::Queued
-            } else {
-                Progress::Unknown
+            let write = move |tx: &Tx, session: &_| {
+                if stopping::is_asked(tx, session, &turn.delivery)? {
+                    return turn.cancel(tx, Reason::Stopped);
+                }
+                turn.state = if rerun {
+                    Progress::Queued
+                } else {
+                    Progress::Unknown
+                };
+                turn.store(tx)
             };
-            self.write(Op::MarkUnknown, move |tx, _| turn.store(tx))
-                .await?;
+            self.write(Op::MarkUnknown, write).await?;
             self.env().probe.recovered(Recovery::TurnUnknown);
         }
         let enqueued = self.owner.read(outbox::deliveries).await?;
@@ -99,6 +104,9 @@ impl LockedMailbox<'_> {
         }
         if self.row.closed {
             result = result.and(self.cancel_queue().await);
+            if !self.owner.invoking.get() {
+                self.owner.release_agent().await;
+            }
         }
         for id in self.state.unfinished.keys().cloned().collect::<Vec<_>>() {
             result = result.and(self.review(&id, starting).await);

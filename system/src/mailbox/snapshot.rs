@@ -14,20 +14,22 @@ use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 
 /// Copied row for row, whatever their columns. The hold travels on its own.
-const TABLES: [&str; 6] = [
+const TABLES: [&str; 7] = [
     "admissions",
     "transcript",
     "outcomes",
     "commands",
     "outbox",
     "retired",
+    "conversations",
 ];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     binding: BindingNumber,
     legacy: bool,
-    tables: [Vec<Vec<Cell>>; TABLES.len()],
+    /// A snapshot that an earlier version staged has fewer tables, and fewer columns.
+    tables: Vec<Vec<Vec<Cell>>>,
     files: BTreeMap<String, File>,
 }
 
@@ -43,8 +45,8 @@ enum Cell {
 #[derive(Debug, Serialize, Deserialize)]
 struct File(#[serde(with = "hex")] Vec<u8>);
 
-fn dump(tx: &Tx, session: &SessionId) -> TxResult<[Vec<Vec<Cell>>; TABLES.len()]> {
-    let mut tables: [Vec<Vec<Cell>>; TABLES.len()] = Default::default();
+fn dump(tx: &Tx, session: &SessionId) -> TxResult<Vec<Vec<Vec<Cell>>>> {
+    let mut tables = vec![Vec::new(); TABLES.len()];
     for (table, rows) in TABLES.iter().zip(&mut tables) {
         let mut select = tx
             .sql
@@ -65,7 +67,12 @@ fn dump(tx: &Tx, session: &SessionId) -> TxResult<[Vec<Vec<Cell>>; TABLES.len()]
     Ok(tables)
 }
 
-fn insert(tx: &Tx, table: &str, row: Vec<Cell>) -> TxResult<()> {
+fn insert(tx: &Tx, table: &str, mut row: Vec<Cell>) -> TxResult<()> {
+    let columns = tx
+        .sql
+        .prepare_cached(&format!("SELECT * FROM {table}"))?
+        .column_count();
+    row.resize(columns.max(row.len()), Cell::Null);
     let sql = format!(
         "INSERT INTO {table} VALUES ({})",
         vec!["?"; row.len()].join(", ")
@@ -95,8 +102,7 @@ impl Snapshot {
     }
 
     fn drop_finished_deliveries(&mut self) {
-        let [admissions, ..] = &mut self.tables;
-        admissions.retain(|row| match row.as_slice() {
+        self.tables[0].retain(|row| match row.as_slice() {
             [_, _, _, Cell::Text(id), .., Cell::Text(_result)] => {
                 self.files.remove(&file_name(&id.as_str().into()));
                 false
@@ -112,6 +118,7 @@ impl Owner {
         let env = self.env();
         let mut locked = self.lock_open().await?;
         locked.remove_leftovers().await?;
+        self.release_agent().await;
         let sealed = MailboxRow {
             fence: Fence::Sealed,
             moving: Some(id.clone()),
@@ -136,6 +143,9 @@ impl Owner {
         };
         if !env.guard(Guard::CarryDedupKeys) {
             snapshot.drop_finished_deliveries();
+        }
+        if !env.guard(Guard::CarryConversation) {
+            snapshot.tables.pop();
         }
         if !env.guard(Guard::CarryPins) {
             snapshot.files.clear();

@@ -25,14 +25,7 @@ impl LockedMailbox<'_> {
                 principal,
                 author: None,
             };
-            let mail = Mail::from_api(
-                id,
-                Input {
-                    origin,
-                    text,
-                    category: DEFAULT_CATEGORY.into(),
-                },
-            );
+            let mail = Mail::from_api(id, Input::new(origin, text, DEFAULT_CATEGORY.into()));
             mail.check_from_api(&self.owner.node.config)?;
             tickets.push((
                 mail,

@@ -43,15 +43,29 @@ pub(super) async fn answer(node: &Rc<Node>, caller: &Caller, request: Request) -
             .wait(caller, &id, timeout)
             .await
             .map(Response::Answer),
-        (Request::Open { session, client }, _) => {
+        (Request::Open { dir: Some(_), .. }, Caller::Producer(_)) => {
+            Refusal::PermissionDenied.err("only an operator may choose a session's folder")
+        }
+        (
+            Request::Open {
+                session,
+                client,
+                dir,
+            },
+            _,
+        ) => {
             if let Caller::Producer(principal) = caller
                 && !node.config.may_create(principal)
             {
                 return Refusal::PermissionDenied.err(format!("{principal} may not open sessions"));
             }
-            node.open_session(session, client, true)
-                .await
-                .map(Response::Located)
+            let opening = ownership::Opening {
+                name: session,
+                client,
+                dir,
+                succeed: true,
+            };
+            node.open_session(opening).await.map(Response::Located)
         }
         (Request::Close { session }, _) => {
             let id = authority

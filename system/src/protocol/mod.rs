@@ -43,6 +43,9 @@ pub enum Request {
     Open {
         session: SessionName,
         client: ClientId,
+        /// Where its agent works. Only an operator may say, and only as it is opened.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        dir: Option<String>,
     },
     /// The owner closes the session once its outbox is empty. Answers as [`Command::Close`].
     Close {
@@ -263,6 +266,11 @@ pub enum Reason {
     /// The process stopped while the turn ran.
     UnknownTurn,
     LegacyConsumer,
+    /// `/stop` ended its turn.
+    Stopped,
+    /// `/stop` came before its turn.
+    Withdrawn,
+    FilesLost,
     #[serde(untagged)]
     Failure(Failure),
 }

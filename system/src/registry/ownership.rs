@@ -1,5 +1,6 @@
 //! Ownership records: one per incarnation of a session.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use crate::authority::nodes;
@@ -110,6 +111,7 @@ row! {
         /// The move that brought it here is not activated yet.
         arriving: bool,
         rebind: Option<RebindId>,
+ dir: Option<String>,
     }
 }
 
@@ -118,7 +120,7 @@ pub(crate) fn owned_by(tx: &Tx, node: &NodeId) -> TxResult<Vec<Owned>> {
         "SELECT session, generation, closed, binding,
              EXISTS (SELECT 1 FROM moves WHERE session = s.session
                      AND finished = 0 AND phase = 'committed' AND NOT activated),
-             (SELECT operation FROM rebinds WHERE session = s.session AND finished = 0)
+             (SELECT operation FROM rebinds WHERE session = s.session AND finished = 0), dir
          FROM sessions AS s WHERE owner = ?",
         [node],
     )?)
@@ -142,49 +144,69 @@ pub(crate) fn locate(tx: &Tx, name: &SessionName) -> TxResult<Location> {
     Session::load(tx, &newest(tx, name)?)?.location(tx)
 }
 
-/// With `succeed`, a closed session's name passes to a new incarnation.
-fn open(
-    tx: &Tx,
-    name: &SessionName,
-    owner: &NodeId,
-    client: &ClientId,
-    succeed: bool,
-) -> TxResult<Location> {
-    let earlier = find_newest(tx, name)?;
-    if earlier
-        .as_ref()
-        .is_none_or(|(.., closed)| *closed && succeed)
-    {
-        nodes::check_serving(tx, owner)?;
-        let incarnation = earlier.map_or(1, |(_, incarnation, _)| incarnation + 1);
-        tx.run(
-            "INSERT INTO sessions (session, name, incarnation, owner, client, title)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?2)",
-            (
-                SessionId::new(name, incarnation),
-                name,
-                incarnation,
-                owner,
-                client,
-            ),
-        )?;
+pub(crate) const NAME_RULE: &str = "a session's name is 1 to 64 letters, digits, - or _";
+
+pub(crate) struct Opening {
+    pub name: SessionName,
+    pub client: ClientId,
+    pub dir: Option<String>,
+    /// A closed session's name passes to a new incarnation.
+    pub succeed: bool,
+}
+
+impl Opening {
+    pub fn commit(&self, tx: &Tx, owner: &NodeId) -> TxResult<Location> {
+        let Self {
+            name,
+            client,
+            dir,
+            succeed,
+        } = self;
+        let earlier = find_newest(tx, name)?;
+        if earlier
+            .as_ref()
+            .is_none_or(|(.., closed)| *closed && *succeed)
+        {
+            nodes::check_serving(tx, owner)?;
+            let incarnation = earlier.map_or(1, |(_, incarnation, _)| incarnation + 1);
+            tx.run(
+                "INSERT INTO sessions (session, name, incarnation, owner, client, title, dir)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?2, ?6)",
+                (
+                    SessionId::new(name, incarnation),
+                    name,
+                    incarnation,
+                    owner,
+                    client,
+                    dir,
+                ),
+            )?;
+        }
+        let found = locate(tx, name)?;
+        let elsewhere = "SELECT 1 FROM sessions WHERE session = ? AND dir IS NOT ?";
+        if dir.is_some() && tx.exists(elsewhere, (&found.session, dir))? {
+            return Refusal::InvalidParams
+                .err(format!("{} is open in another folder", found.session));
+        }
+        Ok(found)
     }
-    locate(tx, name)
 }
 
 impl Node {
     /// Opens the session here, or finds it where it is.
-    pub async fn open_session(
-        self: &Rc<Self>,
-        name: SessionName,
-        client: ClientId,
-        succeed: bool,
-    ) -> Result<Location> {
-        if !name.is_valid() {
-            return Refusal::InvalidParams.err("a session name is 1 to 64 letters, digits, - or _");
+    pub async fn open_session(self: &Rc<Self>, opening: Opening) -> Result<Location> {
+        if !opening.name.is_valid() {
+            return Refusal::InvalidParams.err(NAME_RULE);
+        }
+        if opening
+            .dir
+            .as_ref()
+            .is_some_and(|dir| !Path::new(dir).is_absolute())
+        {
+            return Refusal::InvalidParams.err("a session's folder is an absolute path");
         }
         let me = self.id().clone();
-        let write = move |tx: &Tx| open(tx, &name, &me, &client, succeed);
+        let write = move |tx: &Tx| opening.commit(tx, &me);
         let location = self.env.authority.commit(Op::OpenSession, write).await?;
         self.heartbeat.hurry();
         self.nudge(Job::Topic(location.session.clone()));

@@ -5,17 +5,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::{Either, Fuse, FutureExt, select};
 use http_body_util::{BodyExt, Full, Limited};
+use hyper::StatusCode;
 use hyper::client::conn::http1;
 use hyper::header::{CONTENT_TYPE, HOST};
 use hyper_util::rt::TokioIo;
 use secrecy::{ExposeSecret, SecretString};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::{Method, Outcome};
+use super::{ApiError, Method, Outcome};
 use crate::env::{Clock, Network, Stream};
-use crate::ids::json;
 
-const RESPONSE_LIMIT_BYTES: usize = 16 << 20;
+/// Past the largest file that a bot may download.
+const RESPONSE_LIMIT_BYTES: usize = 21 << 20;
 
 pub(crate) struct Api<'a> {
     pub clock: &'a dyn Clock,
@@ -54,6 +55,28 @@ impl Api<'_> {
             .await
             .unwrap_or(Outcome::Unknown)
     }
+
+    /// `path` is from `getFile`.
+    pub async fn download(&self, path: &str, limit: Duration) -> Outcome<Bytes> {
+        let token = self.token.expose_secret();
+        let request = hyper::Request::get(format!("/file/bot{token}/{path}"));
+        let Ok(request) = request.header(HOST, self.host).body(Full::default()) else {
+            let description = "its address is no URL".into();
+            return Outcome::Refused(ApiError {
+                code: 400,
+                description,
+            });
+        };
+        let download = async { self.connect(limit).await?.exchange(request).await };
+        match self.clock.timeout(limit, download).await.flatten() {
+            Some((StatusCode::OK, file)) => Outcome::Done(file),
+            Some((_, body)) => match Outcome::<IgnoredAny>::classify(&body, token) {
+                Outcome::Refused(error) => Outcome::Refused(error),
+                _ => Outcome::Unknown,
+            },
+            None => Outcome::Unknown,
+        }
+    }
 }
 
 impl Connection {
@@ -72,26 +95,30 @@ impl Connection {
         method: &Method<'_>,
     ) -> Outcome<T> {
         let token = token.expose_secret();
+        let (content_type, body) = method.encoded();
         let request = hyper::Request::post(format!("/bot{token}/{}", <&str>::from(method)))
             .header(HOST, host)
-            .header(CONTENT_TYPE, "application/json")
-            .body(Full::from(json(method)));
+            .header(CONTENT_TYPE, content_type)
+            .body(Full::from(body));
         let Ok(request) = request else {
             return Outcome::NotWritten;
         };
         match self.exchange(request).await {
-            Some(body) => Outcome::classify(&body, token),
+            Some((_, body)) => Outcome::classify(&body, token),
             None => Outcome::Unknown,
         }
     }
 
-    async fn exchange(&mut self, request: hyper::Request<Full<Bytes>>) -> Option<Bytes> {
+    async fn exchange(
+        &mut self,
+        request: hyper::Request<Full<Bytes>>,
+    ) -> Option<(StatusCode, Bytes)> {
         let Self { sender, driver } = self;
         let mut response = std::pin::pin!(async {
             sender.ready().await.ok()?;
-            let body = sender.send_request(request).await.ok()?.into_body();
+            let (head, body) = sender.send_request(request).await.ok()?.into_parts();
             let whole = Limited::new(body, RESPONSE_LIMIT_BYTES).collect().await;
-            Some(whole.ok()?.to_bytes())
+            Some((head.status, whole.ok()?.to_bytes()))
         });
         match select(&mut response, driver).await {
             Either::Left((body, _)) => body,

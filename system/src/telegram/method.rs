@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::env::Op;
-use crate::ids::{ChatId, MessageId, TopicId, UpdateId, UserId};
+use crate::ids::{ChatId, Digest, MessageId, TopicId, UpdateId, UserId, json};
+use crate::markdown::Entity;
 
 /// Named in every poll, because the bot may have inherited a narrower list.
 const ALLOWED_UPDATES: &[&str] = &[
@@ -38,10 +39,40 @@ pub(crate) enum Method<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         message_thread_id: Option<TopicId>,
         text: &'a str,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        entities: &'a [Entity],
         #[serde(skip_serializing_if = "Option::is_none")]
         reply_markup: Option<&'a Markup>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reply_parameters: Option<Quote>,
+    },
+    SendDocument {
+        chat_id: ChatId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message_thread_id: Option<TopicId>,
+        caption: &'a str,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        caption_entities: &'a [Entity],
+        #[serde(skip)]
+        document: &'a str,
+    },
+    SendChatAction {
+        chat_id: ChatId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message_thread_id: Option<TopicId>,
+        action: &'static str,
+    },
+    EditMessageText {
+        chat_id: ChatId,
+        message_id: MessageId,
+        text: &'a str,
+    },
+    SetMyCommands {
+        commands: &'a serde_json::Value,
+        scope: &'a serde_json::Value,
+    },
+    GetFile {
+        file_id: &'a str,
     },
     CreateForumTopic {
         chat_id: ChatId,
@@ -82,12 +113,37 @@ impl Method<'_> {
         }
     }
 
+    /// The request's content type and body.
+    pub fn encoded(&self) -> (String, String) {
+        let Self::SendDocument { document, .. } = self else {
+            return ("application/json".into(), json(self));
+        };
+        // No text holds its own digest.
+        let boundary = Digest::of(&(self, document));
+        let part = |names: &str, value: &str| {
+            format!("--{boundary}\r\nContent-Disposition: form-data; {names}\r\n\r\n{value}\r\n")
+        };
+        let (fields, mut body) = (serde_json::json!(self), String::new());
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            let value = value.as_str().map_or_else(|| json(value), Into::into);
+            body += &part(&format!("name=\"{name}\""), &value);
+        }
+        body += &part(r#"name="document"; filename="reply.md""#, document);
+        body += &format!("--{boundary}--\r\n");
+        (format!("multipart/form-data; boundary={boundary}"), body)
+    }
+
     pub fn op(&self) -> Op {
         match self {
             // Only `setup` asks about a chat, and no node.
             Self::GetMe {} | Self::GetChat { .. } | Self::GetChatMember { .. } => Op::GetMe,
             Self::GetUpdates { .. } => Op::GetUpdates,
             Self::SendMessage { .. } => Op::SendMessage,
+            Self::SendDocument { .. } => Op::SendDocument,
+            Self::SendChatAction { .. } => Op::SendChatAction,
+            Self::EditMessageText { .. } => Op::EditMessageText,
+            Self::SetMyCommands { .. } => Op::SetMyCommands,
+            Self::GetFile { .. } => Op::GetFile,
             Self::CreateForumTopic { .. } => Op::CreateForumTopic,
             Self::EditForumTopic { .. } => Op::EditForumTopic,
             Self::CloseForumTopic { .. } => Op::CloseForumTopic,
@@ -102,6 +158,7 @@ impl Method<'_> {
         matches!(
             self,
             Self::SendMessage { .. }
+                | Self::SendDocument { .. }
                 | Self::CreateForumTopic { .. }
                 | Self::EditForumTopic { .. }
                 | Self::CloseForumTopic { .. }
@@ -111,10 +168,17 @@ impl Method<'_> {
 
     pub fn chat(&self) -> Option<ChatId> {
         match self {
-            Self::GetMe {} | Self::GetUpdates { .. } | Self::AnswerCallbackQuery { .. } => None,
+            Self::GetMe {}
+            | Self::GetUpdates { .. }
+            | Self::AnswerCallbackQuery { .. }
+            | Self::SetMyCommands { .. }
+            | Self::GetFile { .. } => None,
             Self::GetChat { chat_id }
             | Self::GetChatMember { chat_id, .. }
             | Self::SendMessage { chat_id, .. }
+            | Self::SendDocument { chat_id, .. }
+            | Self::SendChatAction { chat_id, .. }
+            | Self::EditMessageText { chat_id, .. }
             | Self::CreateForumTopic { chat_id, .. }
             | Self::EditForumTopic { chat_id, .. }
             | Self::CloseForumTopic { chat_id, .. }

@@ -10,10 +10,8 @@ use super::rich;
 use crate::ids::{ChatId, MessageId, TopicId, UserId};
 
 /// The fields of a message that an agent cannot be given, and what a person calls each.
-const ATTACHMENTS: [(&str, &str); 16] = [
-    ("photo", "a photo"),
+const ATTACHMENTS: [(&str, &str); 14] = [
     ("animation", "an animation"),
-    ("document", "a file"),
     ("voice", "a voice note"),
     ("audio", "an audio file"),
     ("video", "a video"),
@@ -45,6 +43,12 @@ pub(crate) struct Message {
     text: Option<String>,
     caption: Option<String>,
     rich_message: Option<Value>,
+    /// One picture, in rising sizes.
+    #[serde(default)]
+    photo: Vec<File>,
+    document: Option<File>,
+    media_group_id: Option<String>,
+    quote: Option<TextQuote>,
     #[serde(default)]
     date: i64,
     sender_chat: Option<Chat>,
@@ -59,6 +63,23 @@ pub(crate) struct Message {
     pub pinned_message: Option<Box<Message>>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
+}
+
+/// A file that Telegram holds.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct File {
+    pub file_id: String,
+    pub file_size: Option<usize>,
+    pub file_name: Option<String>,
+    pub mime_type: Option<String>,
+    /// Only `getFile` gives it.
+    pub file_path: Option<String>,
+}
+
+/// The part of a message that a reply singles out.
+#[derive(Clone, Debug, Deserialize)]
+struct TextQuote {
+    text: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -120,7 +141,30 @@ impl Message {
         let mut kinds = ATTACHMENTS.into_iter();
         let named = kinds.find_map(|(field, name)| self.others.contains_key(field).then_some(name));
         let embedded = self.rich_message.as_ref().is_some_and(rich::has_media);
-        named.or((embedded || self.caption.is_some()).then_some("media"))
+        let unknown = self.caption.is_some() && self.file().is_none();
+        named.or((embedded || unknown).then_some("media"))
+    }
+
+    fn file(&self) -> Option<File> {
+        let photo = self.photo.last().map(|largest| File {
+            file_name: Some("photo.jpg".into()),
+            mime_type: Some("image/jpeg".into()),
+            ..largest.clone()
+        });
+        photo.or_else(|| self.document.clone())
+    }
+
+    /// What it replies to. In a topic, a message that replies to nothing quotes the topic's creation.
+    fn quoted(&self) -> Option<String> {
+        let whole = || {
+            let quoted = self
+                .reply_to_message
+                .as_ref()
+                .filter(|it| !it.is_service())?;
+            let file = || Some(format!("[{}]", quoted.file()?.file_name?));
+            (quoted.text().or_else(|| quoted.caption.clone())).or_else(file)
+        };
+        self.quote.as_ref().map(|it| it.text.clone()).or_else(whole)
     }
 
     pub fn is_service(&self) -> bool {
@@ -143,7 +187,11 @@ pub(crate) struct Act {
     pub text: String,
     /// In Unix seconds, by Telegram's clock.
     pub date: i64,
+    /// Of a kind that no agent can be given.
     pub attachment: Option<&'static str>,
+    pub file: Option<File>,
+    pub album: Option<String>,
+    pub quote: Option<String>,
     /// An administrator wrote it in the group's name.
     pub anonymous: bool,
 }
@@ -167,6 +215,12 @@ impl Update {
             text,
             date: message.date,
             attachment: message.attachment().filter(|_| kind == ActKind::Message),
+            file: message.file().filter(|_| kind != ActKind::Gesture),
+            album: message
+                .media_group_id
+                .clone()
+                .filter(|_| kind == ActKind::Message),
+            quote: message.quoted().filter(|_| kind == ActKind::Message),
             anonymous: kind == ActKind::Message
                 && (message.sender_chat.as_ref()).is_some_and(|it| it.id == message.chat.id),
         };
@@ -206,6 +260,9 @@ impl Update {
             text: format!("[reacted] {}", emoji.collect::<String>()),
             date: 0,
             attachment: None,
+            file: None,
+            album: None,
+            quote: None,
             anonymous: false,
         })
     }

@@ -48,6 +48,14 @@ pub(super) fn testify(people: &mut People, out: &mut Findings, setup: &Setup, ev
                 session: turn.session.0.clone(),
                 text: turn.input.text.as_str().into(),
                 parts: Vec::new(),
+                files: turn
+                    .files
+                    .iter()
+                    .map(|it| telegram::fingerprint(&it.data).into())
+                    .collect(),
+                quote: turn.input.quote.as_deref().map(Into::into),
+                waits: false,
+                told_to_stop: None,
                 continues: turn.continuation.is_some(),
                 typed: typed.map(Into::into),
                 began: now,
@@ -55,7 +63,10 @@ pub(super) fn testify(people: &mut People, out: &mut Findings, setup: &Setup, ev
             };
             people.run(out, source(turn), run);
         }
-        Event::InvocationEnded { id, result } => people.ended(*id, end(result)),
+        Event::InvocationEnded { id, result } => {
+            let waits = matches!(**result, TurnEnd::Ask { live: true, .. });
+            people.ended(out, *id, end(result), waits);
+        }
         Event::Requested {
             node,
             caller,
@@ -86,6 +97,7 @@ fn seen(event: &Event) -> Seen<'_> {
     match event {
         Event::Telegram(event) => Seen::Telegram(event),
         Event::AgentGone(id) => Seen::AgentGone(*id),
+        Event::AgentForgot(id) => Seen::AgentForgot(*id),
         Event::CallWritten { at } => Seen::CallWritten(*at),
         Event::ConnectionRefused { .. } => Seen::ConnectionRefused,
         Event::File {
@@ -141,6 +153,7 @@ fn asked(node: Node, request: &Request) -> Vec<Client> {
                 ]
             }
             Command::BindClaim { topic, .. } => vec![offers(topic)],
+            Command::Relocate { .. } | Command::Drain(_) => vec![Client::Moves],
             Command::Disconnect => vec![Client::Connects(node, false)],
             Command::Connect => vec![Client::Connects(node, true)],
             Command::Mailbox {

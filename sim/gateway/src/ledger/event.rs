@@ -99,6 +99,8 @@ pub enum Event {
     },
     /// An agent that never returned has stopped running. Until then it outlives its node.
     AgentGone(InvocationId),
+    /// An agent could not load the conversation that it was given.
+    AgentForgot(InvocationId),
     /// The agent returned. One whose process dies never does.
     InvocationEnded {
         id: InvocationId,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use strum::IntoEnumIterator;
 
 use crate::invariant::Invariant;
-use crate::scenario::action::{DiskFault, Partition};
+use crate::scenario::action::{Deliver, DiskFault, Partition, Say};
 use crate::scenario::{Action, FinalExpect, Network, Party, Plan, Step};
 use crate::scenario::{AnyAction, FaultStep, TELEGRAM, node_of};
 use crate::telegram::ApiFault;
@@ -152,6 +152,14 @@ fn named(step: &Step) -> String {
 
 fn impossible(action: &AnyAction) -> Option<&'static str> {
     match action {
+        Own(
+            Action::Say(Say {
+                agent: Some(agent), ..
+            })
+            | Action::Deliver(Deliver {
+                agent: Some(agent), ..
+            }),
+        ) if agent.conversation.is_some() => Some("the agent of a real run speaks no ACP"),
         Fault(FaultStep::Reseed(_)) => Some("real luck has no seed"),
         Fault(
             FaultStep::BackUp(_)

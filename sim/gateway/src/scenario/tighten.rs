@@ -29,6 +29,7 @@ const TIMERS: &[(&str, &[&str])] = &[
     ("drain-deadline", &["10s"]),
     ("follow-duration", &["1s"]),
     ("wait-notice", &["3s"]),
+    ("progress-after", &["1s"]),
     ("poll-timeout", &["5s"]),
 ];
 

@@ -14,7 +14,7 @@ use super::Host;
 use crate::{action::Action, event::Event};
 use pinfall_core::scenario::{Drawn, OwnAction, Span, StepId};
 use pinfall_telegram::{
-    CHAT, ChatId, HttpRequest, MessageId, Model, PRIVATE_CHAT, Place, Reply, TopicId, USER,
+    CHAT, ChatId, Form, HttpRequest, MessageId, Model, PRIVATE_CHAT, Place, Reply, TopicId, USER,
     Unavailable, UserId, read_body,
 };
 
@@ -42,6 +42,8 @@ struct Say {
     topic: Option<TopicId>,
     from: Option<UserId>,
     reply_to: Option<MessageId>,
+    #[serde(default, rename = "as")]
+    form: Form,
 }
 
 #[derive(Deserialize)]
@@ -94,7 +96,7 @@ pub(super) async fn answer(host: &Host, request: HttpRequest) -> Reply {
         _ if head.method != hyper::Method::POST => {
             refuse(StatusCode::METHOD_NOT_ALLOWED, "use POST")
         }
-        None => refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 1 MiB"),
+        None => refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 50 MiB"),
         Some(body) => perform(host, &head.uri.path()[PREFIX.len()..], &body),
     };
     let (status, body) = match outcome {
@@ -139,7 +141,11 @@ fn as_user(model: &mut Model, route: &str, body: &[u8]) -> Result<Value, Refusal
             {
                 return Err(Unavailable.into());
             }
-            model.say(from, place, &say.text, say.reply_to)?;
+            match (say.form, say.reply_to) {
+                (Form::Text, _) => model.say(from, place, &say.text, say.reply_to)?,
+                (form, None) => model.send_as(form, from, place, &say.text)?,
+                (_, Some(_)) => return Err(bad("`reply_to` goes only with text")),
+            };
             let said = model.messages(place).next_back().ok_or(Unavailable)?;
             Ok(json!({"message": said.id}))
         }

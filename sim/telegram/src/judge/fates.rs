@@ -4,7 +4,7 @@ use std::iter::successors;
 use std::time::Duration;
 
 use super::messages::Message;
-use super::notices::{Notice, Obstacle};
+use super::notices::{Notice, Obstacle, names_afresh};
 use super::{End, MessageKey, People, Run, Shown, Source};
 use super::{Findings, Invariant};
 use crate::{Content, Place, Serial};
@@ -101,7 +101,11 @@ impl People {
         let edit = message.newest();
         let tells = |(notice, when): &(Notice, super::Moment)| {
             use Notice::*;
-            when.at > edit.handed.at && matches!(notice, EditNotUsed | DidNotRun(_) | Interrupted)
+            when.at > edit.handed.at
+                && matches!(
+                    notice,
+                    EditNotUsed | DidNotRun(_) | Interrupted | StoppedOnRequest { .. }
+                )
         };
         message.edits() == 0
             || (self.runs_of(&Source::Message(key)).iter()).any(|run| self.gave(run, &edit.text))
@@ -112,6 +116,8 @@ impl People {
     }
 
     pub fn owed(&self, owed: &mut Vec<Obligation>) {
+        self.progress.owed(owed);
+        self.fresh_starts_owed(owed);
         for (key, message) in self.addressed() {
             let (first, newest) = (message.first(), message.newest());
             let last = self.runs_of(&Source::Message(key)).last();
@@ -135,6 +141,27 @@ impl People {
                     [first.handed.at, newest.handed.at],
                     "the edit to {} was not used, and its sender was not told",
                     Quoted(&newest.text)
+                );
+            }
+        }
+    }
+
+    /// Whoever gets a reply from an agent that has forgotten them is told so.
+    fn fresh_starts_owed(&self, owed: &mut Vec<Obligation>) {
+        for (source, run) in self.forgetful_runs() {
+            let Source::Message(key) = source else {
+                continue;
+            };
+            let told = |(text, when): &(super::Text, Duration)| {
+                names_afresh(text, &run.session) && *when >= run.began.time
+            };
+            if self.parts_shown(*key).next().is_some() && !self.output.unquoted.iter().any(told) {
+                owe!(
+                    owed,
+                    AnsweredOrTold,
+                    [run.began.at],
+                    "{}'s agent started afresh, and the chat was not told",
+                    run.session
                 );
             }
         }

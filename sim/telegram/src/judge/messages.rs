@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::attachments::Extras;
 use super::notices::{Cause, Notice};
 use super::{Excuse, MessageKey, Moment, People, Text};
 use crate::{
@@ -16,8 +17,11 @@ pub(super) struct Message {
     pub from: Option<UserId>,
     /// It replies to a prompt for a typed answer.
     pub answers: bool,
-    /// It has an attachment, or an anonymous sender, and so cannot run.
+    /// It has an attachment of a kind that no agent is given, or an anonymous sender.
     pub unfit: bool,
+    pub extras: Extras,
+    /// The first message of the bot's that answered it, in whole or part.
+    pub first_shown: Option<MessageId>,
     /// In Unix seconds.
     pub date: u64,
     /// The part of a paste that came before it, and the part under which it ran.
@@ -67,6 +71,12 @@ impl Message {
 
     pub fn newest(&self) -> &Version {
         self.versions.last().unwrap_or(self.first())
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.notices
+            .iter()
+            .any(|(it, _)| matches!(it, Notice::StoppedOnRequest { .. }))
     }
 
     /// How many times the gateway was given a new text for it.
@@ -178,10 +188,12 @@ impl People {
                 place,
                 from: update.from,
                 answers,
-                unfit: ["photo", "document", "voice", "location", "sender_chat"]
+                unfit: ["video", "voice", "location", "sender_chat"]
                     .iter()
                     .any(has),
                 date: json["message"]["date"].as_u64().unwrap_or_default(),
+                extras: Extras::of(&json["message"]),
+                first_shown: None,
                 continues: None,
                 ran_with: None,
                 versions: Vec::new(),
@@ -193,7 +205,7 @@ impl People {
                 struck: self.deleted_unseen.remove(&serial),
                 forgotten: 0,
             };
-            message.continues = self.continued_by(key, place, &message);
+            message.continues = self.continued_by(key, place, &message, &text);
             self.messages.insert(key, message);
         }
         let message = self.messages.get_mut(&key).expect("it has just been added");
@@ -239,7 +251,7 @@ impl People {
     pub(super) fn prompt<'a>(&self, text: &'a str) -> &'a str {
         match self.command(text) {
             Some(("restore", rest)) => rest.split_once(char::is_whitespace).unwrap_or_default().1,
-            Some(("continue", _)) => "",
+            Some(("continue" | "stop" | "status" | "new" | "help", _)) => "",
             _ => text,
         }
         .trim()

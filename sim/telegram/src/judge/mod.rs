@@ -4,6 +4,7 @@
 //! agent's invocations, what clients asked and were told, and the faults. It imports nothing from
 //! the gateway, so it judges any engine and any build alike.
 
+mod attachments;
 mod fates;
 mod faults;
 mod invariant;
@@ -11,7 +12,10 @@ mod messages;
 mod notices;
 mod output;
 mod pastes;
+mod progress;
+mod rendering;
 mod runs;
+mod stops;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -41,6 +45,8 @@ pub enum Seen<'a> {
     Telegram(&'a crate::Event),
     /// An agent that never returned has stopped running.
     AgentGone(InvocationId),
+    /// An agent could not load its conversation.
+    AgentForgot(InvocationId),
     /// When the request was written whose call starts next.
     CallWritten(Duration),
     ConnectionRefused,
@@ -72,6 +78,8 @@ pub struct Rules {
 pub enum Client {
     /// Asked for something that can turn a session's messages away.
     Ends(Text, Cause),
+    /// Asked for some session to move to another node.
+    Moves,
     /// Offered a user's topic to a session.
     Offers(TopicId),
     /// Took a node off the bus, or put it back.
@@ -95,6 +103,12 @@ pub struct People {
     reused_below: Option<UpdateId>,
     /// A press or a payload of the scenario's own was handed over, which may run as a turn.
     odd_input: bool,
+    moves_asked: bool,
+    /// A fault made Telegram refuse a file.
+    file_refused: bool,
+    /// The invocations that started afresh.
+    forgetful: Vec<InvocationId>,
+    progress: progress::Progress,
     messages: BTreeMap<MessageKey, Message>,
     topics: BTreeMap<Place, Topic>,
     offered: BTreeSet<TopicId>,
@@ -126,6 +140,10 @@ impl People {
             deleted_unseen: BTreeMap::new(),
             reused_below: None,
             odd_input: false,
+            moves_asked: false,
+            file_refused: false,
+            forgetful: Vec::new(),
+            progress: Default::default(),
             messages: BTreeMap::new(),
             topics: BTreeMap::new(),
             offered: BTreeSet::new(),
@@ -152,6 +170,7 @@ impl People {
                 self.watch(out, event);
             }
             Seen::AgentGone(id) => drop(self.working.remove(id)),
+            Seen::AgentForgot(id) => self.forgetful.push(*id),
             Seen::CallWritten(at) => self.output.next_written = Some(*at),
             Seen::General(General::FaultBegan {
                 fault: Fault::Damage { record },
@@ -165,6 +184,7 @@ impl People {
     pub fn client(&mut self, out: &mut Findings, client: Client) {
         match client {
             Client::Ends(name, cause) => drop(self.causes.insert((name, cause))),
+            Client::Moves => self.moves_asked = true,
             Client::Offers(topic) => drop(self.offered.insert(topic)),
             Client::Connects(node, connected) => self.faults.connect(node, connected, self.now),
             Client::Delivers(delivery) => drop(self.delivered.insert(delivery)),

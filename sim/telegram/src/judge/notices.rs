@@ -1,9 +1,10 @@
 //! `notices-are-true`: a notice is one that the manual lists, says what to do next, and is true.
 
 use super::messages::Message;
+use super::stops::Stop;
 use super::{End, MessageKey, People, Run, Source, name_of};
 use super::{Findings, Invariant};
-use crate::Place;
+use crate::{MessageId, Place};
 use pinfall_core::ledger::Quoted;
 use pinfall_core::require;
 
@@ -15,6 +16,13 @@ pub(super) enum Notice {
     Failed,
     Interrupted,
     Stopped,
+    /// A `/stop` ended its turn, or came before it.
+    StoppedOnRequest {
+        began: bool,
+    },
+    /// The answer to a `/stop`.
+    Stop(Stop),
+    Afresh,
     NotPosted,
     Waiting(Obstacle),
     EditNotUsed,
@@ -55,7 +63,19 @@ impl Notice {
             ("interrupted", Obstacle::Interruption),
             ("node", Obstacle::Node),
         ];
+        let stops = [
+            ("the turn is being stopped", Stop::Taken),
+            ("nothing was stopped", Stop::TooLate),
+            ("nothing that was asked", Stop::NoTurn),
+        ];
+        let stop = stops
+            .into_iter()
+            .find(|(words, _)| reason.starts_with(words));
         Some(match claim {
+            "Did not run" | "Stopped" if reason.starts_with("/stop") => Self::StoppedOnRequest {
+                began: claim == "Stopped",
+            },
+            "Afresh" => Self::Afresh,
             "Did not run" => Self::DidNotRun(named_in(reason, causes)),
             "Not taken" => Self::DidNotRun(None),
             "Failed" => Self::Failed,
@@ -64,7 +84,8 @@ impl Notice {
             "Not posted" => Self::NotPosted,
             "Waiting" => Self::Waiting(named_in(reason, obstacles).unwrap_or(Obstacle::Other)),
             "Edit not used" => Self::EditNotUsed,
-            "Done" => Self::Done,
+            "Done" => stop.map_or(Self::Done, |(_, it)| Self::Stop(it)),
+            "Status" | "Help" => Self::Done,
             _ => return None,
         })
     }
@@ -75,17 +96,37 @@ impl Notice {
     }
 }
 
+pub(super) fn names_afresh(words: &str, session: &str) -> bool {
+    Notice::read(words) == Some(Notice::Afresh) && words.contains(&format!(" {session},"))
+}
+
 fn named_in<T>(reason: &str, names: [(&str, T); 3]) -> Option<T> {
     let mut names = names.into_iter();
     names.find_map(|(words, named)| reason.contains(words).then_some(named))
 }
 
 impl People {
+    pub(super) fn forgetful_runs(&self) -> impl Iterator<Item = (&Source, &Run)> {
+        self.forgetful.iter().filter_map(|id| {
+            let source = self.sources.get(id)?;
+            Some((
+                source,
+                self.runs_of(source).iter().find(|run| run.id == *id)?,
+            ))
+        })
+    }
+
+    /// Whether a crash or a move can have taken an agent away from its turn.
+    fn may_have_been_interrupted(&self) -> bool {
+        self.faults.any_ended_since(Default::default())
+            || self.moves_asked && self.runs.values().flatten().any(|it| it.waits)
+    }
+
     pub(super) fn notice_shown(
         &mut self,
         out: &mut Findings,
         words: &str,
-        place: Place,
+        (place, id): (Place, MessageId),
         about: Option<MessageKey>,
     ) {
         out.saw("notices");
@@ -93,12 +134,15 @@ impl People {
         let (Some(notice), Some(key)) = (notice, about) else {
             // A producer's turn has no message to quote, and a reaction none of a person's.
             self.output.unquoted.push((words.into(), self.now.time));
-            let interrupted = notice == Some(Notice::Interrupted)
-                && self.faults.any_ended_since(Default::default());
+            let interrupted =
+                notice == Some(Notice::Interrupted) && self.may_have_been_interrupted();
+            let afresh = self
+                .forgetful_runs()
+                .any(|(_, run)| names_afresh(words, &run.session));
             return require!(
                 out,
                 NoticesAreTrue,
-                interrupted || notice.is_some() && self.odd_input,
+                interrupted || afresh || notice.is_some() && self.odd_input,
                 [],
                 "the notice {text} does not say what became of which message, and what to do next"
             );
@@ -123,7 +167,11 @@ impl People {
             "{} got the notice {text}, which is not true of it",
             Quoted(&message.first().text)
         );
+        if notice == Notice::Stop(Stop::Taken) {
+            self.stop_taken(key);
+        }
         if let Some(message) = self.messages.get_mut(&key) {
+            message.first_shown = message.first_shown.or(notice.is_final().then_some(id));
             message.notices.push((notice, self.now));
         }
     }
@@ -134,7 +182,12 @@ impl People {
         let session = topic.and_then(|topic| topic.session.as_deref());
         let happened =
             |cause| session.is_none_or(|it| self.causes.contains(&(name_of(it).into(), cause)));
-        let no_prompt = |text: &str| self.prompt(text).is_empty();
+        let no_prompt = |text: &str| self.prompt(text).is_empty() && message.extras.file.is_none();
+        // A command takes effect once.
+        let is_first = !message
+            .notices
+            .iter()
+            .any(|(it, _)| matches!(it, Notice::Done | Notice::Stop(_)));
         let for_no_turn = message.answers || message.versions.iter().any(|it| no_prompt(&it.text));
         let ending = last.and_then(Run::ending);
         match notice {
@@ -143,7 +196,7 @@ impl People {
                 let unserved = session.is_none()
                     || topic.is_none_or(|it| it.served_from.is_none_or(|id| key.1 < id));
                 let justified = for_no_turn
-                    || message.unfit
+                    || self.cannot_be_given(message)
                     || restores
                     || unserved
                     || cause.is_some_and(happened);
@@ -155,6 +208,7 @@ impl People {
                     self.faults.end_of(run.process).is_some()
                         && self.parts_shown(key).next().is_none()
                 }
+                (Some(run), Some(End::Question)) if run.waits && self.moves_asked => true,
                 // It may have died between deciding to run the agent and doing so.
                 _ => (self.faults)
                     .any_ended_since(last.map_or(message.first().handed, |it| it.began)),
@@ -170,7 +224,14 @@ impl People {
                 let unused = edits.any(|it| last.is_none_or(|run| !self.gave(run, &it.text)));
                 unused || message.struck.is_some() || self.is_beyond_recall(message)
             }
-            Notice::Done => for_no_turn,
+            Notice::StoppedOnRequest { began } => {
+                (began || last.is_none())
+                    && self.parts_shown(key).next().is_none()
+                    && self.was_meant_by_a_stop(key)
+            }
+            Notice::Stop(claim) => is_first && self.stop_is_true(claim, key),
+            Notice::Afresh => false,
+            Notice::Done => for_no_turn && is_first,
         }
     }
 
@@ -181,7 +242,7 @@ impl People {
             Obstacle::Question => self.runs.values().flatten().any(|run| {
                 run.ending() == Some(&End::Question) && session.is_none_or(|it| *it == *run.session)
             }),
-            Obstacle::Interruption => self.faults.any_ended_since(Default::default()),
+            Obstacle::Interruption => self.may_have_been_interrupted(),
             Obstacle::Node | Obstacle::Other => true,
         };
         existed && !self.was_told_to_wait(message.place, |told| told == obstacle)

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::notices::Notice;
+use super::notices::{Notice, names_afresh};
 use super::{End, Excuse, MessageKey, Moment, People, Source, Text};
 use super::{Findings, Invariant};
+use super::{progress, rendering};
 use crate::{
     Actor, Answer, ApiFault, Call, CallId, Caller, Condition, Event as Said, MessageId, Method,
     Place, Posted,
@@ -44,7 +45,7 @@ impl Reply {
 
     /// Where the first thing that has yet to show begins. Telegram trims each message.
     fn gap(&self) -> usize {
-        let skip_space = |from: usize| self.text.len() - self.text[from..].trim_start().len();
+        let skip_space = |from: usize| rendering::next_word(&self.text, from);
         let ranges = self.parts.values().map(|(range, _)| range);
         ranges.fold(skip_space(0), |gap, range| match range.start <= gap {
             true => skip_space(gap.max(range.end)),
@@ -56,9 +57,20 @@ impl Reply {
         self.gap() == self.text.len()
     }
 
-    fn find(&self, part: &str) -> Option<usize> {
-        let gap = self.gap();
-        Some(gap + self.text[gap..].find(part)?)
+    /// Where a message stands in it. One with a file has all of it there, and its opening as a caption.
+    fn find(&self, part: &str, file: Option<&[u8]>) -> Option<Range<usize>> {
+        let Some(file) = file else {
+            let ends = self.parts.values().map(|(range, _)| range.end);
+            return rendering::find(
+                &self.text,
+                ends.filter(|it| *it <= self.gap()).max().unwrap_or(0),
+                part,
+            );
+        };
+        let opening = rendering::find(&self.text, 0, part.rsplit_once('\n')?.0.trim_end())?;
+        let is_ours =
+            file == self.text.as_bytes() && opening.start <= rendering::next_word(&self.text, 0);
+        is_ours.then_some(0..file.len())
     }
 }
 
@@ -90,7 +102,7 @@ pub(super) struct Output {
     /// By text, and by the message that it quotes or else the place that it is for.
     copies: BTreeMap<(Text, Option<MessageKey>, Option<Place>), Vec<Copy>>,
     /// For each part that has shown: its reply, and its place in that.
-    parts: BTreeMap<Text, (usize, usize)>,
+    parts: BTreeMap<Text, (usize, Range<usize>)>,
     /// The latest part, in the agent's order, that each place has shown.
     latest: BTreeMap<Place, ((usize, usize), Moment)>,
     pub prompts: BTreeSet<MessageKey>,
@@ -105,7 +117,10 @@ impl People {
         match event {
             Said::CallStarted(call) => {
                 let written = self.output.next_written.take().unwrap_or(self.now.time);
-                if call.method == Method::SendMessage {
+                if matches!(
+                    call.method,
+                    Method::SendMessage | Method::SendDocument | Method::EditMessageText
+                ) {
                     let blank = call.text.as_ref().is_none_or(|it| it.trim().is_empty());
                     require!(
                         out,
@@ -130,9 +145,29 @@ impl People {
                 by: Actor::Bot { call, .. },
                 message,
             } => {
+                let own = (message.place.chat, message.id);
+                if let Some(send) = self
+                    .output
+                    .sends
+                    .get(call)
+                    .filter(|_| self.progress.has(own))
+                    .cloned()
+                {
+                    let hit = self.was_hit(&send, self.now);
+                    self.progress.excuse(|it| it == own && hit);
+                    return self.progress_edited(out, own, &message.text);
+                }
+                // A question gains a last line, which says what came of it.
+                let asked = message
+                    .text
+                    .rsplit_once("\n\n")
+                    .filter(|(_, it)| it.starts_with(['✓', '✗']));
                 let mut texts = self.output.copies.iter();
                 let kept = texts.any(|((text, ..), copies)| {
-                    message.text.ends_with(&**text) && copies.iter().any(|it| it.id == message.id)
+                    (message.text.ends_with(&**text)
+                        || text.starts_with('[')
+                            && asked.is_some_and(|(it, _)| it.trim_end() == &**text))
+                        && copies.iter().any(|it| it.id == message.id)
                 });
                 let text = Quoted(&message.text);
                 require!(
@@ -143,16 +178,31 @@ impl People {
                     "call {call} changed a message to {text}"
                 );
             }
+            Said::TopicDeleted { chat, .. } => self.progress.excuse(|it| it.0 == *chat),
             Said::MessageDeleted { place, message, .. } => {
+                self.progress.excuse(|it| it == (place.chat, *message));
                 for ((.., of), copies) in &mut self.output.copies {
                     copies.retain(|copy| (*of, copy.id) != (Some(*place), *message));
                 }
             }
             Said::CallAnswered {
                 call,
-                answer: Answer::Error { status: 400, .. },
+                answer:
+                    Answer::Error {
+                        status: status @ (400 | 403),
+                        ..
+                    },
                 ..
-            } if call.method == Method::SendMessage => self.send_refused(call),
+            } => match call.method {
+                Method::SendMessage | Method::SendDocument if *status == 400 => {
+                    self.send_refused(call)
+                }
+                Method::GetFile | Method::DownloadFile => self.file_refused |= call.fault.is_some(),
+                Method::EditMessageText => self
+                    .progress
+                    .excuse(|it| Some(it) == call.chat.zip(call.message)),
+                _ => {}
+            },
             _ => {}
         }
     }
@@ -168,7 +218,7 @@ impl People {
         let rejected = call.fault == Some(ApiFault::Rejected);
         let part = text.strip_prefix(REPEAT_MARK).unwrap_or(text).trim();
         if (rejected || topic.is_some_and(|topic| topic.shut))
-            && let Some((reply, _)) = self.part_of_a_reply(part)
+            && let Some((reply, _)) = self.part_of_a_reply(part, call)
         {
             self.replies[reply].refused = true;
         }
@@ -179,10 +229,13 @@ impl People {
     }
 
     /// A reply that has yet to show `text`, or else the one that has.
-    fn part_of_a_reply(&self, text: &str) -> Option<(usize, usize)> {
+    fn part_of_a_reply(&self, text: &str, call: &Call) -> Option<(usize, Range<usize>)> {
         let mut replies = self.replies.iter().enumerate().rev();
-        (self.output.parts.get(text).copied())
-            .or_else(|| replies.find_map(|(number, reply)| Some((number, reply.find(text)?))))
+        (self.output.parts.get(text).cloned()).or_else(|| {
+            replies.find_map(|(number, reply)| {
+                Some((number, reply.find(text, call.upload.as_deref())?))
+            })
+        })
     }
 
     fn posted(&mut self, out: &mut Findings, send: Arc<Send>, posted: &Posted) {
@@ -201,18 +254,28 @@ impl People {
             posted: self.now,
             marked,
         };
-        if let Some(part) = self.part_of_a_reply(&text) {
+        if let Some(part) = self.part_of_a_reply(&text, &copy.send.call) {
             return self.reply_shown(out, part, text, place, copy);
         }
+        let key = quoted.map(|id| (place.chat, id));
+        let about = key.filter(|key| self.messages.contains_key(key));
+        if text.starts_with(progress::PREFIX) {
+            self.count_copy(out, (text, key, None), copy, 1, about);
+            return self.progress_shown(out, (place.chat, posted.id), about);
+        }
         if let Some(words) = text.strip_prefix("[notice] ") {
-            let key = quoted.map(|id| (place.chat, id));
-            let about = key.filter(|key| self.messages.contains_key(key));
             let edits = about.map(|key| self.messages[&key].edits());
             let edit = Notice::read(words) == Some(Notice::EditNotUsed);
-            let due = edits.filter(|_| edit).unwrap_or(1).max(1);
+            let fresh_starts = self
+                .forgetful_runs()
+                .filter(|(_, run)| names_afresh(words, &run.session));
+            let due = edits
+                .filter(|_| edit)
+                .unwrap_or(fresh_starts.count())
+                .max(1);
             let at = Some(place).filter(|_| quoted.is_none());
             if self.count_copy(out, (text.clone(), key, at), copy, due, about) {
-                self.notice_shown(out, words, place, about);
+                self.notice_shown(out, words, (place, posted.id), about);
             }
             return;
         }
@@ -255,12 +318,21 @@ impl People {
     fn reply_shown(
         &mut self,
         out: &mut Findings,
-        (number, start): (usize, usize),
+        (number, part): (usize, Range<usize>),
         text: Text,
         place: Place,
         copy: Copy,
     ) {
-        let (reply, quoted) = (&self.replies[number], Quoted(&text));
+        let (reply, quoted, start) = (&self.replies[number], Quoted(&text), part.start);
+        let flaw = rendering::flaw(&reply.text, &part, &text);
+        require!(
+            out,
+            ReplyAccounted,
+            flaw.is_none(),
+            [],
+            "{quoted} {}",
+            flaw.unwrap_or_default()
+        );
         let key = match reply.source {
             Source::Message(key) => Some(key),
             Source::Delivery(..) => None,
@@ -284,7 +356,7 @@ impl People {
 
         let (latest, ahead) = *(self.output.latest.entry(place)).or_insert(((0, 0), self.now));
         let late = (number, start) < latest;
-        let delayed = late && self.was_hit(&copy);
+        let delayed = late && self.was_hit(&copy.send, copy.posted);
         require!(
             out,
             ChunksInOrder,
@@ -300,15 +372,20 @@ impl People {
         if !late {
             (self.output.latest).insert(place, ((number, start), self.now));
         }
-        let part = (start..start + text.len(), self.now);
-        self.replies[number].parts.entry(start).or_insert(part);
-        self.output.parts.insert(text.clone(), (number, start));
+        if let Some(message) = key.and_then(|key| self.messages.get_mut(&key)) {
+            message.first_shown.get_or_insert(copy.id);
+        }
+        self.replies[number]
+            .parts
+            .entry(start)
+            .or_insert((part.clone(), self.now));
+        self.output.parts.insert(text.clone(), (number, part));
         out.saw("replies");
         self.count_copy(out, (text, None, None), copy, 1, key);
     }
 
-    /// Whether a fault hit the call that made this copy.
-    fn was_hit(&self, Copy { send, posted, .. }: &Copy) -> bool {
+    /// Whether a fault hit a call that took effect at `posted`.
+    fn was_hit(&self, send: &Send, posted: Moment) -> bool {
         let slack = self.rules.slack;
         let period = send.written.saturating_sub(slack)..=posted.time + slack;
         send.call.fault.is_some()
@@ -344,7 +421,7 @@ impl People {
         require!(
             out,
             NoDuplicateSend,
-            !extra || count(&|copy| !self.was_hit(copy)) <= due,
+            !extra || count(&|copy| !self.was_hit(&copy.send, copy.posted)) <= due,
             [first],
             "{text} shows twice, though no fault hit the call that first sent it"
         );

@@ -1,4 +1,4 @@
-//! A paste that a client split into several messages is one prompt, with one answer.
+//! An album, or a paste that a client split into several messages, is one prompt with one answer.
 
 use super::messages::Message;
 use super::{MessageKey, People, Run, Source, Text};
@@ -8,22 +8,40 @@ const LONG_UNITS: usize = 2048;
 const GAP_SECONDS: u64 = 2;
 
 impl People {
-    /// The message that a new one continues: its sender's previous one, if that is long and was sent
-    /// just before.
+    /// The message that a new one continues: the last of its album, or else its sender's previous one
+    /// outside any album, if that is long and was sent just before.
     pub(super) fn continued_by(
         &self,
         key: MessageKey,
         place: Place,
         new: &Message,
+        text: &str,
     ) -> Option<MessageKey> {
         let mut earlier = self.messages.range(..key).rev();
-        let may_run = |it: &Message| !it.unfit && !it.only_edited && self.is_authorised(it);
+        let may_run = |it: &Message| {
+            (!it.unfit || it.extras.album.is_some()) && !it.only_edited && self.is_authorised(it)
+        };
+        let is_command = |it: &Message, text: &str| {
+            it.extras.file.is_none() && !text.is_empty() && self.prompt(text).is_empty()
+        };
         let (key, last) = earlier.find(|(_, it)| {
-            it.place == place && it.from == new.from && may_run(it) && !it.answers
+            it.place == place
+                && it.from == new.from
+                && it.extras.album == new.extras.album
+                && may_run(it)
+                && !it.answers
+                && (it.continues.is_some() || !is_command(it, &it.first().text))
         })?;
         let long = last.first().text.encode_utf16().count() > LONG_UNITS;
         let soon = last.date.abs_diff(new.date) <= GAP_SECONDS;
-        (long && soon && may_run(new) && !new.answers).then_some(*key)
+        let is_text = new.extras.file.is_none() && last.extras.file.is_none();
+        let joins = match new.extras.album {
+            Some(_) => true,
+            None => {
+                long && soon && is_text && (!is_command(new, text) || text.trim().contains(' '))
+            }
+        };
+        (joins && may_run(new) && !new.answers).then_some(*key)
     }
 
     /// The messages that a prompt was made of, each with the text that it gave, if more than one.

@@ -23,6 +23,13 @@ pub struct Run {
     pub text: Text,
     /// The messages' texts that `text` was joined from, if it is a paste.
     pub parts: Vec<Text>,
+    /// The fingerprints of its files.
+    pub files: Vec<Text>,
+    pub quote: Option<Text>,
+    /// It asked a question, and waits for the answer in its process.
+    pub waits: bool,
+    /// When the chat showed that it is being stopped.
+    pub told_to_stop: Option<Moment>,
     /// It continues a turn that asked a question.
     pub continues: bool,
     /// The text that answered that question.
@@ -74,7 +81,10 @@ impl People {
             .insert(run.id, (run.session.clone(), run.began));
         if let Source::Message(key) = source
             && self.messages.contains_key(&key)
-            && let Some(parts) = self.parts_of(key, &run.text)
+            && let Some(parts) = match run.files.is_empty() {
+                true => self.parts_of(key, &run.text),
+                false => self.parts_with_files(key, &run),
+            }
         {
             for (part, _) in &parts[1..] {
                 self.contradict_notices(out, *part);
@@ -86,7 +96,10 @@ impl People {
         let (last, first_run) = (earlier.last(), earlier.is_empty());
         let starts = earlier.iter().filter(|run| !run.continues).count();
         let earned = match last.and_then(Run::ending) {
-            Some(End::Question) => run.continues,
+            // An agent that waited in its process has gone with it.
+            Some(End::Question) => {
+                run.continues && last.is_none_or(|it| !it.waits || it.process == run.process)
+            }
             Some(End::Failure { earns_retry }) => *earns_retry && starts == 1 && !run.continues,
             _ => first_run && !run.continues,
         };
@@ -140,20 +153,13 @@ impl People {
         if message.from.is_none() {
             return;
         }
-        require!(
-            out,
-            RunsOnce,
-            !message.unfit,
-            [sent],
-            "{}'s agent ran on {text} without its attachment, or for an anonymous sender",
-            run.session
-        );
+        self.given_with_its_extras(out, key, run);
         require!(
             out,
             RunsOnce,
             !self.is_torn_off(message, run),
             [sent],
-            "{text} is part of a paste, and ran as a turn of its own"
+            "{text} is part of a paste or an album, and ran as a turn of its own"
         );
         let given = |text: &str| self.gave(run, text);
         let (newest, slack) = (message.newest(), self.rules.slack);
@@ -195,11 +201,18 @@ impl People {
         );
     }
 
-    pub fn ended(&mut self, id: InvocationId, end: End) {
+    pub(super) fn is_at_work(&self, run: &Run) -> bool {
+        self.working.contains_key(&run.id) && self.faults.end_of(run.process).is_none()
+    }
+
+    /// With `waits`, the agent stays for the answer to its question.
+    pub fn ended(&mut self, out: &mut Findings, id: InvocationId, end: End, waits: bool) {
         self.working.remove(&id);
         let Some(source) = self.sources.get(&id) else {
             return;
         };
+        (self.runs_of(source).iter().rfind(|run| run.id == id))
+            .inspect(|run| self.ended_by_itself(out, run));
         let mut runs = self.runs.get_mut(source).into_iter().flatten();
         let Some(run) = runs.rfind(|run| run.id == id) else {
             return;
@@ -208,7 +221,7 @@ impl People {
             let reply = Reply::new(source.clone(), run.session.clone(), text.clone());
             self.replies.push(reply);
         }
-        run.end = Some((end, self.now));
+        (run.end, run.waits) = (Some((end, self.now)), waits);
     }
 
     pub(super) fn refuse(&mut self, out: &mut Findings, source: Source) {

@@ -94,7 +94,7 @@ async fn one_connection_takes_every_encoding() {
                 .1
                 .contains("can't parse JSON body")
         );
-        connection.send(&method, JSON, &" ".repeat(2 << 20)).await;
+        connection.send(&method, JSON, &" ".repeat(51 << 20)).await;
         assert!(connection.receive().await.0.starts_with("HTTP/1.1 413"));
     })
     .await;

@@ -1,6 +1,7 @@
 //! Stories of a bot talking to the model.
 
 mod faults;
+mod files;
 mod http;
 mod messages;
 mod polling;

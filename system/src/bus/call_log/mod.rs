@@ -20,6 +20,7 @@ use super::roster::{LeaderReply, LeaderRequest};
 use super::{Bus, Leader};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{Digest, NodeId, RequestId, SessionId};
+use crate::markdown::Post;
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::runtime::{Backoff, Detached, Result};
@@ -46,7 +47,8 @@ pub(crate) struct Call {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) enum Content {
     Message {
-        text: String,
+        #[serde(flatten)]
+        post: Post,
         markup: Option<Markup>,
     },
     Topic {
@@ -56,15 +58,19 @@ pub(crate) enum Content {
 
 impl Content {
     pub fn plain(text: String) -> Self {
-        Self::Message { text, markup: None }
+        Self::Message {
+            post: Post::plain(text),
+            markup: None,
+        }
     }
 
     /// As a possible repeat. A full part has no room for the mark, and gets a button instead.
     fn marked(&self) -> Self {
         let mut marked = self.clone();
-        if let Self::Message { text, markup } = &mut marked {
-            if units(text) + units(REPEAT_MARK) <= MESSAGE_LIMIT_UNITS {
-                text.insert_str(0, REPEAT_MARK);
+        if let Self::Message { post, markup } = &mut marked {
+            if units(&post.text) + units(REPEAT_MARK) <= MESSAGE_LIMIT_UNITS {
+                post.text.insert_str(0, REPEAT_MARK);
+                (post.entities.iter_mut()).for_each(|it| it.offset += units(REPEAT_MARK));
             } else {
                 let button = ("Possible repeat".into(), REPEAT_BUTTON.into());
                 markup.get_or_insert(Markup::keyboard([button].into_iter()));
@@ -91,7 +97,7 @@ pub(crate) struct Output {
     pub request: RequestId,
     pub session: SessionId,
     pub source: Source,
-    pub text: String,
+    pub post: Post,
 }
 
 impl Output {
@@ -100,7 +106,10 @@ impl Output {
             request: self.request,
             session: self.session,
             basis: Basis::Output(owner.clone(), self.source),
-            content: Content::plain(self.text),
+            content: Content::Message {
+                post: self.post,
+                markup: None,
+            },
         }
     }
 }
@@ -299,10 +308,25 @@ impl Leader {
             message_thread_id: Option<i64>,
         }
         let method = match content {
-            Content::Message { text, markup } => Method::SendMessage {
+            Content::Message {
+                post:
+                    post @ Post {
+                        file: Some(document),
+                        ..
+                    },
+                ..
+            } => Method::SendDocument {
                 chat_id: place.chat,
                 message_thread_id: place.topic,
-                text,
+                caption: &post.text,
+                caption_entities: &post.entities,
+                document,
+            },
+            Content::Message { post, markup } => Method::SendMessage {
+                chat_id: place.chat,
+                message_thread_id: place.topic,
+                text: &post.text,
+                entities: &post.entities,
                 reply_markup: markup.as_ref(),
                 reply_parameters: quote.map(Quote::of),
             },

@@ -1,22 +1,21 @@
-//! The agents that a real node can run: the built-in echo, or a command.
+//! The built-in echo, and a command that speaks the gateway's own protocol.
 
-use std::ffi::OsStr;
 use std::future::pending;
-use std::path::PathBuf;
+
 use std::pin::pin;
-use std::process::Stdio;
+
 use std::time::Duration;
 
 use futures_util::future::{Either, join, select};
-use secrecy::{ExposeSecret, SecretString};
+
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, ChildStdout};
 use tokio::time::{sleep, timeout};
 
-use super::processes::{Group, end_marked};
+use super::processes::{Group, Program, end_marked};
 use crate::agent::{Failure, Invocation, TurnEnd};
-use crate::env::{Agent, LocalBoxFuture};
-use crate::ids::{AdmissionKey, Digest, SessionId, json};
+use crate::env::{Agent, LocalBoxFuture, Reports};
+use crate::ids::{AdmissionKey, SessionId, json};
 use crate::text::truncated;
 
 const PROTOCOL_VERSION: &str = "1";
@@ -29,12 +28,20 @@ const CRASH_GRACE: Duration = Duration::from_secs(1);
 const STRAY_LINES: usize = 100;
 const STRAY_CHARACTERS: usize = 500;
 
-/// Replies with the text it was given.
+/// Replies with the text it was given, and the names of its files.
 pub struct Echo;
 
 impl Agent for Echo {
-    fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd> {
-        let text = invocation.input.text;
+    fn invoke<'a>(
+        &'a self,
+        invocation: Invocation,
+        _: &'a dyn Reports,
+    ) -> LocalBoxFuture<'a, TurnEnd> {
+        let names = invocation
+            .files
+            .iter()
+            .map(|file| format!("\n[{}]", file.name));
+        let text = invocation.input.text + &String::from_iter(names);
         Box::pin(async { TurnEnd::Reply { text } })
     }
 
@@ -44,26 +51,31 @@ impl Agent for Echo {
 }
 
 /// Starts one process for each invocation, writes it one JSON line and reads one back.
-pub(crate) struct AgentCommand {
-    pub program: String,
-    pub arguments: Vec<String>,
-    pub timeout: Duration,
-    /// Variables that contain any of these are left out of the environment.
-    pub secrets: Vec<SecretString>,
-    /// Tells this node's turns from those of others on the machine.
-    pub data_dir: PathBuf,
-}
+pub(crate) struct AgentCommand(pub Program);
 
 impl Agent for AgentCommand {
-    fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd> {
+    fn invoke<'a>(
+        &'a self,
+        invocation: Invocation,
+        _: &'a dyn Reports,
+    ) -> LocalBoxFuture<'a, TurnEnd> {
         // Neither kind is retried: the command may have acted, or will fail the same way again.
         let fail = |kind, cause| TurnEnd::Fail {
             kind,
             error: format!("the agent {cause}"),
         };
         Box::pin(async move {
-            let mark = self.mark(&invocation.session, &invocation.key);
-            let (group, mut child) = match Group::start(&mut self.command(), mark.as_str()) {
+            let mark = self.0.mark(&invocation.session, &invocation.key);
+            let started = self
+                .0
+                .command(invocation.dir.as_ref())
+                .and_then(|mut command| {
+                    Group::start(
+                        command.env("PINFALL_AGENT_PROTOCOL", PROTOCOL_VERSION),
+                        mark.as_str(),
+                    )
+                });
+            let (group, mut child) = match started {
                 Ok(started) => started,
                 Err(error) => {
                     return fail(Failure::Configuration, format!("cannot start: {error}"));
@@ -72,11 +84,11 @@ impl Agent for AgentCommand {
             // Open until the command exits, which may still write after its answer.
             let mut output = BufReader::new(child.stdout.take().expect("it was piped"));
             let answer = timeout(
-                self.timeout,
+                self.0.timeout,
                 self.converse(&mut child, &mut output, &invocation),
             )
             .await
-            .unwrap_or_else(|_| Err(format!("did not answer within {:?}", self.timeout)));
+            .unwrap_or_else(|_| Err(format!("did not answer within {:?}", self.0.timeout)));
             if answer.is_ok() && timeout(EXIT_GRACE, child.wait()).await.is_ok() {
                 group.release().await;
             } else {
@@ -89,33 +101,11 @@ impl Agent for AgentCommand {
     }
 
     fn stop<'a>(&'a self, session: &'a SessionId, key: &'a AdmissionKey) -> LocalBoxFuture<'a, ()> {
-        Box::pin(async { end_marked(self.mark(session, key).as_str()).await })
+        Box::pin(async move { end_marked(self.0.mark(session, key).as_str()).await })
     }
 }
 
 impl AgentCommand {
-    fn mark(&self, session: &SessionId, key: &AdmissionKey) -> Digest {
-        Digest::of(&(&self.data_dir, session, key))
-    }
-
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        command
-            .args(&self.arguments)
-            .env_clear()
-            .envs(std::env::vars_os().filter(|(_, value)| !self.reveals_secret(value)))
-            .env("PINFALL_AGENT_PROTOCOL", PROTOCOL_VERSION)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        command
-    }
-
-    fn reveals_secret(&self, value: &OsStr) -> bool {
-        let value = value.to_string_lossy();
-        let mut secrets = self.secrets.iter();
-        secrets.any(|secret| value.contains(secret.expose_secret()))
-    }
-
     async fn converse(
         &self,
         child: &mut Child,
@@ -170,10 +160,9 @@ impl AgentCommand {
             }
             strays += 1;
             if strays <= STRAY_LINES {
-                let mut text = String::from_utf8_lossy(line.trim_ascii()).into_owned();
-                for secret in &self.secrets {
-                    text = text.replace(secret.expose_secret(), "<secret>");
-                }
+                let text = self
+                    .0
+                    .without_secrets(&String::from_utf8_lossy(line.trim_ascii()));
                 let line = truncated(&text, STRAY_CHARACTERS);
                 tracing::warn!(%session, ?line, "the agent wrote a line that is no answer");
             }
@@ -188,13 +177,13 @@ mod tests {
     use crate::ids::Generation;
 
     async fn run(program: &str, script: &str, text: &str) -> TurnEnd {
-        let agent = AgentCommand {
-            program: program.into(),
+        let agent = AgentCommand(Program {
+            name: program.into(),
             arguments: vec!["-c".into(), script.into()],
             timeout: Duration::from_secs(if script.contains("exec sleep") { 0 } else { 60 }),
             secrets: Vec::new(),
             data_dir: format!("{} {script}", std::process::id()).into(),
-        };
+        });
         let origin = Origin::Api {
             principal: "ci".into(),
             author: None,
@@ -204,14 +193,13 @@ mod tests {
             generation: Generation::FIRST,
             delivery: "0".into(),
             key: "deliver:0".into(),
-            input: Input {
-                origin,
-                text: text.into(),
-                category: "result".into(),
-            },
+            input: Input::new(origin, text.into(), "result".into()),
             continuation: None,
+            files: Vec::new(),
+            dir: None,
+            conversation: None,
         };
-        agent.invoke(invocation).await
+        agent.invoke(invocation, &crate::env::Unheard).await
     }
 
     #[tokio::test]

@@ -6,11 +6,13 @@
     reason = "this is where real clocks, threads and randomness come in"
 )]
 
+mod acp;
 mod agent;
 mod backup;
 mod database;
 mod dial;
 mod files;
+mod inbox;
 mod network;
 mod processes;
 mod serve;
@@ -25,11 +27,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
 
+pub(crate) use self::acp::AcpAgent;
 pub(crate) use self::agent::AgentCommand;
 pub use self::agent::Echo;
 pub use self::backup::back_up;
 pub use self::files::{create_private_dir, private_file};
 pub use self::network::{BotApi, Endpoint, connect, running_node};
+pub(crate) use self::processes::Program;
 pub use self::serve::{serve, start_logging};
 use super::{
     Agent, Clock, Edge, Env, Guards, LocalBoxFuture, Moment, Op, Probe, Random, Recovery, Tasks,
@@ -66,7 +70,10 @@ impl Host {
                 telegram: self.telegram,
                 data_dir: self.data_dir,
             }),
-            agent: self.agent,
+            agent: Rc::new(inbox::Inbox {
+                root: self.authority.with_extension("files"),
+                agent: self.agent,
+            }),
             clock: process.clone(),
             random: process.clone(),
             tasks: process.clone(),

@@ -1,19 +1,75 @@
-//! The processes of one turn, and the two ways in which they are kept from outliving it.
+//! Starting an agent's processes, and the two ways in which they are kept from outliving their node.
 //!
 //! They share a process group, which a watchdog kills when the node dies. And they inherit a mark
 //! in their environment, by which Linux finds even those that have left the group.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
 use tokio::process::{Child, Command};
+
+use crate::ids::{Digest, SessionId};
 
 const MARK_VARIABLE: &str = "PINFALL_TURN";
 /// Its input ends when the node's process does, however that comes about.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 const LOOK_EVERY: Duration = Duration::from_millis(10);
+
+/// The `[agent]` table, whichever protocol it speaks.
+pub(crate) struct Program {
+    pub name: String,
+    pub arguments: Vec<String>,
+    /// For each invocation.
+    pub timeout: Duration,
+    /// Variables that contain any of these are left out of the environment.
+    pub secrets: Vec<SecretString>,
+    /// Tells this node's agents from those of others on the machine.
+    pub data_dir: PathBuf,
+}
+
+impl Program {
+    pub(super) fn mark(&self, session: &SessionId, part: impl Serialize) -> Digest {
+        Digest::of(&(&self.data_dir, session, part))
+    }
+
+    pub(super) fn command(&self, dir: Option<&PathBuf>) -> io::Result<Command> {
+        // A relative path is the node's, wherever the session works.
+        let mut command = Command::new(match self.name.contains('/') {
+            true => std::path::absolute(&self.name)?,
+            false => self.name.clone().into(),
+        });
+        command
+            .args(&self.arguments)
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(_, value)| !self.reveals_secret(value)))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        if let Some(dir) = dir {
+            dir.read_dir().map_err(super::at(dir))?;
+            command.current_dir(dir).env("PWD", dir);
+        }
+        Ok(command)
+    }
+
+    fn reveals_secret(&self, value: &OsStr) -> bool {
+        let value = value.to_string_lossy();
+        let mut secrets = self.secrets.iter();
+        secrets.any(|secret| value.contains(secret.expose_secret()))
+    }
+
+    pub(super) fn without_secrets(&self, text: &str) -> String {
+        let secrets = self.secrets.iter();
+        secrets.fold(text.into(), |text, it| {
+            text.replace(it.expose_secret(), "<secret>")
+        })
+    }
+}
 
 /// Dropping it kills the group.
 pub(super) struct Group {

@@ -116,7 +116,13 @@ impl Answers {
             ),
             Outcome::Expired => (overdue && question.default.is_none(), "decisions-timed-out"),
             Outcome::Cancelled => (
-                facts.clients.asked(Instruction::Cancel(id)),
+                facts.clients.asked(Instruction::Cancel(id))
+                    || facts.nodes().any(|node| {
+                        of_session(&facts.local(node).admissions, &decision.session).any(|turn| {
+                            turn.decision.as_ref() == Some(id)
+                                && (facts.is_stopped(node, turn) || facts.has_lost_its_agent(turn))
+                        })
+                    }),
                 "decisions-cancelled",
             ),
             Outcome::Refused { .. } => (false, "decisions-cancelled"),

@@ -1,5 +1,7 @@
 //! `complete-before-buttons`, `no-stranded-decision` and `buttons-cleared`: a question's messages.
 
+use pinfall_gateway::agent::Outcome;
+
 use crate::check::prelude::*;
 use crate::telegram::{Answer, Event as Said};
 
@@ -43,7 +45,7 @@ impl Checker for Delivery {
             Event::Telegram(Said::MessageEdited {
                 by: Actor::Bot { .. },
                 message,
-            }) => {
+            }) if !message.text.contains("[progress] ") => {
                 let mut keyboards = facts.authority.keyboards.values();
                 let shown =
                     keyboards.find(|k| (k.chat, k.message) == (message.place.chat, message.id));
@@ -53,6 +55,24 @@ impl Checker for Delivery {
                     shown.is_some_and(|k| !facts.is_pending(&k.decision)),
                     [],
                     "the bot edited message {}, which shows no resolved question",
+                    message.id
+                );
+                let claim = outcome_shown(&message.text);
+                let resolved = shown.and_then(|k| {
+                    facts
+                        .authority
+                        .decisions
+                        .get(&k.decision)
+                        .zip(facts.authority.resolutions.get(&k.decision))
+                });
+                require!(
+                    out,
+                    ButtonsCleared,
+                    claim
+                        .zip(resolved)
+                        .is_none_or(|(claim, (asked, it))| is_outcome(claim, asked, &it.outcome)),
+                    [resolved.map(|(_, it)| it.at)],
+                    "message {} shows another outcome than its question had",
                     message.id
                 );
             }
@@ -261,22 +281,55 @@ fn uncleared(
         .filter_map(|part| Some((part.chat, part.message?)))
         .chain(keyboards.map(|k| (k.chat, k.message)));
     for (chat, message) in recorded {
-        let Some(shown) = showing_buttons(facts, chat, message) else {
+        let keyboard = facts.authority.keyboards.get(&(id.clone(), chat, message));
+        let silent = facts.chat.messages.get(&(chat, message));
+        let silent = silent.filter(|it| {
+            keyboard.is_some() && !it.deleted && outcome_shown(&it.message.text).is_none()
+        });
+        let Some(shown) = showing_buttons(facts, chat, message).or(silent.map(|it| it.at)) else {
             continue;
         };
-        let keyboard = facts.authority.keyboards.get(&(id.clone(), chat, message));
         let spent = keyboard.is_some_and(|keyboard| keyboard.attempts >= CLEARING_ATTEMPTS);
         let edits = |call: &Call| call.message == Some(message);
-        let hindered = facts.hindered(Method::EditMessageReplyMarkup, edits, resolution.time);
+        let mut methods = [Method::EditMessageReplyMarkup, Method::EditMessageText].into_iter();
+        let hindered = methods.any(|it| facts.hindered(it, edits, resolution.time));
         if !(spent && hindered) {
             owe!(
                 owed,
                 ButtonsCleared,
                 [shown, resolution.at],
-                "message {message} still shows the buttons of a resolved question"
+                "message {message} still shows the buttons of a resolved question, or not its outcome"
             );
         }
     }
+}
+
+fn outcome_shown(text: &str) -> Option<&str> {
+    text.lines().last().filter(|it| it.starts_with(['✓', '✗']))
+}
+
+/// A label may be cut short, and is on one line.
+fn is_outcome(claim: &str, decision: &Decision, outcome: &Outcome) -> bool {
+    let Outcome::Answered { pick, .. } = outcome else {
+        return claim
+            == if *outcome == Outcome::Expired {
+                "✗ Expired"
+            } else {
+                "✗ Cancelled"
+            };
+    };
+    let mut choices = decision.request.question.choices.iter();
+    let label = choices
+        .find(|it| it.id == pick.choice)
+        .map(|it| it.label.split_whitespace());
+    let expected = format!(
+        "✓ {}",
+        Vec::from_iter(label.into_iter().flatten()).join(" ")
+    );
+    claim.starts_with(&expected)
+        || claim
+            .strip_suffix('…')
+            .is_some_and(|it| expected.starts_with(it))
 }
 
 /// Where the message was posted, if it still shows buttons.

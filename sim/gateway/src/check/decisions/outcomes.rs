@@ -9,6 +9,8 @@ use crate::ledger::outcome;
 pub(super) struct Outcomes {
     /// Each decision's commit of `started`, after which it continues or is lost with its process.
     resumed: BTreeMap<DecisionId, Index>,
+    /// Those whose turn was stopped or interrupted while it was parked.
+    abandoned: BTreeMap<DecisionId, Index>,
 }
 
 impl Checker for Outcomes {
@@ -33,6 +35,12 @@ impl Checker for Outcomes {
             let Some(decision) = &old.decision else {
                 continue;
             };
+            if old.state == Progress::Parked
+                && (facts.is_stopped(tx.by.node, new) && new.state == Progress::Terminal
+                    || new.state == Progress::Unknown)
+            {
+                self.abandoned.insert(decision.clone(), facts.index);
+            }
             if new.state == Progress::Started {
                 let earlier = self.resumed.insert(decision.clone(), facts.index);
                 require!(
@@ -84,7 +92,9 @@ impl Checker for Outcomes {
                 .as_ref()
         });
         let question = match asking.map(|(end, _)| &**end) {
-            Some(TurnEnd::Ask { question, state }) if *state == next.state => Some(question),
+            Some(TurnEnd::Ask {
+                question, state, ..
+            }) if *state == next.state => Some(question),
             _ => None,
         };
         let resumed = admission.is_some_and(|a| {
@@ -128,7 +138,25 @@ impl Checker for Outcomes {
     }
 
     fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
-        for resolution in facts.authority.resolutions.values() {
+        for (id, at) in self
+            .abandoned
+            .iter()
+            .filter(|(id, _)| facts.authority.decisions.contains_key(id) && facts.is_pending(id))
+        {
+            owe!(
+                owed,
+                OneOutcome,
+                [*at],
+                "question {} is still open, though its turn has ended",
+                Short(&id.0)
+            );
+        }
+        for resolution in facts
+            .authority
+            .resolutions
+            .values()
+            .filter(|it| !self.abandoned.contains_key(&it.decision))
+        {
             let Some(decision) = facts.authority.decisions.get(&resolution.decision) else {
                 continue;
             };

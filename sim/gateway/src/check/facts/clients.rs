@@ -38,6 +38,7 @@ impl Asked {
 
 /// One invocation of the agent.
 pub(in crate::check) struct Turn {
+    pub boot: Boot,
     pub turn: Arc<Invocation>,
     pub began: Moment,
     pub ended: Option<(Arc<TurnEnd>, Moment)>,
@@ -102,9 +103,10 @@ impl Clients {
                     history.acknowledged.get_or_insert(now.at);
                 }
             }
-            Event::Invoked { id, turn, .. } => {
+            Event::Invoked { id, boot, turn } => {
                 self.entry(&turn.session, &turn.delivery).turns.push(*id);
                 let turn = Turn {
+                    boot: *boot,
                     turn: turn.clone(),
                     began: now,
                     ended: None,

@@ -221,6 +221,28 @@ impl Facts {
         decisions.filter_map(waited_until).max().unwrap_or_default()
     }
 
+    /// Whether a `/stop` has marked the admission on that node. The people's judge says if it should have.
+    pub fn is_stopped(&self, node: Node, turn: &Admission) -> bool {
+        let mark = (
+            turn.session.clone(),
+            format!("stop:{}", turn.delivery).into(),
+        );
+        self.local(node).commands.contains_key(&mark)
+    }
+
+    /// Whether the agent that asked a live question has gone, with its process or in a move.
+    pub fn has_lost_its_agent(&self, turn: &Admission) -> bool {
+        let asker = self.clients.turns_of(turn).next_back();
+        let moved = |since: Index| {
+            self.authority
+                .moves
+                .values()
+                .any(|it| it.session == turn.session && it.at > since)
+        };
+        turn.has_live_question()
+            && asker.is_some_and(|it| self.machines.death(it.boot).is_some() || moved(it.began.at))
+    }
+
     pub fn is_pending(&self, decision: &DecisionId) -> bool {
         !self.authority.resolutions.contains_key(decision)
     }

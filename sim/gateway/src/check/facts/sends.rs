@@ -202,6 +202,9 @@ pub(in crate::check) fn is_unsafe(method: Method) -> bool {
             | PinChatMessage
             | CloseForumTopic
             | SendChatAction
+            | SetMyCommands
+            | GetFile
+            | DownloadFile
             | AnswerCallbackQuery
     )
 }

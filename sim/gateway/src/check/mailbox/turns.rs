@@ -27,7 +27,8 @@ impl Checker for Turns {
                         .starters
                         .get(&key)
                         .filter(|_| old.state == Progress::Started);
-                    let died = starter.is_some_and(|boot| died_in_flight(facts, *boot, old));
+                    let died = starter.is_some_and(|boot| died_in_flight(facts, *boot, old))
+                        || old.state == Progress::Parked && facts.has_lost_its_agent(old);
                     require!(
                         out,
                         CustodyKept,
@@ -39,7 +40,7 @@ impl Checker for Turns {
                     );
                     self.excused.extend(died.then_some(key));
                 }
-                Progress::Parked | Progress::Terminal => ended(facts, out, old, new),
+                Progress::Parked | Progress::Terminal => ended(facts, out, tx.by.node, old, new),
                 Progress::Queued => {}
             }
         }
@@ -100,7 +101,7 @@ fn died_in_flight(facts: &Facts, boot: Boot, started: &Stored<Admission>) -> boo
             .is_some()
 }
 
-fn ended(facts: &Facts, out: &mut Findings, old: &Stored<Admission>, new: &Admission) {
+fn ended(facts: &Facts, out: &mut Findings, node: Node, old: &Stored<Admission>, new: &Admission) {
     let (session, text) = (&new.session, Quoted(&new.input.text));
     let returned = invocation(facts, old).and_then(|turn| turn.ended.as_ref());
     let faithful = match (new.result.as_deref(), returned.map(|(end, _)| &**end)) {
@@ -115,7 +116,7 @@ fn ended(facts: &Facts, out: &mut Findings, old: &Stored<Admission>, new: &Admis
             return require!(
                 out,
                 CustodyKept,
-                cause && idle,
+                cause && idle || facts.is_stopped(node, new),
                 [old.at],
                 "{session} cancelled its {} turn for {text} without cause",
                 old.state

@@ -35,6 +35,20 @@ pub(super) struct Carried {
 }
 
 impl Checker for Carried {
+    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        if let Event::Invoked { boot, turn, .. } = event {
+            let stored = facts.local(boot.node).conversations.get(&turn.session);
+            require!(
+                out,
+                StateCarried,
+                stored.map(|it| &it.conversation) == turn.conversation.as_ref().map(|it| &it.0),
+                [stored.map(|it| it.at)],
+                "{}'s agent was not given the conversation that it last reported",
+                turn.session
+            );
+        }
+    }
+
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
         let node = tx.by.node;
         for (old, new) in written(&tx.mailboxes) {
@@ -64,6 +78,7 @@ impl Checker for Carried {
             .chain(deleted(&tx.retired).map(|row| &row.session))
             .chain(deleted(&tx.transcript).map(|row| &row.session))
             .chain(deleted(&tx.outcomes).map(|row| &row.session))
+            .chain(deleted(&tx.conversations).map(|row| &row.session))
             .chain(deleted(&tx.commands).map(|row| &row.session))
             .chain(
                 deleted(&tx.outbox)
@@ -293,6 +308,7 @@ fn travelling(local: &Tables, session: &SessionId) -> Vec<Row> {
             (local.retired.values().filter(|row| row.session == *session))
                 .map(|row| Row::Retired(row.row.clone())),
         )
+        .chain((local.conversations.get(session)).map(|row| Row::Conversation(row.row.clone())))
         .chain(commands.map(|row| Row::AppliedCommand(row.row.clone())))
         .collect()
 }

@@ -103,6 +103,50 @@ impl Crash<'_> {
             MailboxRetiredNotRemoved => {
                 self.receipt(|r, _| facts.is_retired(self.boot.node, &r.session, &r.id))
             }
+            MailboxStopMarkedNotAcked => {
+                self.unsettled(|entry, _| entry.lane == Some(Lane::Control))
+                    && local
+                        .admissions
+                        .values()
+                        .any(|it| facts.is_stopped(self.boot.node, it))
+            }
+            MailboxStoppedNotRecorded => {
+                self.earlier
+                    .iter()
+                    .any(|it| matches!(it.event, Event::AgentGone(_)))
+                    && local
+                        .admissions
+                        .values()
+                        .any(|it| it.state == Progress::Started)
+            }
+            BusFetchedNotStored => {
+                shared.attachments.is_empty()
+                    && self
+                        .last(self.boot, Op::DownloadFile)
+                        .is_some_and(|(_, done)| done)
+            }
+            BusStoredNotOffered => {
+                self.unsettled(|entry, _| shared.attachments.contains_key(&entry.sequence))
+            }
+            BusProgressEndedNotRecorded => {
+                shared.notices.values().any(|it| it.progress == Some(true))
+                    && facts
+                        .chat
+                        .messages
+                        .values()
+                        .any(|it| it.message.text.contains("has ended"))
+            }
+            DecisionClearedNotShown => {
+                self.uncleared_keyboard(false)
+                    && facts
+                        .chat
+                        .messages
+                        .values()
+                        .all(|it| !it.message.text.contains('✓'))
+            }
+            DecisionWithdrawnNotRecorded => {
+                self.parked(|it| it.is_some_and(|it| !facts.is_pending(&it.decision)))
+            }
             OutboxClaimedNotSent => self.sending(None),
             OutboxSentNotRecorded => self.sending(Some(CallState::Succeeded)),
 

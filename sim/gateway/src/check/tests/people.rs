@@ -32,7 +32,7 @@ fn ended(end: TurnEnd) -> Stage {
 
 fn replied() -> Stage {
     ended(TurnEnd::Reply {
-        text: "It shipped.\n".into(),
+        text: "It has shipped.\n".into(),
     })
 }
 
@@ -74,13 +74,13 @@ fn fared(s: &Stage) -> Fared {
 #[test]
 fn answered_or_told_takes_the_whole_reply_or_a_final_notice() {
     assert_stalls(&asked(), AnsweredOrTold, "never ran");
-    let half = showing(replied(), &["It ship"]);
+    let half = showing(replied(), &["It has"]);
     assert_stalls(&half, AnsweredOrTold, "does not show whole");
     assert_eq!(half.finish().people.unwrap().unserved, 1);
     let waiting = told(asked(), "Waiting: its node is down.\nWait.");
     assert_stalls(&waiting, AnsweredOrTold, "never ran");
 
-    let whole = fared(&showing(replied(), &["It ship", "ped."]));
+    let whole = fared(&showing(replied(), &["It has", "shipped."]));
     assert_eq!((whole.messages, whole.answered), (1, 1));
     let refused = fared(&told(closing(), CLOSED));
     assert_eq!((refused.messages, refused.told), (1, 1));
@@ -107,7 +107,7 @@ fn answered_or_told_excuses_only_the_message_that_a_rival_took() {
 
 #[test]
 fn answered_or_told_a_changed_text_is_owed_a_word() {
-    let answered = || showing(replied(), &["It shipped."]);
+    let answered = || showing(replied(), &["It has shipped."]);
     fared(&edited(answered(), "deploy"));
     let changed = edited(answered(), "deploy!");
     assert_stalls(&changed, AnsweredOrTold, "was not used");
@@ -178,26 +178,27 @@ fn right_recipient_a_stranger_runs_or_a_reply_strays() {
             topic: None,
             ..PLACE
         },
-        ..message(110, "It shipped.")
+        ..message(110, "It has shipped.")
     });
     assert_breaks(&s, RightRecipient, "another place");
 }
 
 #[test]
 fn no_duplicate_send_needs_a_mark_and_a_fault_for_each_copy() {
-    const AGAIN: &str = "[possible repeat]\nIt shipped.";
+    const AGAIN: &str = "[possible repeat]\nIt has shipped.";
     let lost = || {
         let mut s = replied();
         let call = s.call(A, Method::SendMessage, |call| {
-            (call.text, call.fault) = (Some("It shipped.".into()), Some(ApiFault::LostResponse));
+            (call.text, call.fault) =
+                (Some("It has shipped.".into()), Some(ApiFault::LostResponse));
         });
-        let (by, message) = (bot(&call), Arc::new(message(109, "It shipped.")));
+        let (by, message) = (bot(&call), Arc::new(message(109, "It has shipped.")));
         s.telegram(Said::MessagePosted { by, message });
         s
     };
     assert_eq!(fared(&showing(lost(), &[AGAIN])).answered, 1);
     assert_breaks(
-        &showing(lost(), &["It shipped."]),
+        &showing(lost(), &["It has shipped."]),
         NoDuplicateSend,
         "unmarked",
     );
@@ -208,7 +209,7 @@ fn no_duplicate_send_needs_a_mark_and_a_fault_for_each_copy() {
     );
 
     for (seconds, node, paid) in [(0, A.node, true), (0, B.node, false), (5, A.node, false)] {
-        let mut s = showing(replied(), &["It shipped."]);
+        let mut s = showing(replied(), &["It has shipped."]);
         s.wait(seconds);
         let (id, fault) = (FaultId(0), Fault::Reset(node));
         s.event(Event::FaultBegan { id, fault });
@@ -223,7 +224,7 @@ fn no_duplicate_send_needs_a_mark_and_a_fault_for_each_copy() {
 #[test]
 fn chunks_in_order_the_last_comes_first() {
     assert_breaks(
-        &showing(replied(), &["ped."]),
+        &showing(replied(), &["shipped."]),
         ChunksInOrder,
         "out of order",
     );

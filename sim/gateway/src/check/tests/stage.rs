@@ -233,6 +233,9 @@ impl Stage {
             key: format!("deliver:{}", mail.id).into(),
             input: serde_json::from_value::<Input>(mail.input.clone()).unwrap(),
             continuation,
+            files: Vec::new(),
+            dir: None,
+            conversation: None,
         });
         let id = InvocationId(self.next());
         self.event(Event::Invoked { id, boot, turn });
@@ -329,6 +332,7 @@ impl Stage {
             markup: None,
             reply_to: None,
             offset: None,
+            upload: None,
             names_updates: true,
             fault: None,
         };

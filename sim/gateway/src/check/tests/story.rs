@@ -184,7 +184,7 @@ const BEATS: &[Beat] = &[
         s.event(Event::Booted(B));
         s.authority(
             A,
-            "INSERT INTO identity VALUES (1, '1111111111111111', 7, NULL, 0);
+            "INSERT INTO identity VALUES (1, '1111111111111111', 7, NULL, 0, NULL);
             INSERT INTO nodes VALUES ('a', 0, 'run-a', 'a:1', 'serving', 1, 1, 9, 0, 0, '', 0, 0),
                                      ('b', 1, 'run-b', 'b:1', 'serving', 1, 1, 9, 0, 0, '', 0, 0)",
         );
@@ -249,6 +249,7 @@ const BEATS: &[Beat] = &[
     ("park", |s| {
         let question = serde_json::from_value(question()).unwrap();
         s.agent_returns(TurnEnd::Ask {
+            live: false,
             question,
             state: "asked".into(),
         });
@@ -296,7 +297,7 @@ const BEATS: &[Beat] = &[
         });
         s.telegram(Said::MessageEdited {
             by: bot(&call),
-            message: Arc::new(message(104, "[2/2] Now.")),
+            message: Arc::new(message(104, "[2/2] Now.\n\n✓ Yes")),
         });
         s.authority(A, "UPDATE decision_keyboards SET attempts = 1, cleared = 1");
     }),
@@ -306,23 +307,23 @@ const BEATS: &[Beat] = &[
     ("continue", |s| s.invoke(B, 1, &deploy(), continuation(YES))),
     ("reply", |s| {
         s.agent_returns(TurnEnd::Reply {
-            text: "It shipped.".into(),
+            text: "It has shipped.".into(),
         })
     }),
     ("finish", |s| {
-        s.local(B, r#"UPDATE admissions SET state = 'terminal', result = '{"reply":{"text":"It shipped."}}'"#);
+        s.local(B, r#"UPDATE admissions SET state = 'terminal', result = '{"reply":{"text":"It has shipped."}}'"#);
     }),
     ("publish", |s| {
-        s.receipt(B, &deploy(), "settled", json!({"reply": "It shipped."}))
+        s.receipt(B, &deploy(), "settled", json!({"reply": "It has shipped."}))
     }),
     ("enqueue", |s| {
         let id = deploy().id;
         s.local(B, &format!("INSERT INTO outbox (session, sequence, delivery, chunk, kind, text, binding, state)
-            VALUES ($session, 1, '{id}', 0, 'reply', 'It ship', 1, 'pending'),
-                   ($session, 2, '{id}', 1, 'reply', 'ped.', 1, 'pending')"));
+            VALUES ($session, 1, '{id}', 0, 'reply', 'It has', 1, 'pending'),
+                   ($session, 2, '{id}', 1, 'reply', 'shipped.', 1, 'pending')"));
     }),
-    ("first chunk", |s| send_chunk(s, 0, CHUNK_ONE, "It ship")),
-    ("last chunk", |s| send_chunk(s, 1, CHUNK_TWO, "ped.")),
+    ("first chunk", |s| send_chunk(s, 0, CHUNK_ONE, "It has")),
+    ("last chunk", |s| send_chunk(s, 1, CHUNK_TWO, "shipped.")),
     ("rename", |s| {
         rename(s, Actor::User(USER), "Releases", 107);
         s.journal(A, 3);
@@ -369,7 +370,7 @@ const BEATS: &[Beat] = &[
     ("install rows", |s| install(s, "sent")),
     ("install hold", |s| hold(s, A)),
     ("install receipts", |s| {
-        s.receipt(A, &deploy(), "settled", json!({"reply": "It shipped."}))
+        s.receipt(A, &deploy(), "settled", json!({"reply": "It has shipped."}))
     }),
     ("open fence", |s| {
         s.local(
@@ -448,9 +449,9 @@ pub fn install(s: &mut Stage, last_chunk: &str) {
     let Mail { id, input } = deploy();
     s.local(A, &format!(r#"INSERT INTO mailboxes VALUES ($session, 2, 'installing', 'm1', 0, 1, 0, 0, 0, NULL, 0);
         INSERT INTO admissions VALUES ($session, 1, 'deliver:{id}', '{id}', 'digest', '{input}', NULL,
-            'terminal', 'd1', NULL, '{{"reply":{{"text":"It shipped."}}}}');
-        INSERT INTO outbox VALUES ($session, 1, '{id}', 0, 'reply', 'It ship', 1, 'sent', 0, 105, NULL),
-            ($session, 2, '{id}', 1, 'reply', 'ped.', 1, '{last_chunk}', 0, 106, NULL)"#));
+            'terminal', 'd1', NULL, '{{"reply":{{"text":"It has shipped."}}}}');
+        INSERT INTO outbox VALUES ($session, 1, '{id}', 0, 'reply', 'It has', 1, 'sent', 0, 105, NULL, NULL, NULL),
+            ($session, 2, '{id}', 1, 'reply', 'shipped.', 1, '{last_chunk}', 0, 106, NULL, NULL, NULL)"#));
 }
 
 pub fn archive(s: &mut Stage) {

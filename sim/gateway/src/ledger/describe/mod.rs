@@ -35,6 +35,7 @@ impl Teller<'_> {
             Event::Invoked { boot, turn, .. } => {
                 format!("{} {}", who(boot), clients::invocation(turn))
             }
+            Event::AgentForgot(id) => format!("the agent of invocation {} starts afresh", id.0),
             Event::AgentGone(id) => format!("the agent of invocation {} stops running", id.0),
             Event::InvocationEnded { id, result } => self.invocation_end(index, *id, result),
             Event::Requested {

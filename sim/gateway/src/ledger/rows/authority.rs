@@ -17,7 +17,7 @@ words! {
     /// Why an update settled.
     Settlement {
         Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind,
-        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken, Edit, Joined,
+        Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken, Edit, Joined, Command, NoFile,
     }
     CallState { Issued, RetryWait, Succeeded, Refused }
     RebindState { Open, Committed, Cancelled }
@@ -35,8 +35,9 @@ words! {
 
 table! {
     Identity in "identity" key |row| -> i64 { row.id } {
-        id: i64, random: Text, bot: UserId,         username: Option<Text>,
-        deletions: i64,
+        id: i64, random: Text, bot: UserId, username: Option<Text>, deletions: i64,
+        menu: Option<Text>,
+
 
     }
 }
@@ -107,6 +108,8 @@ table! {
     LeaderNotice in "notices" key |row| -> i64 { row.id } {
         id: i64, sequence: i64, obstacle: Option<Text>, chat: ChatId, topic: Option<TopicId>,
         message: MessageId, text: Text, done: bool,
+        /// Of a progress message: whether its last edit is still to come.
+        progress: Option<bool>,
     }
 }
 
@@ -141,6 +144,7 @@ table! {
         client: Option<Text>, detachments: i64, deferred: Option<ArchiveReason>, identity: Text,
         /// The title that the gateway wants.
         title: Text,
+        dir: Option<Text>,
     }
 }
 
@@ -279,5 +283,12 @@ table! {
         /// Before the move.
         generation: i64,
         wait_bound: i64, deadline: Option<i64>, phase: Phase, activated: bool, finished: bool,
+    }
+}
+
+table! {
+    /// A photo or document that waits for its turn.
+    StoredFile in "files" key |row| -> i64 { row.sequence } {
+        sequence: i64, turn: i64, name: Text, media_type as "type": Text,
     }
 }

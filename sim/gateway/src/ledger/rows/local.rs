@@ -48,6 +48,13 @@ table! {
 }
 
 impl Admission {
+    /// Whether it asked a question, and its agent waits for the answer in its process.
+    pub fn has_live_question(&self) -> bool {
+        self.parked
+            .as_ref()
+            .is_some_and(|it| it.ends_with(r#""live":true}"#))
+    }
+
     /// Whether it is the second attempt at its delivery.
     pub fn is_retry(&self) -> bool {
         self.key.contains(":retry")
@@ -82,7 +89,7 @@ table! {
     OutboxEntry in "outbox" key |row| -> (SessionId, i64) { (row.session.clone(), row.sequence) } {
         session: SessionId, sequence: i64, delivery: DeliveryId, chunk: i64, kind: EntryKind,
         text: Text, binding: i64, state: EntryState, resend: i64, message: Option<MessageId>,
-        problem: Option<Text>,
+        problem: Option<Text>, entities: Option<Text>, file: Option<Text>,
     }
 }
 
@@ -120,5 +127,11 @@ table! {
         reason: Option<Text>,
         reply: Option<Text>,
         error: Option<Text>,
+    }
+}
+
+table! {
+    Conversation in "conversations" key |row| -> SessionId { row.session.clone() } {
+        session: SessionId, conversation: Text,
     }
 }

@@ -134,12 +134,13 @@ macro_rules! with_tables {
                 sessions: Session, topics: Topic, claims: Claim, jobs: ArchiveJob, audit: Audit,
                 decisions: Decision, buttons: Button, parts: Part, keyboards: Keyboard,
                 notes: Note, attempts: AnswerAttempt, resolutions: Resolution, moves: Move,
-                notices: LeaderNotice, places: KnownPlace,
+                notices: LeaderNotice, places: KnownPlace, attachments: StoredFile,
             }
             local {
                 mailboxes: Mailbox, admissions: Admission, transcript: TranscriptLine,
                 outcomes: StoredOutcome, commands: AppliedCommand, outbox: OutboxEntry,
                 hold: HoldEntry, staging: Staging, chunks: StagedChunk, retired: Retired,
+                conversations: Conversation,
             }
         }
     };
@@ -194,10 +195,12 @@ pub(crate) fn empty_database(store: Store) -> rusqlite::Connection {
         Store::Shared => [
             include_str!("schemas/authority.sql"),
             include_str!("schemas/authority-2.sql"),
+            include_str!("schemas/authority-3.sql"),
         ],
         Store::Local(_) => [
             include_str!("schemas/mailbox.sql"),
             include_str!("schemas/mailbox-2.sql"),
+            include_str!("schemas/mailbox-3.sql"),
         ],
     };
     let database = rusqlite::Connection::open_in_memory().unwrap();
@@ -227,6 +230,8 @@ mod tests {
             let mut stored: Vec<String> = stored.map(Result::unwrap).collect();
             // A copy of rows and files that are judged where they are installed.
             stored.retain(|column| column != "staged_chunks.data");
+            // Judged by what the agent is given.
+            stored.retain(|column| column != "files.data");
             // Counters, which say nothing of any session.
             stored.retain(|column| !column.starts_with("stamp.") && !column.starts_with("doubts."));
 

@@ -183,6 +183,8 @@ impl<D> Agent<D> {
             takes,
             reply_chars,
             reply_newlines,
+            markdown,
+            conversation,
             fails,
             fails_times,
             asks,
@@ -197,6 +199,7 @@ impl<D> Agent<D> {
                  chars,
                  audience,
                  again,
+                 live,
                  json,
              }| {
                 let deadline = deadline.map(time);
@@ -208,6 +211,7 @@ impl<D> Agent<D> {
                     chars,
                     audience,
                     again,
+                    live,
                     json,
                 }
             },
@@ -216,6 +220,8 @@ impl<D> Agent<D> {
             takes,
             reply_chars,
             reply_newlines,
+            markdown,
+            conversation,
             fails,
             fails_times,
             asks,

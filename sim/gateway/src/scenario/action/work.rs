@@ -122,10 +122,24 @@ pub struct Agent<D = Duration> {
     pub reply_chars: Option<u32>,
     /// How many line breaks follow the reply.
     pub reply_newlines: Option<u16>,
+    /// The reply is Markdown, with headings, emphasis and blocks of code.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub markdown: bool,
+    /// The agent has a history of its own, as one that speaks ACP does.
+    pub conversation: Option<Conversation>,
     pub fails: Option<AgentFailure>,
     /// How many attempts fail. By default 1, so that a retry succeeds.
     pub fails_times: Option<u32>,
     pub asks: Option<Asks<D>>,
+}
+
+words! {
+    /// What an agent does with the conversation that it is given. Given none, it begins one.
+    pub enum Conversation {
+        Loads,
+        /// It cannot load it, and begins another.
+        Forgets,
+    }
 }
 
 words! {
@@ -154,6 +168,9 @@ pub struct Asks<D = Duration> {
     /// How many more times the turn asks, once answered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub again: u32,
+    /// The agent waits in its process, as for a permission, so a crash or a move interrupts the turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub live: bool,
     /// A JSON object whose fields replace the question's, as the agent protocol spells them.
     pub json: Option<String>,
 }
@@ -186,13 +203,16 @@ pub struct RawRequest {
     pub json: String,
 }
 
-/// A client opens a session.
+/// A client or a user opens a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Open {
     pub session: SessionName,
     #[serde(default, skip_serializing_if = "is_default")]
     pub node: Node,
+    /// A user sends `/new` in General, and the gateway chooses the node.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by: Asker,
 }
 
 /// An action that needs only its session.
@@ -218,13 +238,13 @@ pub struct Rebind {
     /// The input that triggers the rebind, and runs once it is done.
     pub text: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub by: RebindBy,
+    pub by: Asker,
 }
 
 words! {
-    /// Who asks for a rebind.
+    /// Who asks for a rebind, or for a session.
     #[derive(Default)]
-    pub enum RebindBy {
+    pub enum Asker {
         #[default]
         Operator,
         User,

@@ -42,6 +42,10 @@ pub(super) enum Activity {
     Move,
     Hold,
     Abort,
+    File,
+    Progress,
+    Stop,
+    Withdrawal,
 }
 
 impl Activity {
@@ -66,6 +70,10 @@ impl Activity {
             MailboxRetryMarkedNotAdmitted | MailboxRetryAdmittedNotLinked => Self::Retry,
             MailboxTicketPinnedNotAdmitted => Self::Ticket,
             MailboxRejectedNotRecorded => Self::Rejection,
+            BusFetchedNotStored | BusStoredNotOffered => Self::File,
+            BusProgressEndedNotRecorded => Self::Progress,
+            MailboxStopMarkedNotAcked | MailboxStoppedNotRecorded => Self::Stop,
+            DecisionWithdrawnNotRecorded => Self::Withdrawal,
             MailboxRefusedNotAnswered => Self::Settle,
             RegistryClaimedNotCreated
             | RegistryCreatedNotRecorded
@@ -90,6 +98,7 @@ impl Activity {
             | DecisionResolvedNotHanded
             | DecisionHandedNotAcked
             | DecisionResolvedNotSettled
+            | DecisionClearedNotShown
             | DecisionSettledNotRecorded => Self::Answer,
             RelocationOpenedNotSealed
             | RelocationSealedNotStaged
@@ -115,6 +124,10 @@ impl Activity {
                 Admit, Admit, StartTurn, EndTurn, WriteFile, SyncFile, RenameFile, SyncDir, Retire,
             ],
             Self::Edit => &[ApplyEdit, SettleUpdate],
+            Self::File => &[StoreFile, StoreFile, ClosePaste, SettleUpdate],
+            Self::Progress => &[RecordProgress, RecordNotice],
+            Self::Stop => &[ApplyCommand, EndTurn, SettleUpdate],
+            Self::Withdrawal => &[ApplyCommand, Resolve, EndTurn],
             Self::Notice => &[IssueCall, RecordCall, RecordNotice],
             Self::Rejection => &[RemoveFile, SyncDir],
             Self::Settle => &[RenameFile, SyncDir],
@@ -161,9 +174,14 @@ impl Activity {
         use Method::*;
         match self {
             Self::Update => &[GetUpdates],
-            Self::Reply | Self::Notice | Self::Question | Self::Parts | Self::Prompt => {
-                &[SendMessage]
-            }
+            Self::Reply => &[
+                SendMessage,
+                SendMessage,
+                SendMessage,
+                SendMessage,
+                SendDocument,
+            ],
+            Self::Notice | Self::Question | Self::Parts | Self::Prompt => &[SendMessage],
             Self::Creation => &[
                 CreateForumTopic,
                 CreateForumTopic,
@@ -172,7 +190,9 @@ impl Activity {
             ],
             Self::Retitle | Self::Rename => &[EditForumTopic],
             Self::Archive => &[CloseForumTopic],
-            Self::Answer => &[EditMessageReplyMarkup, AnswerCallbackQuery],
+            Self::Answer => &[EditMessageReplyMarkup, EditMessageText, AnswerCallbackQuery],
+            Self::File => &[GetFile, DownloadFile],
+            Self::Progress => &[EditMessageText, SendChatAction],
             _ => &[],
         }
     }

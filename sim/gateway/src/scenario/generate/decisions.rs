@@ -5,7 +5,7 @@ use super::{
     aim::Activity,
     script::{Script, stranger},
 };
-use crate::scenario::{Action, StepId, action::*};
+use crate::scenario::{Action, Node, StepId, action::*};
 
 pub(super) const STORIES: &[Story] = &[
     (8, answered),
@@ -20,6 +20,8 @@ pub(super) const STORIES: &[Story] = &[
     (6, operator_intervenes),
     (5, asked_twice),
     (4, asked_by_a_delivery),
+    (12, for_permission),
+    (8, stopped_while_asking),
 ];
 
 fn yes_or_no() -> Asks {
@@ -222,5 +224,39 @@ fn asked_by_a_delivery(s: &mut Script) {
         ..s.delivery()
     });
     s.wait_millis(300, 4000);
+    answer(s, question);
+}
+
+fn for_permission(s: &mut Script) {
+    let question = ask_with(
+        s,
+        Asks {
+            live: true,
+            ..yes_or_no()
+        },
+    );
+    if s.stage.cluster.nodes.len() > 1 && s.draw.percent(25) {
+        s.causes(&[Activity::Move, Activity::Withdrawal]);
+        s.add(Action::Relocate(Relocate {
+            session: s.session.clone(),
+            to: Node::Any,
+        }));
+    }
+    s.wait_millis(0, 3000);
+    answer(s, question);
+}
+
+fn stopped_while_asking(s: &mut Script) {
+    let live = s.draw.percent(50);
+    let question = ask_with(
+        s,
+        Asks {
+            live,
+            ..yes_or_no()
+        },
+    );
+    s.causes(&[Activity::Withdrawal]);
+    super::messages::command(s, "/stop");
+    s.wait_millis(0, 300);
     answer(s, question);
 }

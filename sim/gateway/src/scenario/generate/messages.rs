@@ -24,7 +24,12 @@ pub(super) const STORIES: &[Story] = &[
     (3, edited_while_waiting),
     (4, elsewhere),
     (2, beside_an_odd_update),
-    (2, needless_continue),
+    (3, needless_command),
+    (6, with_files),
+    (6, stopped),
+    (2, long_turn),
+    (4, in_markdown),
+    (4, remembered),
     (5, paste),
     (5, other_form),
 ];
@@ -46,7 +51,7 @@ fn burst(s: &mut Script) {
 }
 
 fn long_reply(s: &mut Script) {
-    let reply_chars = Some(s.draw.pick(&[4096, 4097, 6000, 9000]));
+    let reply_chars = Some(s.draw.pick(&[4096, 4097, 6000, 9000, 17_000]));
     let reply_newlines = s.draw.percent(25).then_some(1);
     s.say(Some(Agent {
         reply_chars,
@@ -155,10 +160,73 @@ fn beside_an_odd_update(s: &mut Script) {
     s.say(None);
 }
 
-fn needless_continue(s: &mut Script) {
-    s.causes(&[Activity::Update]);
+pub(super) fn command(s: &mut Script, text: &str) {
+    s.causes(&[Activity::Update, Activity::Notice]);
     s.add(Action::Say(Say {
-        text: "/continue".into(),
+        text: text.into(),
         ..s.message()
     }));
+}
+
+fn needless_command(s: &mut Script) {
+    let text = s.draw.pick(&["/continue", "/stop", "/status", "/help"]);
+    command(s, text);
+}
+
+fn with_files(s: &mut Script) {
+    let form = s.draw.pick(&[Form::Photo, Form::File, Form::Album]);
+    let text = if s.draw.percent(25) {
+        String::new()
+    } else {
+        s.unique("caption")
+    };
+    s.causes(&[Activity::Update, Activity::File, Activity::Turn]);
+    s.add(Action::Say(Say {
+        form,
+        text,
+        ..s.message()
+    }));
+}
+
+/// The `/stop` comes before the turn, during it, or as the next begins.
+fn stopped(s: &mut Script) {
+    for _ in 0..s.draw.number(1, 3) {
+        let agent = s.slow_turn(1, 12);
+        s.say(agent);
+        s.wait_millis(0, 200);
+    }
+    for _ in 0..s.draw.pick(&[1, 1, 2]) {
+        s.wait_millis(0, 3000);
+        s.causes(&[Activity::Stop]);
+        command(s, "/stop");
+    }
+}
+
+fn long_turn(s: &mut Script) {
+    let seconds = s.draw.number(36, 55).into();
+    let agent = s.slow_turn(seconds, seconds);
+    s.say(agent);
+    s.wait_seconds(1, 5);
+    command(s, "/status");
+    s.wait_seconds(seconds - 6, seconds - 6);
+    s.causes(&[Activity::Progress]);
+}
+
+fn in_markdown(s: &mut Script) {
+    let reply_chars = Some(s.draw.pick(&[100, 6000, 9000, 20_000]));
+    s.say(Some(Agent {
+        reply_chars,
+        markdown: true,
+        ..Agent::default()
+    }));
+}
+
+fn remembered(s: &mut Script) {
+    for conversation in [Conversation::Loads, s.draw.pick(Conversation::VARIANTS)] {
+        s.say(Some(Agent {
+            conversation: Some(conversation),
+            ..Agent::default()
+        }));
+        s.wait_seconds(0, 10);
+    }
 }

@@ -158,6 +158,7 @@ impl Script<'_, '_> {
         self.add(Action::Open(Open {
             session: self.session.clone(),
             node: Node::Any,
+            by: Asker::Operator,
         }));
     }
 

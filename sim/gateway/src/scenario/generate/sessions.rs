@@ -22,6 +22,7 @@ pub(super) const STORIES: &[Story] = &[
     (4, unsubscribed_and_back),
     (5, user_meddles),
     (2, flooded),
+    (5, opened_from_the_chat),
 ];
 
 fn close(s: &mut Script) {
@@ -47,6 +48,7 @@ fn whole_life(s: &mut Script) {
             _ = s.add(Action::Open(Open {
                 session: s.session.clone(),
                 node: Default::default(),
+                by: Asker::Operator,
             }))
         }
         _ => {}
@@ -158,8 +160,8 @@ pub(super) fn rebind(s: &mut Script) {
     }
     s.causes(&[Activity::Rebind, Activity::Archive]);
     let (by, text) = match s.draw.percent(70) {
-        true => (RebindBy::User, Some(s.unique("carry on here"))),
-        false => (RebindBy::Operator, None),
+        true => (Asker::User, Some(s.unique("carry on here"))),
+        false => (Asker::Operator, None),
     };
     s.add(Action::Rebind(Rebind {
         session: s.session.clone(),
@@ -219,4 +221,18 @@ fn flooded(s: &mut Script) {
         s.wait_millis(0, 20);
         s.add(Action::Say(s.message()));
     }
+}
+
+fn opened_from_the_chat(s: &mut Script) {
+    s.switch_to_guest();
+    for _ in 0..s.draw.number(1, 2) {
+        s.causes(&[Activity::Update, Activity::Creation]);
+        let (session, node) = (s.session.clone(), Default::default());
+        s.add(Action::Open(Open {
+            session,
+            node,
+            by: Asker::User,
+        }));
+    }
+    s.say(None);
 }

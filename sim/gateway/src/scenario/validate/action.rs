@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::known_session;
 use crate::scenario::{
     AUTHORITY, Action, Expect, Party, Span,
-    action::{Agent, Operator, OperatorCommand, RecordFault, Say},
+    action::{Agent, Asker, Operator, OperatorCommand, RecordFault, Say},
     limits, node_of,
 };
 use pinfall_core::scenario::{Checked, Names, Place, Problem, at_most, well_formed};
@@ -58,6 +58,11 @@ fn fields(action: &Action<Span, String>, names: &Names, place: Place) -> Checked
                 "`claimed` is more than `count`",
             )
         }
+        Action::Open(open) => require(
+            open.by == Asker::Operator || open.node == Default::default(),
+            "node",
+            "a user cannot choose the node",
+        ),
         Action::Topic(topic) => topic.check(place),
         Action::RawUpdate(update) => {
             decodes::<serde_json::Map<_, _>>(&update.json, "a JSON object", place)

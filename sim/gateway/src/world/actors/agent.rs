@@ -21,12 +21,14 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Counter, World, producers};
 use crate::ledger::{Boot, Event, InvocationId};
-use crate::scenario::action::{Agent, AgentFailure, Asks};
+use crate::scenario::action::{Agent, AgentFailure, Asks, Conversation};
 use crate::scenario::{Action, Step, StepId};
 use crate::telegram::MessageId;
 
 const DEFAULT_TURN_MS: RangeInclusive<u64> = 10..=500;
 const CHUNK_CHARS: usize = 4096;
+/// About how long each section of a reply in Markdown is.
+const SECTION_CHARS: usize = 1500;
 const PARAGRAPH_CHARS: usize = 1000;
 const TYPED_ANSWER_CHARS: RangeInclusive<usize> = 1..=200;
 /// Characters of one UTF-16 unit each, to tell apart chunks too short for a label.
@@ -134,7 +136,11 @@ fn marker(invocation: InvocationId) -> String {
 }
 
 impl env::Agent for Scripted {
-    fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd> {
+    fn invoke<'a>(
+        &'a self,
+        invocation: Invocation,
+        reports: &'a dyn env::Reports,
+    ) -> LocalBoxFuture<'a, TurnEnd> {
         Box::pin(async move {
             let (world, turn) = (&self.world, Arc::new(invocation));
             let id = InvocationId(world.actors().agent.invocations.next());
@@ -160,6 +166,15 @@ impl env::Agent for Scripted {
             };
             let (all, until) = (&world.actors().agent.running, running.until);
             all.borrow_mut().insert(id, running);
+            let forgets =
+                script.conversation == Some(Conversation::Forgets) && turn.continuation.is_none();
+            if forgets || script.conversation.is_some() && turn.conversation.is_none() {
+                if turn.conversation.is_some() {
+                    world.record(Event::AgentForgot(id));
+                }
+                reports.began(format!("conversation-{}", id.0).into()).await;
+            }
+            reports.doing(&format!("step {}", id.0));
             world.sleep_until(until).await;
             all.borrow_mut().remove(&id);
 
@@ -182,10 +197,11 @@ impl env::Agent for Scripted {
                     TurnEnd::Ask {
                         question: question(asks, id),
                         state: (progress.answered + 1).to_string(),
+                        live: asks.live,
                     }
                 }
                 (None, None) => TurnEnd::Reply {
-                    text: self.reply(&turn, id, script.reply_chars)
+                    text: self.reply(&turn, id, &script)
                         + &"\n".repeat(script.reply_newlines.unwrap_or(0).into()),
                 },
             };
@@ -252,13 +268,14 @@ impl Scripted {
         }
     }
 
-    fn reply(&self, turn: &Invocation, id: InvocationId, chars: Option<u32>) -> String {
-        match chars.map(|chars| chars as usize) {
+    fn reply(&self, turn: &Invocation, id: InvocationId, script: &Agent) -> String {
+        match script.reply_chars.map(|chars| chars as usize) {
+            Some(0) => SILENCE.to_owned(),
+            chars if script.markdown => markdown(id, chars.unwrap_or(1)),
             None => {
                 let quote: String = turn.input.text.chars().take(40).collect();
                 format!("reply {} to {quote:?}", id.0)
             }
-            Some(0) => SILENCE.to_owned(),
             Some(chars) => {
                 let lengths = (0..chars)
                     .step_by(CHUNK_CHARS)
@@ -279,6 +296,22 @@ impl Scripted {
         }
         padded(label, length)
     }
+}
+
+/// Sections of prose and code, until there are at least `chars` characters.
+fn markdown(InvocationId(id): InvocationId, chars: usize) -> String {
+    let mut text = String::new();
+    for section in (0..).take_while(|it| *it == 0 || it * SECTION_CHARS < chars) {
+        let tag = format!("{id}-{section}");
+        let words: String = (0..20).map(|it| format!(" word-{tag}-{it}")).collect();
+        let code: String = (0..SECTION_CHARS / 28)
+            .map(|it| format!("call(*{tag}, _{it:04}_ < 2);\n\n"))
+            .collect();
+        text += &format!(
+            "## Reply {tag}\n\n**Bold**, `code`, [a link](https://example.org) and 2*3*4:{words}\n```rust\n{code}end({tag})\n```\n\n"
+        );
+    }
+    text
 }
 
 fn padded(mut text: String, length: usize) -> String {

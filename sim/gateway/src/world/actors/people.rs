@@ -11,9 +11,7 @@ use rand::seq::SliceRandom;
 
 use super::{Doing, Turns, World, agent, records, setup, telegram};
 use crate::ledger::Event;
-use crate::scenario::action::{
-    self, Edit, Elsewhere, Press, RawUpdate, Rebind, RebindBy, Say, Write,
-};
+use crate::scenario::action::{self, Asker, Edit, Elsewhere, Press, RawUpdate, Rebind, Say, Write};
 use crate::scenario::{SessionName, StepId};
 use crate::telegram::Form;
 use crate::telegram::steps::user;
@@ -27,7 +25,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Someone who gets no prompt presses again after this long, a few times.
 const PROMPT_PATIENCE: Duration = Duration::from_secs(30);
 const PRESSES_FOR_A_PROMPT: u32 = 3;
-/// Between the messages into which a client splits a paste.
+/// Between the messages of an album, or those into which a client splits a paste.
 const PART_GAP_MS: std::ops::Range<u64> = 0..900;
 
 #[derive(Default)]
@@ -85,8 +83,12 @@ impl Doing {
     }
 
     pub(super) fn write(&self, from: UserId, topic: TopicId, text: &str, form: Form) {
+        self.author(topic, |model| model.send_as(form, from, forum(topic), text));
+    }
+
+    fn author(&self, topic: TopicId, act: impl FnOnce(&mut Model) -> Result<Serial, Unavailable>) {
         self.send(|model| {
-            let update = model.send_as(form, from, forum(topic), text)?;
+            let update = act(model)?;
             let message = model
                 .messages(forum(topic))
                 .next_back()
@@ -99,16 +101,38 @@ impl Doing {
     }
 
     pub(super) fn say(&self, say: &Say) {
-        let (from, form, mut parts) = (user(say.from.as_ref()), say.form, say.parts().into_iter());
+        let (from, form) = (user(say.from.as_ref()), say.form);
+        // The parts of an album, as of a paste, come one by one. Only the first has a caption.
+        let mut parts: Vec<_> = say.parts().into_iter().map(|text| (text, None)).collect();
+        if let Form::Album | Form::MixedAlbum = form {
+            let captions = [say.text.clone()]
+                .into_iter()
+                .chain(std::iter::repeat(String::new()));
+            parts = captions
+                .zip(
+                    form.attachments(u64::MAX - self.step.id.0)
+                        .into_iter()
+                        .map(Some),
+                )
+                .collect();
+        }
+        let mut parts = parts.into_iter();
         self.in_topic(&say.session, move |doing, topic| {
-            doing.write(from, topic, &parts.next().unwrap_or_default(), form);
+            let write =
+                move |doing: &Doing, (text, attachment): (String, Option<_>)| match attachment {
+                    Some(it) => doing.author(topic, |model| {
+                        model.attach(from, forum(topic), &text, it, None)
+                    }),
+                    None => doing.write(from, topic, &text, form),
+                };
+            write(doing, parts.next().unwrap_or_default());
             if parts.len() > 0 {
                 let (doing, mut luck) = (doing.clone(), doing.world.rng("paste", doing.step.id.0));
                 doing.world.clone().spawn(async move {
                     for part in parts {
                         let gap = Duration::from_millis(luck.random_range(PART_GAP_MS));
                         doing.world.sleep(gap).await;
-                        doing.write(from, topic, &part, form);
+                        write(&doing, part);
                     }
                 });
             }
@@ -169,11 +193,11 @@ impl Doing {
         self.in_topic(&rebind.session, move |doing, _old| {
             let topic = doing.create_topic(&session);
             match by {
-                RebindBy::User => {
+                Asker::User => {
                     let command = format!("/restore {session} {}", text.unwrap_or_default());
                     doing.write(USER, topic, command.trim_end(), Form::Text);
                 }
-                RebindBy::Operator => doing.spawn(&text, async move |doing, text| {
+                Asker::Operator => doing.spawn(&text, async move |doing, text| {
                     if doing.command_rebind(&session, topic).await
                         && let Some(text) = text
                     {

@@ -1,5 +1,6 @@
 //! Each session's client, which opens, closes, detaches, attaches and retitles it.
 
+use crate::scenario::action::{Asker, Elsewhere, Write};
 use pinfall_gateway::ids::{ChatId, ClientId};
 use pinfall_gateway::protocol::{Caller, Request};
 
@@ -29,6 +30,7 @@ fn open(world: &World, step: Option<StepId>, session: &SessionName, node: Option
     let request = Request::Open {
         session: session.as_str().into(),
         client: client_id(session),
+        dir: None,
     };
     world.spawn(async move {
         let _turn = turn.await;
@@ -40,6 +42,14 @@ fn open(world: &World, step: Option<StepId>, session: &SessionName, node: Option
 
 impl Doing {
     pub(super) fn open(&self, action: &Open) {
+        if action.by == Asker::User {
+            let text = format!("/new {}", action.session);
+            return self.write_elsewhere(&Write {
+                place: Elsewhere::General,
+                text,
+                from: None,
+            });
+        }
         open(
             &self.world,
             Some(self.step.id),

@@ -119,10 +119,14 @@ impl env::Random for Random {
 struct Agent(Rc<Process>, Rc<dyn env::Agent>);
 
 impl env::Agent for Agent {
-    fn invoke(&self, invocation: Invocation) -> LocalBoxFuture<'_, TurnEnd> {
+    fn invoke<'a>(
+        &'a self,
+        invocation: Invocation,
+        reports: &'a dyn env::Reports,
+    ) -> LocalBoxFuture<'a, TurnEnd> {
         Box::pin(
             self.0
-                .while_running(async { self.1.invoke(invocation).await }),
+                .while_running(async move { self.1.invoke(invocation, reports).await }),
         )
     }
 

@@ -104,8 +104,14 @@ impl StandIn {
     }
 
     async fn take_turn(self, mut agent: Caller) -> io::Result<()> {
-        let invocation: Invocation = receive(&mut agent).await?;
-        let turn = self.env.agent.invoke(invocation.clone());
+        let mut invocation: Invocation = receive(&mut agent).await?;
+        for file in &mut invocation.files {
+            file.data = std::fs::read(&file.path)?.into();
+        }
+        let turn = self
+            .env
+            .agent
+            .invoke(invocation.clone(), &pinfall_gateway::env::Unheard);
         let end = match select(turn, pin!(agent.read_u8())).await {
             Either::Left((end, _)) => Some(end),
             Either::Right(_) => None,

@@ -1,0 +1,1 @@
+../../../../../../system/src/authority/version-3.sql

@@ -1,0 +1,1 @@
+../../../../../../system/src/mailbox/version-3.sql
