@@ -22,6 +22,8 @@ const GAP: Duration = Duration::from_secs(2);
 const MOST_PARTS: usize = 250;
 /// A full message, with each character escaped.
 const PART_BYTES: usize = 7 * MESSAGE_LIMIT_UNITS;
+/// In message ids. Far more than a whole forum takes between two parts.
+const LOOK_BACK: i64 = 1000;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 const ALBUM_FIELD: &str = "\"media_group_id\"";
@@ -102,9 +104,10 @@ pub(super) fn joint_after(part: &Act) -> &'static str {
 
 /// Returns the session, if the message continues a paste that waits for one.
 pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<SessionId>> {
-    let latest =
-        "INDEXED BY journal_messages WHERE chat = ?1 AND message < ?2 AND message > ?2 - 64
-        AND topic IS ?3 AND awaited AND lane = 'queue' ORDER BY message DESC";
+    let latest = "INDEXED BY journal_messages
+        WHERE chat = ?1 AND message < ?2 AND message > ?2 - ?3 AND topic IS ?4 AND awaited AND lane = 'queue'
+          AND payload ->> '$.message.from.id' = ?5 AND payload ->> '$.message.media_group_id' IS ?6
+        ORDER BY message DESC LIMIT 1";
     let continued = |row: &Row| {
         row.act().is_some_and(|last| {
             let soon = act.date.abs_diff(last.date) <= GAP.as_secs();
@@ -112,11 +115,15 @@ pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<Se
                 || act.kind == ActKind::Message && act.file.is_none() && is_long(&last) && soon
         })
     };
-    let mut earlier = Row::select(tx, latest, (act.chat, act.message, act.topic))?.into_iter();
-    let last = earlier.find(|row| {
-        row.act()
-            .is_some_and(|it| it.user == act.user && it.album == act.album)
-    });
+    let keys = (
+        act.chat,
+        act.message,
+        LOOK_BACK,
+        act.topic,
+        act.user,
+        &act.album,
+    );
+    let last = Row::select(tx, latest, keys)?.pop();
     let Some(last) = last.filter(continued) else {
         return Ok(None);
     };

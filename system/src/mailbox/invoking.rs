@@ -15,6 +15,15 @@ use crate::text::excerpt;
 
 const DOING_LIMIT_UNITS: usize = 200;
 
+/// With an admission's key, it stands for a delivery in the outbox, so that the turn's own has no entry yet.
+const AFRESH: &str = "afresh:";
+
+/// The delivery whose turn started afresh, if an outbox entry says so.
+pub(super) fn started_afresh(entry: &DeliveryId) -> Option<DeliveryId> {
+    let key = entry.as_str().strip_prefix(AFRESH)?;
+    key.split(':').nth(1).map(Into::into)
+}
+
 pub(super) fn conversation(tx: &Tx, session: &SessionId) -> TxResult<Option<ConversationId>> {
     Ok(tx.value(
         "SELECT conversation FROM conversations WHERE session = ?",
@@ -111,7 +120,7 @@ impl Reports for Turn<'_> {
     fn began(&self, new: ConversationId) -> LocalBoxFuture<'_, ()> {
         let (owner, afresh) = (
             self.owner.clone(),
-            DeliveryId::from(format!("afresh:{}", self.key)),
+            DeliveryId::from(format!("{AFRESH}{}", self.key)),
         );
         let replaces = self.had_conversation;
         let write = move |outbox: &Outbox| {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Owner;
 use super::owed::Outbox;
+use super::{Owner, invoking};
 use crate::bus::call_log::{CallOutcome, NOTICE_REFUSALS, Output, RESEND_DELAY, Source};
 use crate::env::{Guard, Op, Recovery, Tx, Window};
 use crate::ids::{BindingNumber, DeliveryId, RequestId, SessionId};
@@ -230,6 +230,7 @@ impl Owner {
                 key = format!("{key}:{}", env.random_hex::<4>());
             }
         }
+        let aside = invoking::started_afresh(&entry.delivery);
         let output = Output {
             request: RequestId::derive(&self.session, key, entry.resend),
             session: self.session.clone(),
@@ -237,9 +238,9 @@ impl Owner {
                 generation: locked.row.generation,
                 binding: entry.binding,
                 sequence: entry.sequence,
-                about: entry.delivery.sequence(),
+                about: aside.as_ref().unwrap_or(&entry.delivery).sequence(),
                 is_notice: entry.kind == Kind::Notice,
-                is_last: entry.is_last,
+                is_last: entry.is_last && aside.is_none(),
             },
             post: Post {
                 text: entry.text.clone(),

@@ -4,7 +4,7 @@ use std::iter::successors;
 use std::time::Duration;
 
 use super::messages::Message;
-use super::notices::{Notice, Obstacle, names_afresh};
+use super::notices::{Notice, Obstacle};
 use super::{End, MessageKey, People, Run, Shown, Source};
 use super::{Findings, Invariant};
 use crate::{Content, Place, Serial};
@@ -152,10 +152,16 @@ impl People {
             let Source::Message(key) = source else {
                 continue;
             };
-            let told = |(text, when): &(super::Text, Duration)| {
-                names_afresh(text, &run.session) && *when >= run.began.time
+            let told = |(notice, when): &(Notice, super::Moment)| {
+                *notice == Notice::Afresh && when.at > run.began.at
             };
-            if self.parts_shown(*key).next().is_some() && !self.output.unquoted.iter().any(told) {
+            let message = self
+                .messages
+                .get(key)
+                .filter(|it| it.struck != Some(Excuse::Rejected));
+            if self.parts_shown(*key).next().is_some()
+                && message.is_some_and(|it| !it.notices.iter().any(told))
+            {
                 owe!(
                     owed,
                     AnsweredOrTold,

@@ -92,7 +92,7 @@ impl Notice {
 
     /// Whether it says what became of the message.
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::Waiting(_) | Self::EditNotUsed)
+        !matches!(self, Self::Waiting(_) | Self::EditNotUsed | Self::Afresh)
     }
 }
 
@@ -230,7 +230,9 @@ impl People {
                     && self.was_meant_by_a_stop(key)
             }
             Notice::Stop(claim) => is_first && self.stop_is_true(claim, key),
-            Notice::Afresh => false,
+            Notice::Afresh => self
+                .forgetful_runs()
+                .any(|(it, _)| *it == Source::Message(key)),
             Notice::Done => for_no_turn && is_first,
         }
     }

@@ -266,9 +266,10 @@ impl People {
         if let Some(words) = text.strip_prefix("[notice] ") {
             let edits = about.map(|key| self.messages[&key].edits());
             let edit = Notice::read(words) == Some(Notice::EditNotUsed);
-            let fresh_starts = self
-                .forgetful_runs()
-                .filter(|(_, run)| names_afresh(words, &run.session));
+            let fresh_starts = self.forgetful_runs().filter(|(source, run)| {
+                names_afresh(words, &run.session)
+                    && about.is_none_or(|it| **source == Source::Message(it))
+            });
             let due = edits
                 .filter(|_| edit)
                 .unwrap_or(fresh_starts.count())
