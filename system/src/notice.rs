@@ -36,6 +36,8 @@ pub(crate) enum Notice<'a> {
     /// With Telegram's reason.
     FileWithheld(String),
     FilesLost,
+    NoRoom(&'a SessionId),
+    Lost,
     Anonymous,
     NotRestored(&'a str),
     Restored(&'a SessionId),
@@ -111,6 +113,14 @@ impl Notice<'_> {
                 AGAIN,
             ),
             Self::FilesLost => ("Did not run: its files are no longer stored.".into(), AGAIN),
+            Self::NoRoom(session) => (
+                format!("Did not run: too many messages are waiting, and {session} is taking none."),
+                "Send it again once the earlier ones have been answered.",
+            ),
+            Self::Lost => (
+                "Lost: the disk that held this is gone. It may have run, and no more of its reply will come.".into(),
+                "Check what the agent did, and go on in an open session.",
+            ),
             Self::Anonymous => (
                 "Did not run: it was sent anonymously, so the bot cannot tell who you are.".into(),
                 "Switch off Remain Anonymous in your administrator rights, and send it again.",

@@ -85,6 +85,11 @@ pub(crate) fn purpose(guard: Guard) -> (&'static str, &'static str) {
             "a notice for a closed topic is given up",
         ),
         TellWaiting => (NoSilentWait.into(), "messages wait without a word"),
+        ReadPastFullJournal => (NoSilentWait.into(), "one stuck session silences all others"),
+        NoteWrites => (
+            AnswersStable.into(),
+            "a node starts on a disk that lacks what it has promised",
+        ),
         EditIsNoTurn => (RunsOnce.into(), "an edit runs the prompt again"),
         EditReplacesText => (RunsOnce.into(), "a waiting turn runs on its old text"),
         WaitKeepsItsEnd => (NoSilentWait.into(), "a restart begins a flood wait again"),

@@ -90,7 +90,7 @@ fn lists_put_one_name_first_on_each_line() {
     for (what, count, name) in [
         ("windows", 66, "mailbox.pinned-not-admitted"),
         ("invariants", 41, "no-lost-pins"),
-        ("guards", 71, "pin-before-admit"),
+        ("guards", 73, "pin-before-admit"),
     ] {
         let listed = Workdir::new()
             .run(&format!("pinfall list {what}"))

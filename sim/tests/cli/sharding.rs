@@ -54,7 +54,7 @@ fn merged_gates_sweep_every_point_and_hunt_every_guard_once() {
     let workdir = Workdir::with("boot.toml", BOOT);
     let report = same_in_four_shards(&workdir, "pinfall gate boot.toml --seeds 1", 3);
     assert!(report["sweep"]["tried"].as_u64() >= Some(4));
-    assert_eq!(report["guards"].as_object().unwrap().len(), 71);
+    assert_eq!(report["guards"].as_object().unwrap().len(), 73);
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub(crate) fn enrol(tx: &Tx, me: &NodeRecord, home: &str) -> TxResult<u8> {
     }
     tx.run(
         "INSERT INTO nodes VALUES (?1, ?2, '', '', 'preparing', 0, 0, 0, 0, 0, ?3, 0, 0)
-         ON CONFLICT DO UPDATE SET home = ?3, writes = 0",
+         ON CONFLICT DO UPDATE SET home = ?3",
         (&me.node, slot, home),
     )?;
     renew(tx, me)?;

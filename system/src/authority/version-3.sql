@@ -1,6 +1,8 @@
 -- The authority, version 3: working folders, people's files, progress messages and the command menu.
 
 ALTER TABLE sessions ADD COLUMN dir TEXT;       -- where its agent works, if `open` said
+-- It was closed, and then its owner began again on an empty disk.
+ALTER TABLE sessions ADD COLUMN lost INTEGER NOT NULL DEFAULT 0;
 
 ALTER TABLE identity ADD COLUMN menu TEXT;      -- the digest of the menu that Telegram has
 

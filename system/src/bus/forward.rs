@@ -2,7 +2,7 @@
 
 use super::commands::{self, Command, Unanswered};
 use super::journal::{self, Lane, Row, Settlement};
-use super::{Job, Leader, Next, edits, files, notices, paste};
+use super::{Job, Leader, Next, edits, files, lost, notices, paste};
 use crate::agent::{Input, Origin};
 use crate::env::{Guard, Guards, Op, Recovery, Tx, Window};
 use crate::ids::{DeliveryId, Sequence, SessionId};
@@ -31,6 +31,9 @@ pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Re
     let Some(row) = rows.first() else {
         return Ok(Next::Done);
     };
+    if session.lost {
+        return lost::tell(leader, &session.id).await;
+    }
     let sequence = row.sequence;
     let Some((mut post, act)) = offer else {
         leader.settle(sequence, Settlement::Undecodable).await?;

@@ -24,6 +24,7 @@ words! {
     /// Why a journal row needs no more work.
     pub(crate) enum Settlement {
         Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind, Edit, Joined, Command, NoFile,
+        NoRoom, Lost,
         Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken,
     }
 }
@@ -81,17 +82,21 @@ pub(super) struct Received {
 pub(super) struct Appended {
     pub newest: Option<Sequence>,
     pub duplicates: usize,
+    /// The batch was taken although the journal is full.
+    pub overflows: bool,
 }
 
 pub(super) fn append(
     tx: &Tx,
     batch: &[Received],
     limits: &Tuning,
+    may_overflow: bool,
     guards: Guards,
 ) -> TxResult<Appended> {
     let mut appended = Appended {
         newest: None,
         duplicates: 0,
+        overflows: false,
     };
     for Received { id, payload } in batch {
         let digest = Digest::of_bytes(payload);
@@ -124,10 +129,10 @@ pub(super) fn append(
         exceeds(entries, limits.journal_entries.saturating_add(more_entries))
             || exceeds(bytes, limits.journal_bytes.saturating_add(more_bytes))
     };
-    if had_entries
+    appended.overflows = had_entries
         && is_full((0, 0))
-        && is_full(paste::extra_room(tx, Sequence(newest.0 - added as i64))?)
-    {
+        && is_full(paste::extra_room(tx, Sequence(newest.0 - added as i64))?);
+    if appended.overflows && !may_overflow {
         return Refusal::QueueFull.err("the journal is full of unsettled updates");
     }
     pruning::erase_spent_payloads(tx)?;
@@ -141,6 +146,13 @@ pub(super) fn oldest(tx: &Tx, lane: Option<(&SessionId, Lane)>, limit: u32) -> T
     let clauses = "INDEXED BY journal_open
         WHERE state != 'settled' AND session IS ? AND lane IS ? ORDER BY sequence LIMIT ?";
     Row::select(tx, clauses, (session, lane, limit))
+}
+
+/// Whether the session has failed to take the oldest message of its queue.
+pub(super) fn is_stuck(tx: &Tx, session: &SessionId) -> TxResult<bool> {
+    let sql = "SELECT 1 FROM journal INDEXED BY journal_open
+               WHERE state != 'settled' AND session = ? AND lane = 'queue' AND state = 'retry-wait'";
+    Ok(tx.exists(sql, [session])?)
 }
 
 /// The routed rows of one message: itself, if it came, and then its edits.

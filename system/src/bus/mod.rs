@@ -10,6 +10,7 @@ mod forward;
 mod jobs;
 pub(crate) mod journal;
 pub(crate) mod lease;
+mod lost;
 mod membership;
 pub(crate) mod notices;
 mod pacing;
@@ -35,6 +36,7 @@ pub(crate) use self::commands::Unanswered;
 pub(crate) use self::follower::Credentials;
 pub(crate) use self::jobs::{Job, Next};
 pub(crate) use self::journal::Settlement;
+
 pub(crate) use self::membership::{connect, disconnect, start};
 pub(crate) use self::roster::{LeaderRequest, Registration, answer_follower};
 pub(crate) use self::tenure::Leader;

@@ -9,7 +9,7 @@ use super::calls::Transmitted;
 use super::journal::{self, Received};
 use super::paste::Pastes;
 use super::{Job, Leader};
-use crate::env::{Guard, Op, Recovery, Tx, Window};
+use crate::env::{Guard, Moment, Op, Recovery, Tx, Window};
 use crate::ids::{Sequence, UpdateId};
 use crate::protocol::Refusal;
 use crate::runtime::Result;
@@ -21,6 +21,9 @@ const POLL_SLACK: Duration = Duration::from_secs(10);
 /// Telegram allows no longer poll.
 const POLL_LIMIT: Duration = Duration::from_secs(50);
 const SHORT_POLL: Duration = Duration::from_secs(1);
+/// How long updates are left with Telegram while the journal is full. After that, answers, commands
+/// and other sessions matter more than a longer queue for a session that takes nothing.
+const FULL_PATIENCE: Duration = Duration::from_secs(60);
 
 struct Poller {
     leader: Leader,
@@ -31,6 +34,7 @@ struct Poller {
     untroubled: bool,
     /// The bot's username, once a batch has needed it.
     username: Option<String>,
+    full_since: Option<Moment>,
 }
 
 pub(super) async fn keep_polling(leader: Leader) {
@@ -42,6 +46,7 @@ pub(super) async fn keep_polling(leader: Leader) {
         conflicts: 0,
         untroubled: false,
         username: None,
+        full_since: None,
     };
     let mut failures = 0_u64;
     loop {
@@ -145,6 +150,10 @@ impl Poller {
                 .open(Sequence(leader.confirmed.get().0 + 1), arrived);
         }
         let username = self.username.clone();
+        let may_overflow = self
+            .full_since
+            .is_some_and(|since| arrived.since(since) >= FULL_PATIENCE)
+            && env.guard(Guard::ReadPastFullJournal);
         let append = move |tx: &Tx| {
             if username.is_some() {
                 tx.run(
@@ -152,7 +161,7 @@ impl Poller {
                     [username],
                 )?;
             }
-            journal::append(tx, &batch, &limits, guards)
+            journal::append(tx, &batch, &limits, may_overflow, guards)
         };
         let appended = leader
             .write(Op::Journal, append)
@@ -160,6 +169,7 @@ impl Poller {
             .inspect_err(|refused| {
                 // No more will come until a paste that waits for more has made room.
                 if refused.refusal == Refusal::QueueFull {
+                    self.full_since.get_or_insert(arrived);
                     leader.pastes.caught_up(arrived);
                 }
             })?;
@@ -170,6 +180,8 @@ impl Poller {
             env.probe.recovered(Recovery::DuplicateUpdate);
         }
         if let Some(newest) = appended.newest {
+            self.full_since.take_if(|_| !appended.overflows);
+            leader.overflows.set(appended.overflows);
             env.window(Window::BusJournaledNotConfirmed).await;
             leader.confirmed.set(newest);
             leader.wake(Job::Route);

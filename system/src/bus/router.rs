@@ -69,6 +69,7 @@ async fn route(leader: &Leader, row: &Row, bot: &str) -> Result<Option<Settlemen
         me: config.node.clone(),
         bot: bot.to_owned(),
         forum: config.chat,
+        overflows: leader.overflows.get(),
         guards: leader.env().guards(),
         act,
     };
@@ -102,6 +103,8 @@ struct Routing {
     /// The bot's username.
     bot: String,
     forum: ChatId,
+    /// The journal is past its limit.
+    overflows: bool,
     guards: Guards,
 }
 
@@ -165,6 +168,12 @@ impl Routing {
                 return self.assign(tx, session, Route::Rebind, lane, Some(operation));
             }
             if let Some(session) = routing::session_at(tx, act.chat, topic, self.guards)? {
+                // A paste or an album gets in, since its later parts could run without it.
+                let is_plain =
+                    lane == Lane::Queue && act.kind == ActKind::Message && !paste::may_go_on(act);
+                if self.overflows && is_plain && journal::is_stuck(tx, &session)? {
+                    return self.tell(tx, Settlement::NoRoom, Notice::NoRoom(&session));
+                }
                 return self.assign(tx, session, Route::Topic, lane, None);
             }
         } else if act.kind == ActKind::Gesture {

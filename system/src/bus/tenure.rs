@@ -34,6 +34,8 @@ pub(crate) struct Tenure {
     pub(super) routes: RefCell<BTreeMap<SessionId, Generation>>,
     /// The newest journal row that this leader has sent an offset for.
     pub(super) confirmed: Cell<Sequence>,
+    /// The latest batch was journaled past the limit.
+    pub(super) overflows: Cell<bool>,
     pub(super) pacer: Pacer,
     pub(super) pastes: Pastes,
     /// Why polling keeps failing, unless that is a conflict, which the lease records.
@@ -92,6 +94,7 @@ impl Leader {
             valid_until: Cell::new(asked + node.tuning().lease_lifetime),
             resigned: ended.child_token(),
             ended,
+            overflows: Cell::new(false),
             roster: RefCell::default(),
             jobs: RefCell::default(),
             waits: RefCell::default(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Job, Leader, Next, journal, notices};
+use super::{Job, Leader, Next, journal, lost, notices};
 use crate::env::{Guard, Op, Tx};
 use crate::ids::{ChatId, Sequence, SessionId, TopicId};
 use crate::mailbox::{Activity, Backlog, Custody, Post};
@@ -73,6 +73,9 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
         let known = leader.read(move |tx| unanswered(tx, &id, forum)).await?;
         if known.rows.is_empty() {
             return Ok(Next::Done);
+        }
+        if known.session.lost {
+            return lost::tell(leader, session).await;
         }
         let (obstacle, backlog) = inquire(leader, &known.session).await;
         // A turn that chose to say nothing has ended without a send.

@@ -226,6 +226,8 @@ words! {
         TellUnrouted,
         TellInGeneral,
         TellWaiting,
+ReadPastFullJournal,
+NoteWrites,
         EditIsNoTurn,
         EditReplacesText,
         WaitKeepsItsEnd,

@@ -99,6 +99,13 @@ impl Node {
         let owner = self
             .owner(&envelope.session)
             .inspect_err(|_| self.heartbeat.hurry())?;
+        // Without its receipts it would refuse, as new, what has run.
+        if owner.told.borrow().as_ref().is_some_and(|told| told.lost) {
+            return Refusal::SessionClosed.err(format!(
+                "{} is closed, and its answers went with a lost disk",
+                owner.session
+            ));
+        }
         match owner.follow_route() {
             Some(route) => owner.forward(route, envelope).await,
             None => owner

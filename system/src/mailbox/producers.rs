@@ -98,7 +98,13 @@ async fn submit(
         post: post(mail),
     };
     match node.receive(envelope).await? {
-        Custody::Receipt(answer) => Ok(answer),
+        Custody::Receipt(answer) => {
+            // No admission stands behind these.
+            if matches!(answer.state, DeliveryState::Refused | DeliveryState::Ticket) {
+                node.count_receipts().await?;
+            }
+            Ok(answer)
+        }
         _ => Refusal::OutcomeUnknown.err("the owner gave no receipt"),
     }
 }

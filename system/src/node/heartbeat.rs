@@ -67,7 +67,7 @@ impl Node {
         let _writing = self.heartbeat.writing.lock().await;
         let record = NodeRecord {
             state: self.state.get(),
-            writes: self.counts.writes.get(),
+
             ..self.record.clone()
         };
         let write = move |tx: &Tx| nodes::renew(tx, &record).and_then(|()| body(tx));

@@ -6,14 +6,16 @@ use std::rc::Rc;
 
 use tokio::sync::Mutex;
 
+use super::counts::{self, Counts};
 use super::doubt::Doubting;
 use super::migration::migrate;
-use super::stamp::Stamping;
+use super::stamp::Stamp;
 use super::{Node, heartbeat, server};
 use crate::authority::nodes::{self, NodeRecord};
 use crate::config::Config;
 use crate::env::{Env, Guard, Listener, Op, Tx};
 use crate::protocol::NodeState;
+
 use crate::runtime::until;
 use crate::{authority, bus, mailbox};
 
@@ -84,18 +86,25 @@ async fn start(mut env: Env, config: Config) -> Result<(Rc<Node>, Box<dyn Listen
     let enrol = async || {
         let (record, fresh) = (record.clone(), env.random_hex::<16>());
         let home = config.data_dir.to_string_lossy().into_owned();
+        let is_new = stamp.cluster.is_empty();
         let body = move |tx: &Tx| {
-            Ok((
+            let (identity, slot) = (
                 authority::identify(tx, &fresh, bot)?,
                 nodes::enrol(tx, &record, &home)?,
-            ))
+            );
+            let writes = match is_new {
+                true => counts::start_afresh(tx, &record.node)?,
+                false => record.writes,
+            };
+            Ok((identity, slot, writes))
         };
         env.authority.commit(Op::Enrol, body).await
     };
-    let (identity, slot) = env.insist(enrol).await.map_err(|refused| refused.detail)?;
-    let begin = async || Stamping::begin(&env, &stamp, &identity, &config.node).await;
-    let counts = Rc::new(env.insist(begin).await.map_err(|refused| refused.detail)?);
-    env.local = counts.clone();
+    let (identity, slot, writes) = env.insist(enrol).await.map_err(|refused| refused.detail)?;
+    let stamp = Stamp { writes, ..stamp };
+    let begin = async || Counts::begin(&env, &stamp, &identity, &config.node).await;
+    let counts = env.insist(begin).await.map_err(|refused| refused.detail)?;
+    counts.attach(&mut env);
     let node = Node {
         counts,
         scrubbed: Mutex::new(stamp.scrubbed),

@@ -1,5 +1,6 @@
 //! One gateway process: its shared state, and the wiring of its parts.
 
+mod counts;
 mod doubt;
 mod heartbeat;
 mod issues;
@@ -39,7 +40,7 @@ pub(crate) struct Node {
     /// As enrolled. `state` below is the current one.
     pub record: NodeRecord,
     pub state: Cell<NodeState>,
-    counts: Rc<stamp::Stamping>,
+    counts: Rc<counts::Counts>,
     /// How many deletions the local database has been scrubbed after. Locked during a scrub.
     scrubbed: Mutex<i64>,
     pub heartbeat: heartbeat::Heartbeat,

@@ -66,6 +66,10 @@ impl Node {
         request: &PeerRequest,
         limit: Duration,
     ) -> Result<T> {
+        if matches!(request, PeerRequest::Leader(..) | PeerRequest::Transfer(_)) && !op.is_routine()
+        {
+            self.note_writes().await;
+        }
         let mut refusal = Refusal::Unavailable;
         let exchange = async {
             let mut wire = match self.peers.take(address, self.env.now()) {

@@ -79,9 +79,11 @@ async fn dispatch(node: &Rc<Node>, envelope: Envelope) -> Result<Reply> {
     if envelope.caller != Caller::Node {
         let request = serde_json::from_str(request)
             .map_err(|error| Refusal::InvalidParams.because(error.to_string()))?;
-        return Box::pin(requests::answer(node, &envelope.caller, request))
-            .await
-            .map(reply);
+        return Box::pin(noted(
+            node,
+            requests::answer(node, &envelope.caller, request),
+        ))
+        .await;
     }
     // A decoding error could quote the leader's secret, so it is not passed on.
     let request = serde_json::from_str(request)
@@ -96,11 +98,21 @@ async fn dispatch(node: &Rc<Node>, envelope: Envelope) -> Result<Reply> {
                 .map(reply)
         }
         PeerRequest::Report => Box::pin(status::report(node)).await.map(reply),
-        PeerRequest::Post(envelope) => Box::pin(node.receive(envelope)).await.map(reply),
-        PeerRequest::Transfer(transfer) => Box::pin(relocation::receive(node, transfer))
-            .await
-            .map(reply),
+        PeerRequest::Post(envelope) => Box::pin(noted(node, node.receive(envelope))).await,
+        PeerRequest::Transfer(transfer) => {
+            Box::pin(noted(node, relocation::receive(node, transfer))).await
+        }
     }
+}
+
+/// For an answer that speaks for the local stores.
+async fn noted<T: Serialize>(
+    node: &Node,
+    answer: impl Future<Output = Result<T>>,
+) -> Result<Reply> {
+    let answer = answer.await;
+    node.note_writes().await;
+    answer.map(reply)
 }
 
 fn reply(answer: impl Serialize) -> Reply {

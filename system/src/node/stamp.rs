@@ -1,25 +1,18 @@
 //! Whether a node's stores belong together: to one cluster, one node and one time.
 //!
 //! The local database counts its commits and the authority counts the node's heartbeats. Each
-//! notes the other's count, so one that has gone back in time is behind the other's note.
+//! notes the other's count (`counts.rs`), so one that has gone back in time is behind the other's note.
 
-use std::cell::Cell;
 use std::path::Path;
-use std::rc::Rc;
-use std::time::Duration;
 
-use super::Node;
 use crate::config::Config;
-use crate::env::{Database, Env, LocalBoxFuture, Migration, Op, Tx, TxBody, TxOutput, Write};
+use crate::env::{Env, Tx};
 use crate::ids::{NodeId, SessionId};
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult};
 use crate::sql::row;
 
 const RESTORE: &str = "restore all stores from one backup";
-
-/// A turn does not wait longer for an authority that is slow or cut off.
-const NOTE_PATIENCE: Duration = Duration::from_millis(250);
 
 row! {
     #[derive(Default)]
@@ -126,83 +119,4 @@ pub(super) async fn check(env: &Env, config: &Config) -> Result<Stamp> {
         None => Ok(local.stamp.unwrap_or_default()),
     };
     env.authority.query(compare).await
-}
-
-impl Node {
-    /// The write that tells the authority of the local commits so far, ahead of the next heartbeat.
-    /// A disk from before them is then refused.
-    pub(crate) fn note_of_writes(&self) -> impl FnOnce(&Tx) -> TxResult<()> + Send + use<> {
-        let keys = (self.counts.writes.get(), self.id().clone());
-        let sql = "UPDATE nodes SET writes = max(writes, ?) WHERE node = ?";
-        move |tx| Ok(tx.run(sql, keys).map(drop)?)
-    }
-
-    /// So that an older disk cannot run a turn a second time.
-    pub(crate) async fn note_writes(&self) {
-        let note = (self.env.authority).commit(Op::NoteWrites, self.note_of_writes());
-        self.env.clock.timeout(NOTE_PATIENCE, note).await;
-    }
-}
-
-/// The local database, counting its commits.
-pub(crate) struct Stamping {
-    store: Rc<dyn Database>,
-    /// Counts that the two stores are known to have reached.
-    pub writes: Cell<i64>,
-    pub beats: Cell<i64>,
-}
-
-impl Stamping {
-    /// Stamps a database that has no stamp yet.
-    pub(super) async fn begin(
-        env: &Env,
-        stamp: &Stamp,
-        cluster: &str,
-        me: &NodeId,
-    ) -> Result<Self> {
-        if stamp.cluster.is_empty() {
-            let keys = (cluster.to_owned(), me.clone());
-            let sql = "INSERT OR IGNORE INTO stamp VALUES (1, ?, ?, 0, 0, 0)";
-            (env.local.commit(Op::Stamp, |tx| Ok(tx.run(sql, keys)?))).await?;
-        }
-        Ok(Self {
-            store: env.local.clone(),
-            writes: Cell::new(stamp.writes),
-            beats: Cell::new(stamp.beats),
-        })
-    }
-}
-
-impl Database for Stamping {
-    fn migrate(&self, migration: Migration) -> LocalBoxFuture<'_, TxResult<()>> {
-        self.store.migrate(migration)
-    }
-
-    fn read(&self, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
-        self.store.read(body)
-    }
-
-    fn write(&self, write: Write, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
-        let beats = self.beats.get();
-        let counted = move |tx: &Tx| {
-            let before = tx.sql.total_changes();
-            let output = body(tx)?;
-            let changed = tx.sql.total_changes() > before;
-            if changed {
-                let count = "UPDATE stamp SET writes = writes + 1, beats = max(beats, ?)";
-                tx.run(count, [beats])?;
-            }
-            Ok(Box::new((output, changed)) as TxOutput)
-        };
-        Box::pin(async move {
-            let written = self.store.write(write, Box::new(counted)).await?;
-            let (output, changed) = crate::runtime::typed::<(TxOutput, bool)>(written);
-            self.writes.set(self.writes.get() + i64::from(changed));
-            Ok(output)
-        })
-    }
-
-    fn scrub(&self) -> LocalBoxFuture<'_, TxResult<()>> {
-        self.store.scrub()
-    }
 }

@@ -29,6 +29,8 @@ row! {
         deferred: Option<Reason>,
         identity: String,
         title: String,
+        /// It was closed, and then its mailbox went with its owner's disk.
+        lost: bool,
     }
 }
 
@@ -36,7 +38,7 @@ impl Session {
     pub fn load(tx: &Tx, id: &SessionId) -> TxResult<Self> {
         let session = tx.first(
             "SELECT session, owner, generation, closed, revision, fence, binding, subscribed, client,
-                 detachments, deferred, identity, title
+                 detachments, deferred, identity, title, lost
              FROM sessions WHERE session = ?",
             [id],
         )?;
@@ -111,7 +113,8 @@ row! {
         /// The move that brought it here is not activated yet.
         arriving: bool,
         rebind: Option<RebindId>,
- dir: Option<String>,
+        dir: Option<String>,
+        lost: bool,
     }
 }
 
@@ -120,7 +123,7 @@ pub(crate) fn owned_by(tx: &Tx, node: &NodeId) -> TxResult<Vec<Owned>> {
         "SELECT session, generation, closed, binding,
              EXISTS (SELECT 1 FROM moves WHERE session = s.session
                      AND finished = 0 AND phase = 'committed' AND NOT activated),
-             (SELECT operation FROM rebinds WHERE session = s.session AND finished = 0), dir
+             (SELECT operation FROM rebinds WHERE session = s.session AND finished = 0), dir, lost
          FROM sessions AS s WHERE owner = ?",
         [node],
     )?)
@@ -212,4 +215,11 @@ impl Node {
         self.nudge(Job::Topic(location.session.clone()));
         Ok(location)
     }
+}
+
+/// For a node that begins again on an empty disk, which it may only if all its sessions are closed.
+pub(crate) fn lose_all(tx: &Tx, owner: &NodeId) -> TxResult<()> {
+    Ok(tx
+        .run("UPDATE sessions SET lost = 1 WHERE owner = ?", [owner])
+        .map(drop)?)
 }

@@ -98,14 +98,10 @@ async fn commit(node: &Rc<Node>, id: &MoveId) -> Result<Phase> {
     if node.state.get() != NodeState::Serving || !node.holds_lease() {
         return Refusal::Unavailable.err(format!("{} cannot take a session now", node.id()));
     }
-    // A committed move can only be finished from the staging, so no disk without it may start.
-    let (id, note) = (id.clone(), node.note_of_writes());
+    let id = id.clone();
     let committed = env
         .authority
-        .commit(Op::CommitMove, move |tx| {
-            note(tx)?;
-            moves::commit(tx, &id, guards)
-        })
+        .commit(Op::CommitMove, move |tx| moves::commit(tx, &id, guards))
         .await;
     // The heartbeat installs, and after a lost answer it is also what rereads the record.
     node.heartbeat.hurry();

@@ -37,6 +37,7 @@ impl<E: Evidence> Ledger<E> {
                 format!("{}'s call to {} {how}", who(boot), self.store(*store))
             }
             General::Healed => "time is up: faults end, and every node is up".into(),
+            General::BackedUp(node) => format!("{}'s disk is copied", self.name(*node)),
             General::StepFired { action, .. } => format!("step: {action}"),
             General::Window { boot, name } => format!("{} is in the window {name}", who(boot)),
             General::Operation { boot, name, after } => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Boot, Fault, FaultId, Point, StepId, Store, StoreFailure};
+use super::{Boot, Fault, FaultId, Node, Point, StepId, Store, StoreFailure};
 
 /// Something that the harness did to a process, or saw it do.
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -35,6 +35,8 @@ pub enum General {
     },
     /// The scenario's time is up: faults are over and every node is up.
     Healed,
+    /// The node's disk was copied, for it to return with.
+    BackedUp(Node),
 
     /// A step's trigger fired; `action` says in plain words what it does.
     StepFired { step: StepId, action: Arc<str> },

@@ -189,6 +189,7 @@ impl<S: Hosted> World<S> {
         let machine = self.machine(node);
         machine.backup.replace(machine.disk.borrow().copy());
         S::back_up(self, node);
+        self.record(General::BackedUp(node));
     }
 
     /// For a node that has just been killed.

@@ -16,6 +16,7 @@ mod processes;
 mod registry;
 mod relocation;
 mod status;
+mod stores;
 #[cfg(test)]
 mod tests;
 mod witness;
@@ -32,9 +33,10 @@ pub use pinfall_core::judge::{Judgement, Obligation, Property, Violation};
 use pinfall_telegram::judge as people;
 
 use self::expect::Expectations;
-use self::facts::{Facts, Happened};
-use self::findings::{Checker, Findings};
+use self::facts::Facts;
+use self::findings::Findings;
 use self::people::People;
+use self::stores::Stores;
 use crate::ledger::Ledger;
 use crate::scenario::{Plan, StepId};
 use crate::telegram::{ChatId, UserId};
@@ -78,8 +80,7 @@ pub enum Ending {
 /// Judges one run.
 pub struct Judge {
     people: People,
-    facts: Facts,
-    checkers: Vec<Box<dyn Checker>>,
+    stores: Stores,
     expectations: Expectations,
     /// Has the violations of both judges, in the order found.
     findings: Findings,
@@ -93,23 +94,10 @@ pub struct Judge {
 impl Judge {
     /// The plan supplies the nodes' names, the gateway's timers and what the scenario expects.
     pub fn new(setup: Setup, plan: &Plan) -> Self {
-        // When one event breaks several invariants, the earlier checker's is reported first.
-        let checkers = [
-            vec![Box::new(processes::Processes) as Box<dyn Checker>],
-            bus::leadership(),
-            decisions::checkers(),
-            registry::checkers(),
-            relocation::moves(),
-            mailbox::checkers(),
-            relocation::carrying(),
-            bus::traffic(),
-            vec![Box::new(leaks::Leaks::new(&setup))],
-        ];
         let facts = Facts::new(setup, plan);
         Self {
             people: People::new(witness::rules(&facts.setup, &facts.tuning, facts.slack)),
-            facts,
-            checkers: checkers.into_iter().flatten().collect(),
+            stores: Stores::new(facts),
             expectations: Expectations::new(plan),
             findings: Findings::default(),
             about_people: Default::default(),
@@ -127,7 +115,7 @@ impl Judge {
 
     /// Sets how long a healthy node may take over an exchange and the commit that follows it.
     pub(crate) fn allow(&mut self, slack: Duration) {
-        (self.facts.slack, self.people.rules.slack) = (slack, slack);
+        (self.stores.facts.slack, self.people.rules.slack) = (slack, slack);
     }
 
     /// Lets only the people's judge find fault. The stores still say when the operator may act.
@@ -137,30 +125,27 @@ impl Judge {
 
     /// Keeps only the checks that need no rows or receipts. Call it before any event.
     pub(crate) fn look_only_from_outside(&mut self) {
-        self.checkers = vec![
-            Box::new(processes::Processes),
-            Box::new(status::Status::default()),
-            Box::new(leaks::Leaks::new(&self.facts.setup)),
-        ];
+        self.stores.look_only_from_outside();
     }
 
     /// Judges the events recorded since the last call. Call it as often or as rarely as you like.
     pub fn observe(&mut self, ledger: &Ledger) {
         for (index, entry) in ledger.entries().iter().enumerate().skip(self.observed) {
             self.expectations.tally(&entry.event);
-            let happened = self.facts.learn(index, entry);
-            let (facts, out) = (&self.facts, &mut self.findings);
-            (out.now, out.current) = (entry.at, Some(index));
-            let checkers = self.checkers.iter_mut();
-            match &happened {
-                Happened::Commit(tx) => checkers.for_each(|c| c.commit(facts, out, tx)),
-                Happened::File(file) => checkers.for_each(|c| c.file(facts, out, file)),
-                Happened::Other => checkers.for_each(|c| c.event(facts, out, &entry.event)),
-                Happened::Nothing => continue,
+            if !self
+                .stores
+                .observe(&mut self.findings, ledger.entries(), index)
+            {
+                continue;
             }
             let seen = &mut self.about_people;
             (seen.now, seen.current) = (entry.at, Some(index));
-            witness::testify(&mut self.people, seen, &facts.setup, &entry.event);
+            witness::testify(
+                &mut self.people,
+                seen,
+                &self.stores.facts.setup,
+                &entry.event,
+            );
             self.join_findings();
             self.expectations.event(&mut self.findings, &entry.event);
         }
@@ -188,8 +173,8 @@ impl Judge {
     pub fn obligations(&mut self, ledger: &Ledger) -> Vec<Obligation> {
         self.observe(ledger);
         let mut owed = Vec::new();
-        for checker in &self.checkers {
-            checker.owed(&self.facts, &mut owed);
+        for checker in &self.stores.checkers {
+            checker.owed(&self.stores.facts, &mut owed);
         }
         self.people.owed(&mut owed);
         owed
@@ -199,8 +184,8 @@ impl Judge {
     pub fn excused(&mut self, ledger: &Ledger) -> Vec<Excused> {
         self.observe(ledger);
         let mut items = Vec::new();
-        for checker in &self.checkers {
-            checker.excused(&self.facts, &mut items);
+        for checker in &self.stores.checkers {
+            checker.excused(&self.stores.facts, &mut items);
         }
         items
     }
@@ -208,8 +193,8 @@ impl Judge {
     /// Whether the run may stop. Call it every few simulated seconds after `Event::Healed`.
     pub fn ending(&mut self, ledger: &Ledger, now: Duration) -> Ending {
         self.observe(ledger);
-        self.facts.now = now;
-        let Some(healed) = self.facts.machines.healed else {
+        self.stores.facts.now = now;
+        let Some(healed) = self.stores.facts.machines.healed else {
             return Ending::Busy;
         };
         let owed = self.obligations(ledger);
@@ -225,9 +210,9 @@ impl Judge {
             now - since >= self.quiet
         } else {
             self.quiet_since = None;
-            let scripted = healed + self.facts.setup.scripted_waits;
-            let waited = now.saturating_sub(scripted.max(self.facts.last_deadline()));
-            let lacking = self.facts.machines.lacks_a_node() && waited >= CONVERGENCE_BOUND;
+            let scripted = healed + self.stores.facts.setup.scripted_waits;
+            let waited = now.saturating_sub(scripted.max(self.stores.facts.last_deadline()));
+            let lacking = self.stores.facts.machines.lacks_a_node() && waited >= CONVERGENCE_BOUND;
             lacking || owed.iter().any(|owed| waited >= patience(owed.invariant))
         };
         if over { Ending::Over } else { Ending::Busy }
@@ -238,11 +223,11 @@ impl Judge {
     /// run that has broken nothing else is held to the scenario's expectations.
     pub fn finish(mut self, ledger: &Ledger, now: Duration) -> Judgement {
         self.observe(ledger);
-        self.facts.now = now;
+        self.stores.facts.now = now;
         (self.findings.now, self.findings.current) = (now, None);
         (self.about_people.now, self.about_people.current) = (now, None);
         let mut judgement = Judgement::default();
-        if self.facts.machines.lacks_a_node() {
+        if self.stores.facts.machines.lacks_a_node() {
             judgement.waiting = self.obligations(ledger);
         } else if self.violations().is_empty() {
             self.report_obligations(ledger);
@@ -250,7 +235,7 @@ impl Judge {
         self.people.report_silence(&mut self.about_people);
         self.join_findings();
         if self.violations().is_empty() {
-            (self.expectations).finish(&self.facts, &self.people, &mut self.findings);
+            (self.expectations).finish(&self.stores.facts, &self.people, &mut self.findings);
         }
         self.people.count(&mut self.about_people, &mut judgement);
         self.findings.add_to(&mut judgement);
@@ -259,8 +244,13 @@ impl Judge {
     }
 
     fn report_obligations(&mut self, ledger: &Ledger) {
-        let healed = self.facts.machines.healed.unwrap_or(self.facts.now);
-        let waited = self.facts.now.saturating_sub(healed).as_secs();
+        let healed = self
+            .stores
+            .facts
+            .machines
+            .healed
+            .unwrap_or(self.stores.facts.now);
+        let waited = self.stores.facts.now.saturating_sub(healed).as_secs();
         for owed in self.obligations(ledger) {
             let evidence: Vec<_> = owed.evidence.into_iter().map(Some).collect();
             let message = format!("{}, {waited} s after faults ended", owed.message);

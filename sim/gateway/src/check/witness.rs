@@ -27,6 +27,8 @@ pub(super) fn rules(setup: &Setup, tuning: &Tuning, slack: Duration) -> Rules {
         patience: tuning.wait_notice + recovery + MARGIN,
         tombstones: tuning.tombstones,
         sends_per_minute: tuning.group_sends_per_minute,
+        backlog_updates: tuning.journal_entries,
+        backlog_bytes: tuning.journal_bytes,
     }
 }
 

@@ -54,6 +54,8 @@ pub enum Event {
     },
     /// The scenario's time is up: faults are over and every node is up.
     Healed,
+    /// The node's disk was copied, for it to return with.
+    BackedUp(Node),
 
     /// A step's trigger fired; `action` says in plain words what it does.
     StepFired { step: StepId, action: Arc<str> },
@@ -164,6 +166,7 @@ general! {
     FaultEnded(id),
     StoreFailed { boot, store, failure },
     Healed,
+    BackedUp(node),
     StepFired { step, action },
     Window { boot, name },
     Operation { boot, name, after },

@@ -4,12 +4,12 @@ use pinfall_core::scenario::Draw;
 
 use super::Setup;
 
-/// The values tried for each limit. `tombstones` and the journal's limits are left alone: the manual
-/// ends its promises where those end.
+/// The values tried for each limit. `tombstones` is left alone: the manual ends its promise there.
 const COUNTS: &[(&str, &[i64])] = &[
     ("queue-limit", &[1, 2, 4]),
     ("kept-settled", &[1, 2]),
     ("poll-limit", &[1, 2]),
+    ("journal-entries", &[1, 3]),
     ("conflict-limit", &[1, 2]),
     ("registration-attempts", &[1, 2]),
     ("archive-retries", &[1, 2]),

@@ -104,7 +104,7 @@ impl People {
             when.at > edit.handed.at
                 && matches!(
                     notice,
-                    EditNotUsed | DidNotRun(_) | Interrupted | StoppedOnRequest { .. }
+                    EditNotUsed | DidNotRun(_) | Interrupted | Lost | StoppedOnRequest { .. }
                 )
         };
         message.edits() == 0
@@ -222,6 +222,17 @@ impl People {
         })
     }
 
+    /// Whether a notice to wait came after the answer to the message that it quotes, and nothing has been
+    /// answered there since. The gateway cannot know of an answer that was in doubt when its node went.
+    fn notice_outlasts_answer(&self, place: Place) -> bool {
+        let here = || self.messages.values().filter(|it| it.place == place);
+        let told = here()
+            .filter(|it| it.first_shown.is_some())
+            .filter_map(|it| it.last_told_to_wait)
+            .max();
+        told.is_some() && told > here().filter_map(|it| it.first_shown).max()
+    }
+
     /// Once nothing has gone wrong for a while, whoever still waits must be able to see why.
     pub(super) fn review_waits(&mut self, out: &mut Findings) {
         let now = self.now.time;
@@ -257,7 +268,8 @@ impl People {
             });
             out.judged(Invariant::NoSilentWait);
             let told = self.was_told_to_wait(message.place, |_| true)
-                || self.notice_outlasts_silence(key, message.place);
+                || self.notice_outlasts_silence(key, message.place)
+                || self.notice_outlasts_answer(message.place);
             !(at_work || asking || told)
         });
         let silence = unheard.map(|(key, _)| (key, self.now));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Moment;
 use super::Seen;
 use crate::{Answer, ChatId, Condition, Event as Said};
-use pinfall_core::ledger::{Fault, FaultId, General, Node, Party, Store};
+use pinfall_core::ledger::{Fault, FaultId, General, Loss, Node, Party, Store};
 
 struct Spell {
     fault: Fault,
@@ -111,6 +111,19 @@ impl Faults {
 
     pub fn end_of(&self, process: u32) -> Option<Moment> {
         self.processes.get(&process)?.1
+    }
+
+    pub fn any_disk_lost(&self) -> bool {
+        let mut spells = self.spells.values();
+        spells.any(|it| {
+            matches!(
+                it.fault,
+                Fault::Lost {
+                    loss: Loss::Empty | Loss::Older,
+                    ..
+                }
+            )
+        })
     }
 
     pub fn any_ended_since(&self, since: Moment) -> bool {

@@ -22,6 +22,7 @@ pub(super) struct Message {
     pub extras: Extras,
     /// The first message of the bot's that answered it, in whole or part.
     pub first_shown: Option<MessageId>,
+    pub last_told_to_wait: Option<MessageId>,
     /// In Unix seconds.
     pub date: u64,
     /// The part of a paste that came before it, and the part under which it ran.
@@ -194,6 +195,7 @@ impl People {
                 date: json["message"]["date"].as_u64().unwrap_or_default(),
                 extras: Extras::of(&json["message"]),
                 first_shown: None,
+                last_told_to_wait: None,
                 continues: None,
                 ran_with: None,
                 versions: Vec::new(),

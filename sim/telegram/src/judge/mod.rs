@@ -72,6 +72,9 @@ pub struct Rules {
     pub tombstones: usize,
     /// How many messages the gateway sends to a group in a minute.
     pub sends_per_minute: usize,
+    /// How many waiting updates the gateway keeps, and how many bytes of them.
+    pub backlog_updates: usize,
+    pub backlog_bytes: usize,
 }
 
 /// What a client asked or was told, if it bears on what people may see.

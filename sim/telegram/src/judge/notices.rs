@@ -23,6 +23,7 @@ pub(super) enum Notice {
     /// The answer to a `/stop`.
     Stop(Stop),
     Afresh,
+    Lost,
     NotPosted,
     Waiting(Obstacle),
     EditNotUsed,
@@ -38,6 +39,8 @@ pub enum Cause {
     Leaving,
     /// The harness damaged its record, or a receipt.
     Damage,
+    /// More updates waited than the gateway keeps.
+    Crowding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +60,7 @@ impl Notice {
             ("is closed", Cause::Closing),
             ("has left", Cause::Leaving),
             ("damaged", Cause::Damage),
+            ("too many messages", Cause::Crowding),
         ];
         let obstacles = [
             ("question", Obstacle::Question),
@@ -76,6 +80,7 @@ impl Notice {
                 began: claim == "Stopped",
             },
             "Afresh" => Self::Afresh,
+            "Lost" => Self::Lost,
             "Did not run" => Self::DidNotRun(named_in(reason, causes)),
             "Not taken" => Self::DidNotRun(None),
             "Failed" => Self::Failed,
@@ -100,7 +105,7 @@ pub(super) fn names_afresh(words: &str, session: &str) -> bool {
     Notice::read(words) == Some(Notice::Afresh) && words.contains(&format!(" {session},"))
 }
 
-fn named_in<T>(reason: &str, names: [(&str, T); 3]) -> Option<T> {
+fn named_in<T, const N: usize>(reason: &str, names: [(&str, T); N]) -> Option<T> {
     let mut names = names.into_iter();
     names.find_map(|(words, named)| reason.contains(words).then_some(named))
 }
@@ -172,6 +177,9 @@ impl People {
         }
         if let Some(message) = self.messages.get_mut(&key) {
             message.first_shown = message.first_shown.or(notice.is_final().then_some(id));
+            if let Notice::Waiting(_) = notice {
+                message.last_told_to_wait = Some(id);
+            }
             message.notices.push((notice, self.now));
         }
     }
@@ -191,6 +199,8 @@ impl People {
         let for_no_turn = message.answers || message.versions.iter().any(|it| no_prompt(&it.text));
         let ending = last.and_then(Run::ending);
         match notice {
+            Notice::DidNotRun(Some(Cause::Crowding)) => last.is_none() && self.was_crowded(message),
+            Notice::Lost => self.faults.any_disk_lost(),
             Notice::DidNotRun(cause) => {
                 let restores = matches!(self.command(&message.first().text), Some(("restore", _)));
                 let unserved = session.is_none()
@@ -235,6 +245,27 @@ impl People {
                 .any(|(it, _)| *it == Source::Message(key)),
             Notice::Done => for_no_turn && is_first,
         }
+    }
+
+    /// Whether the updates that had not begun to run when it came were more than the gateway keeps.
+    fn was_crowded(&self, message: &Message) -> bool {
+        let had_run = |serial| {
+            let runs = self
+                .source_of(serial)
+                .map_or(&[][..], |it| self.runs_of(&it));
+            runs.first()
+                .is_some_and(|run| run.began.at < message.first().handed.at)
+        };
+        let waiting = || {
+            self.updates
+                .iter()
+                .filter(|(serial, (_, handed))| handed.is_some() && !had_run(**serial))
+        };
+        waiting().count() > self.rules.backlog_updates
+            || waiting()
+                .map(|(_, (update, _))| update.json.len())
+                .sum::<usize>()
+                > self.rules.backlog_bytes
     }
 
     /// Whether the obstacle has existed, and the topic has not been told of it for a message that

@@ -1,8 +1,6 @@
 //! Processes' lives, and which faults were in force when.
 
-use std::ops::{Range, RangeInclusive};
-
-use pinfall_core::ledger::Loss;
+use std::ops::RangeInclusive;
 
 use crate::check::prelude::*;
 use crate::ledger::{Fault, FaultId, Party};
@@ -44,9 +42,6 @@ pub(in crate::check) struct Machines {
     /// By boot number.
     pub lives: BTreeMap<u32, Life>,
     pub healed: Option<Duration>,
-    /// Where the latest `back-up` is in the ledger, and what was written in vain on each lost disk.
-    backed_up: Index,
-    lost_writes: Vec<(Node, Range<Index>)>,
     /// The latest death, refused connection, or start or end of a fault.
     last_trouble: Option<Duration>,
     faults: BTreeMap<FaultId, Disturbance>,
@@ -87,17 +82,6 @@ impl Machines {
                     self.rates
                         .insert(node, (slowest.min(rate_ppm), fastest.max(rate_ppm)));
                 }
-                match *fault {
-                    Fault::Lost {
-                        node,
-                        loss: Loss::Empty,
-                    } => self.lost_writes.push((node, 0..now.at)),
-                    Fault::Lost {
-                        node,
-                        loss: Loss::Older,
-                    } => self.lost_writes.push((node, self.backed_up..now.at)),
-                    _ => {}
-                }
                 let instant = fault.is_instant();
                 let disturbance = Disturbance {
                     fault: fault.clone(),
@@ -119,7 +103,7 @@ impl Machines {
                     .entry(boot.number)
                     .and_modify(|life| life.has_worked = true),
             ),
-            Event::StepFired { action, .. } if &**action == "back-up" => self.backed_up = now.at,
+
             Event::Healed => self.healed = Some(now.time),
             _ => {}
         }
@@ -144,13 +128,6 @@ impl Machines {
     pub fn has_lost(&self, node: Node) -> bool {
         let mut faults = self.faults.values();
         faults.any(|it| matches!(it.fault, Fault::Lost { node: lost, .. } if lost == node))
-    }
-
-    /// Whether what the node wrote at `at` went with its disk.
-    pub fn has_lost_write(&self, node: Node, at: Index) -> bool {
-        self.lost_writes
-            .iter()
-            .any(|(loser, span)| *loser == node && span.contains(&at))
     }
 
     /// Whether a node is down after such a loss.

@@ -43,6 +43,8 @@ pub(super) struct Facts {
     pub tenures: Vec<Tenure>,
     /// Topic records that the harness damaged, or made another record collide with.
     pub damaged_records: BTreeMap<RecordId, Index>,
+    /// The latest loss after which each node began again on an empty disk.
+    pub emptied: BTreeMap<Node, Index>,
 }
 
 /// One boot's time as leader.
@@ -66,25 +68,52 @@ pub(super) enum Happened {
 
 impl Facts {
     pub fn new(setup: Setup, plan: &Plan) -> Self {
-        let nodes = &plan.setup.cluster.nodes;
+        let names = plan
+            .setup
+            .cluster
+            .nodes
+            .iter()
+            .map(|name| name.to_string().into());
+        let slack = Duration::from_millis(500) + 6 * plan.network.latency.max;
+        Self::of(setup, plan.setup.tuning(), slack, names.collect())
+    }
+
+    /// As they were before the first event.
+    pub fn blank(&self) -> Self {
+        Self::of(
+            self.setup.clone(),
+            self.tuning.clone(),
+            self.slack,
+            self.names.clone(),
+        )
+    }
+
+    fn of(setup: Setup, tuning: Tuning, slack: Duration, names: Vec<NodeId>) -> Self {
         Self {
             setup,
             started_wall_ms: 0,
-            tuning: plan.setup.tuning(),
-            slack: Duration::from_millis(500) + 6 * plan.network.latency.max,
+            tuning,
+            slack,
             now: Duration::ZERO,
             index: 0,
-            names: nodes.iter().map(|name| name.to_string().into()).collect(),
             machines: Machines::default(),
             authority: Tables::default(),
-            local: nodes.iter().map(|_| Tables::default()).collect(),
-            files: nodes.iter().map(|_| Files::default()).collect(),
+            local: names.iter().map(|_| Tables::default()).collect(),
+            files: names.iter().map(|_| Files::default()).collect(),
+            names,
             chat: Chat::default(),
             sends: Sends::default(),
             clients: Clients::default(),
             tenures: Vec::new(),
             damaged_records: BTreeMap::new(),
+            emptied: BTreeMap::new(),
         }
+    }
+
+    pub fn empty_disk(&mut self, node: Node, at: Index) {
+        self.emptied.insert(node, at);
+        self.local[usize::from(node.0)] = Tables::default();
+        self.files[usize::from(node.0)] = Files::default();
     }
 
     pub fn moment(&self) -> Moment {

@@ -192,7 +192,14 @@ impl Checker for Custody {
                     .is_some_and(|file| file.visible.is_some())
                     || facts.is_retired(owner, session, id)
             });
-            if !kept {
+            let went_with_disk = || {
+                facts.homes().any(|(record, owner)| {
+                    record.session == *session
+                        && record.closed
+                        && facts.emptied.get(&owner) > Some(&at)
+                })
+            };
+            if !kept && !went_with_disk() {
                 owe!(
                     owed,
                     CustodyKept,

@@ -130,9 +130,7 @@ fn entitled(facts: &Facts, out: &mut Findings, node: Node, session: &SessionId, 
     require!(
         out,
         SingleOwner,
-        mailbox.is_none_or(
-            |it| it.fence != Fence::Sealed || facts.machines.has_lost_write(node, it.at)
-        ),
+        mailbox.is_none_or(|it| it.fence != Fence::Sealed),
         [mailbox.map(|mailbox| mailbox.at)],
         "{name} {what} for {session} while it was sealed"
     );

@@ -147,7 +147,6 @@ impl Checker for Moves {
                 .mailboxes
                 .values()
                 .filter(|m| matches!(m.fence, Fence::Sealed | Fence::Installing))
-                .filter(|m| !facts.machines.has_lost_write(node, m.at))
             {
                 owe!(
                     owed,
@@ -163,10 +162,7 @@ impl Checker for Moves {
                 .values()
                 .map(|row| row.at)
                 .chain(local.chunks.values().map(|row| row.at));
-            if let Some(at) = staged
-                .filter(|at| !facts.machines.has_lost_write(node, *at))
-                .max()
-            {
+            if let Some(at) = staged.max() {
                 owe!(owed, MoveTerminates, [at], "{name} still has staging");
             }
         }

@@ -18,6 +18,7 @@ words! {
     Settlement {
         Custody, Undecodable, Unauthorised, Unroutable, Service, Rebind,
         Answered, Prompted, LateAnswer, InvalidAnswer, UnknownToken, Edit, Joined, Command, NoFile,
+        NoRoom, Lost,
     }
     CallState { Issued, RetryWait, Succeeded, Refused }
     RebindState { Open, Committed, Cancelled }
