@@ -20,21 +20,16 @@ install_tools() {
     cargo fetch --locked
 }
 
-other_engines() {
-    local madsim=target/madsim/debug/pinfall
-    target/debug/pinfall run --engine turmoil --seeds 2 pin-window leader-death partition standard
-    "$madsim" run --engine madsim --seeds 2 pin-window leader-death partition standard
-}
-
 # Nothing is built twice here, so incremental state would only cost time.
 export CARGO_INCREMENTAL=0
 
 step install_tools
 
 # madsim needs a build of its own. Unoptimised and at the lowest priority, it fills idle moments.
-RUSTFLAGS='--cfg madsim' nice -n 19 cargo build --locked --quiet --bin pinfall \
-    --target-dir target/madsim --config profile.dev.opt-level=0 \
-    --config 'profile.dev.package."*".opt-level=0' &
+on_madsim=(env RUSTFLAGS='--cfg madsim' cargo test --locked --quiet --package pinfall-core --lib
+    --target-dir target/madsim --config profile.dev.opt-level=0
+    --config 'profile.dev.package."*".opt-level=0')
+nice -n 19 "${on_madsim[@]}" --no-run &
 madsim_build=$!
 trap 'kill "$madsim_build" 2>/dev/null || true' EXIT
 
@@ -51,5 +46,6 @@ step target/debug/pinfall gate
 step ci/real.sh target/debug/pinfall target/debug/pinfall-gateway
 step ci/opencode.sh
 step ci/tutorial.sh
+step target/debug/pinfall run --engine turmoil --seeds 2 pin-window leader-death partition standard
 step wait "$madsim_build"
-step other_engines
+step "${on_madsim[@]}" engine::conformance

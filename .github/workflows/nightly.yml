@@ -21,3 +21,11 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/rust
       - run: CHROMIUM=$(command -v google-chrome) ci/page/browser.sh
+
+  madsim:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/rust
+      - run: RUSTFLAGS='--cfg madsim' cargo run --locked -- run --engine madsim --seeds 2 pin-window leader-death partition standard

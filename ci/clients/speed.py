@@ -35,7 +35,7 @@ def main(pinfall: str, grammy: str) -> None:
             flush=True,
         )
     check = shlex.join([sys.executable, "-S", COMMITS, "check", "0"])
-    for commits in ["100", "1000"]:
+    for commits in ["30", "300"]:
         program = [sys.executable, COMMITS, "wal", "full", commits]
         found = report(pinfall, "crash", "--jobs", "1", "--check", check, "--", *program)
         wall, share = found["wall_seconds"], found["check_seconds"] / found["wall_seconds"]

@@ -145,7 +145,7 @@ table! {
         client: Option<Text>, detachments: i64, deferred: Option<ArchiveReason>, identity: Text,
         /// The title that the gateway wants.
         title: Text,
-        dir: Option<Text>,
+        dir: Option<Text>, lost: bool,
     }
 }
 
