@@ -52,8 +52,8 @@ pub(crate) fn purpose(guard: Guard) -> (&'static str, &'static str) {
             "a reply overtakes one whose receipt is late",
         ),
         SettleFailedSync => (
-            RefusedNeverRuns.into(),
-            "a commit that failed comes back and runs",
+            NoLostPins.into(),
+            "a commit that failed comes back without its receipt",
         ),
         RetiredStillBars => (
             NoDoubleAdmission.into(),
