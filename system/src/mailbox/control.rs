@@ -89,7 +89,7 @@ impl LockedMailbox<'_> {
                         .map(drop)?)
                 }
                 Some(turn) if readings.contains(&Digest::of_bytes(&turn.input.0.text)) => Ok(()),
-_ => outbox.tell(&id, &Notice::EditNotUsed),
+                _ => outbox.tell(&id, &Notice::EditNotUsed),
             }
         })
         .await

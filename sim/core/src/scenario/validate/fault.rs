@@ -23,7 +23,7 @@ pub(super) fn check<S: Format>(
             "target",
             "a disk belongs to a node, or to a store that the nodes share",
         ),
-FaultStep::Partition(partition) => {
+        FaultStep::Partition(partition) => {
             let [one, other] = &partition.between;
             place.require(
                 !one.is_empty() && !other.is_empty(),
