@@ -18,3 +18,6 @@ CREATE TABLE files (
 -- A progress message is a notice whose obstacle is `progress`. This is 1 until its last edit, then 0.
 ALTER TABLE notices ADD COLUMN progress INTEGER;
 CREATE INDEX notices_progress ON notices (sequence) WHERE progress;
+
+-- The id of the message that answered it, by which a late /stop is known for one.
+ALTER TABLE journal ADD COLUMN answer INTEGER;

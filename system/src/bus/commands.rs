@@ -132,9 +132,8 @@ pub(super) fn meant_by_stop(
         .find(came_first)
         .map(|row| row.sequence);
     let (answered_since,): (Option<Sequence>,) = tx.one(
-        "SELECT min(answers) FROM calls JOIN journal ON sequence = answers
-         WHERE request > ?1 || '/out:' AND request < ?1 || '/out;'
-           AND message < ?2 AND result > ?2 AND answers < ?3 AND lane = 'queue' AND route != 'message'",
+        "SELECT min(sequence) FROM journal WHERE sequence < ?3 AND session = ?1
+           AND message < ?2 AND answer > ?2 AND lane = 'queue' AND route != 'message'",
         (session, message, stop),
     )?;
     let answered_since = answered_since.filter(|_| guards.on(Guard::StopWhatWasMeant));

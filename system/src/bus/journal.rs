@@ -184,6 +184,15 @@ pub(super) fn answered(tx: &Tx, sequence: Sequence) -> TxResult<()> {
     Ok(())
 }
 
+/// Its session's last word on it has shown as `answer`.
+pub(super) fn answered_by(tx: &Tx, sequence: Sequence, answer: MessageId) -> TxResult<()> {
+    tx.run(
+        "UPDATE journal SET answer = ? WHERE sequence = ?",
+        (answer, sequence),
+    )?;
+    answered(tx, sequence)
+}
+
 pub(super) fn due(tx: &Tx) -> TxResult<Vec<Job>> {
     let lanes: Vec<(Option<SessionId>, Option<Lane>)> = tx.all(
         "SELECT session, lane FROM journal INDEXED BY journal_open

@@ -7,7 +7,7 @@ use super::{Basis, Call, CallOutcome, Content, Evidence, Place};
 use crate::bus::calls::StoredWait;
 use crate::bus::{journal, pruning};
 use crate::env::{Guard, Guards, Tx};
-use crate::ids::{ChatId, Digest, Epoch, RequestId, Sequence, SessionId, TopicId};
+use crate::ids::{ChatId, Digest, Epoch, MessageId, RequestId, Sequence, SessionId, TopicId};
 use crate::protocol::{Refusal, Refused};
 use crate::registry::upkeep;
 use crate::runtime::TxResult;
@@ -154,7 +154,7 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
                 "INSERT OR IGNORE INTO messages VALUES (?, ?, ?)",
                 (chat, id, &session),
             )?;
-            answers.map_or(Ok(()), |row| journal::answered(tx, row))?;
+            answers.map_or(Ok(()), |row| journal::answered_by(tx, row, MessageId(*id)))?;
         }
 
         Verdict::Refused(error) if error.is_missing_topic() => {
