@@ -205,6 +205,11 @@ fn a_saved_failure_runs_first_and_counts_only_while_it_fails() {
     mended.assert_passed();
     assert_eq!(mended.runs(), 1);
     assert!(mended.to_string().contains("ran first"), "{mended}");
+
+    let file = std::fs::read_dir(&folder).unwrap().next().unwrap().unwrap();
+    std::fs::write(file.path(), "description = \"cut sh").unwrap();
+    let damaged = run("gambler", lucky..lucky + 1).to_string();
+    assert!(damaged.contains("no longer reads"), "{damaged}");
 }
 
 #[test]

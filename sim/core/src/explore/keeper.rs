@@ -151,22 +151,21 @@ impl Keeper {
         );
         let saved = files.filter_map(|file| {
             let name = file.file_name()?.to_string_lossy();
-            let text = LazyCell::new(|| fs::read_to_string(&file).unwrap_or_default());
+            // One whose description cannot be read goes by its name alone, so that it is reported.
+            let description = LazyCell::new(|| description_of(&file));
             let is_origin = |(prefix, origin): &(String, String)| {
-                let description = || {
-                    let line = text.lines().find(|line| line.starts_with("description"))?;
-                    Some(
-                        line.parse::<toml::Table>()
-                            .ok()?
-                            .get("description")?
-                            .as_str()?
-                            .to_owned(),
-                    )
-                };
-                name.starts_with(prefix) && description().is_some_and(|it| it.contains(origin))
+                name.starts_with(prefix)
+                    && description.as_ref().is_none_or(|it| it.contains(origin))
             };
             Some((origins.iter().position(is_origin)?, Scenario::load(&file)))
         });
         saved.collect()
     }
+}
+
+/// Read apart from the rest of the file, which may be a scenario of another system.
+fn description_of(file: &Path) -> Option<String> {
+    let table: toml::Table = fs::read_to_string(file).ok()?.parse().ok()?;
+    let description = table.get("description").and_then(toml::Value::as_str);
+    Some(description.unwrap_or_default().into())
 }

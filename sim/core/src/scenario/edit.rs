@@ -15,6 +15,15 @@ impl<S: Format> Plan<S> {
         self.without(|step| step.own().is_some_and(OwnAction::asserts))
     }
 
+    /// Appends steps that are armed at a time, in the order of their times.
+    pub fn add_by_time(&mut self, mut steps: Vec<Step<S>>) {
+        steps.sort_by_key(|step| match step.trigger.armed {
+            Armed::At(time) => Some(time),
+            Armed::After { .. } => None,
+        });
+        self.steps.extend(steps);
+    }
+
     pub fn unused_id(&self) -> StepId {
         let free = (self.steps.len() as u64 + 1..)
             .map(StepId)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Format, Node, NodeName, Point, Span, StepId};
+use super::{Action, Draw, Format, Node, NodeName, Point, Span, StepId};
 
 /// Everything that is to happen in one run. With the same seed, an equal plan gives an equal run.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +69,14 @@ impl<S: Format> Step<S> {
             optional: false,
         }
     }
+
+    /// A step that Pinfall made up, so it need not fire.
+    pub fn generated(id: StepId, trigger: Trigger, action: impl Into<Action<S::Action>>) -> Self {
+        Self {
+            optional: true,
+            ..Self::new(id, trigger, action)
+        }
+    }
 }
 
 /// When a step fires: as soon as it is armed or, given a `watch`, at a visit after that.
@@ -83,6 +91,18 @@ impl Trigger {
         Self {
             armed: Armed::At(time),
             watch: None,
+        }
+    }
+
+    /// Armed at a drawn moment of a run of this length, once that has had time to start.
+    pub fn drawn(duration: Duration, watch: Option<Watch>, draw: &mut Draw) -> Self {
+        let whole_run = Span {
+            min: duration / 20,
+            max: duration,
+        };
+        Self {
+            watch,
+            ..Self::at(draw.within(whole_run))
         }
     }
 

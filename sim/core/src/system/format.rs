@@ -1,6 +1,5 @@
 //! A [`System`]'s scenario files: `[cluster]`, `[traffic]`, `[chaos]` and its actions.
 
-use crate::world::disk::FileOperation;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -12,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use super::{System, invariant::CLIENTS_FINISH, sockets::SEND};
-use crate::scenario::{general_chaos::*, *};
+use crate::{
+    scenario::{general_chaos::*, *},
+    world::disk::FileOperation,
+};
 
 /// Generated faults have ids from here on, and traffic has those below.
 const CHAOS_IDS: u64 = 2 * FIRST_GENERATED_ID;
@@ -208,41 +210,21 @@ impl<S: System> Format for S {
     }
 
     fn generate(settings: &Settings, plan: &mut Plan<S>, seed: u64) {
-        let whole_run = Span {
-            min: plan.duration / 20,
-            max: plan.duration,
-        };
         let mut steps = Vec::new();
-        let mut add = |id, at, watch, action| {
-            let step = Step::new(
-                StepId(id),
-                Trigger {
-                    armed: Armed::At(at),
-                    watch,
-                },
-                action,
-            );
-            steps.push((
-                at,
-                Step {
-                    optional: true,
-                    ..step
-                },
-            ));
-        };
         for number in 1..=settings
             .traffic
             .as_ref()
             .map_or(0, |traffic| traffic.actions)
         {
-            let mut draw = Draw::new(seed, FIRST_GENERATED_ID + number);
+            let id = FIRST_GENERATED_ID + number;
+            let mut draw = Draw::new(seed, id);
             if let Some(action) = S::traffic(number, plan.nodes(), &mut draw) {
-                add(
-                    FIRST_GENERATED_ID + number,
-                    draw.within(whole_run),
-                    None,
+                let trigger = Trigger::drawn(plan.duration, None, &mut draw);
+                steps.push(Step::generated(
+                    StepId(id),
+                    trigger,
                     Action::Own(Own(action)),
-                );
+                ));
             }
         }
         if let Some(chaos) = &settings.chaos {
@@ -282,15 +264,10 @@ impl<S: System> Format for S {
                 } else {
                     Node::Any
                 };
-                add(
-                    id,
-                    draw.within(whole_run),
-                    watch,
-                    fault(node, &mut draw).into(),
-                );
+                let trigger = Trigger::drawn(plan.duration, watch, &mut draw);
+                steps.push(Step::generated(StepId(id), trigger, fault(node, &mut draw)));
             }
         }
-        steps.sort_by_key(|(at, _)| *at);
-        plan.steps.extend(steps.into_iter().map(|(_, step)| step));
+        plan.add_by_time(steps);
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use pinfall_core::{
     scenario::{
-        self as core, Armed, Chaos, Count, Draw, FIRST_GENERATED_ID, Node, Point, Span, StepId,
-        Trigger, Watch, general_chaos,
+        self as core, Chaos, Count, Draw, FIRST_GENERATED_ID, Node, Point, StepId, Trigger, Watch,
+        general_chaos::Kind as General,
     },
     world::disk::FileOperation,
 };
@@ -56,19 +56,15 @@ pub enum Kind {
 
 type MakeFault = fn(&mut Draw) -> core::Action<Action>;
 
+fn general(kind: General, draw: &mut Draw) -> core::Action<Action> {
+    kind.make(Node::All, draw).into()
+}
+
 const FAULTS: [(Kind, u32, MakeFault); 6] = [
-    (Kind::Crash, 8, |draw| {
-        general_chaos::Kind::Crash.make(Node::All, draw).into()
-    }),
-    (Kind::Pause, 2, |draw| {
-        general_chaos::Kind::Pause.make(Node::All, draw).into()
-    }),
-    (Kind::Partition, 3, |draw| {
-        general_chaos::Kind::Partition.make(Node::All, draw).into()
-    }),
-    (Kind::Reset, 2, |draw| {
-        general_chaos::Kind::Reset.make(Node::All, draw).into()
-    }),
+    (Kind::Crash, 8, |draw| general(General::Crash, draw)),
+    (Kind::Pause, 2, |draw| general(General::Pause, draw)),
+    (Kind::Partition, 3, |draw| general(General::Partition, draw)),
+    (Kind::Reset, 2, |draw| general(General::Reset, draw)),
     (Kind::Api, 5, |draw| {
         use ApiFault::*;
         let fault = draw.pick(&[
@@ -98,12 +94,8 @@ const FAULTS: [(Kind, u32, MakeFault); 6] = [
 
 /// Few bots promise to survive these, so `all` leaves them out.
 const NAMED_ONLY: [(Kind, u32, MakeFault); 2] = [
-    (Kind::Clock, 2, |draw| {
-        general_chaos::Kind::Clock.make(Node::All, draw).into()
-    }),
-    (Kind::Disk, 2, |draw| {
-        general_chaos::Kind::Disk.make(Node::All, draw).into()
-    }),
+    (Kind::Clock, 2, |draw| general(General::Clock, draw)),
+    (Kind::Disk, 2, |draw| general(General::Disk, draw)),
 ];
 
 pub fn add_steps(
@@ -112,28 +104,7 @@ pub fn add_steps(
     chaos: Option<&Chaos<Kind>>,
     seed: u64,
 ) {
-    let whole_run = Span {
-        min: plan.duration / 20,
-        max: plan.duration,
-    };
     let mut steps = Vec::new();
-    let mut add = |id, at, watch, action, expect| {
-        steps.push((
-            at,
-            Step {
-                optional: true,
-                expect,
-                ..Step::new(
-                    StepId(id),
-                    Trigger {
-                        armed: Armed::At(at),
-                        watch,
-                    },
-                    action,
-                )
-            },
-        ))
-    };
     let sessions = Vec::from_iter(plan.setup.cluster.sessions.keys());
     for (traffic, number) in traffic
         .into_iter()
@@ -153,13 +124,11 @@ pub fn add_steps(
             contains: Vec::from_iter(traffic.contains.as_deref().map(numbered)),
             within: None,
         };
-        add(
-            id,
-            draw.within(whole_run),
-            None,
-            core::Action::Own(Action::Say(say)),
-            Some(expect).filter(|it| !core::is_default(it)),
-        );
+        let trigger = Trigger::drawn(plan.duration, None, &mut draw);
+        steps.push(Step {
+            expect: Some(expect).filter(|it| !core::is_default(it)),
+            ..Step::generated(StepId(id), trigger, core::Action::Own(Action::Say(say)))
+        });
     }
     if let Some(chaos) = chaos {
         let (count, faults) = chaos.choose(
@@ -186,9 +155,9 @@ pub fn add_steps(
                 on: None,
                 fallback: Some(PATIENCE),
             });
-            add(id, draw.within(whole_run), watch, fault(&mut draw), None);
+            let trigger = Trigger::drawn(plan.duration, watch, &mut draw);
+            steps.push(Step::generated(StepId(id), trigger, fault(&mut draw)));
         }
     }
-    steps.sort_by_key(|(at, _)| *at);
-    plan.steps.extend(steps.into_iter().map(|(_, step)| step));
+    plan.add_by_time(steps);
 }

@@ -18,11 +18,7 @@ use std::{
 
 use pinfall_core::cli::{Error, Outcome, interrupt, output::Output};
 
-use self::{
-    recording::Recording,
-    report::Report,
-    states::{Loss, Replay},
-};
+use self::{recording::Recording, report::Report};
 use crate::{
     cli::Crash,
     folder::Snapshot,
@@ -72,10 +68,8 @@ pub fn crash(flags: Crash) -> Outcome {
     let recording = Recording::make(&job)?;
     let checking = || Error::doing("run the check");
     let mut checker = job.checker().map_err(checking())?;
-    let mut whole = Replay::new(&job.launch.files, &recording);
-    while whole.next_point().is_some() {}
     if let Some(complaint) = checker
-        .check(&whole.left_by(&Loss::default()), whole.printed())
+        .check(&recording.left, &recording.printed)
         .map_err(checking())?
     {
         let notes = String::from_iter(

@@ -6,9 +6,12 @@ use pinfall_core::{cli::Error, world::START_UNIX_MS};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::{Job, states::Replay};
+use super::{
+    Job,
+    states::{Loss, Replay},
+};
 use crate::{
-    folder::{Operation, ROOT},
+    folder::{Operation, ROOT, Snapshot},
     launch::{MOST_OUTPUT_BYTES, hints, last_words, status_words},
     real_now,
     trace::{Access, Halt, Sandbox, Tracer},
@@ -22,6 +25,8 @@ pub struct Recording {
     pub operations: Vec<Operation>,
     /// All of its standard output.
     pub printed: Vec<u8>,
+    /// The working folder that it left.
+    pub left: Snapshot,
     pub simulated: Duration,
     pub doubts: Vec<String>,
     /// What the sandbox kept it from doing.
@@ -58,6 +63,7 @@ impl Recording {
         let unseen = replay.whole().unseen_change(&sandbox.reach(ROOT));
         let doubts = tracer.doubts().chain(unseen).collect();
         Ok(Self {
+            left: replay.left_by(&Loss::default()),
             simulated: tracer.now(),
             doubts,
             notes: hints(&tracer).collect(),

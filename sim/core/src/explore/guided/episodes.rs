@@ -159,15 +159,12 @@ impl<S: Suite> Stock<S> {
     pub fn fault(&mut self, starts: &[Scenario<S>], draw: &mut Draw) -> Option<Episode<S>> {
         if !S::generates_faults(starts[self.start].settings()) {
             let make = draw.weighted(&FAULTS.map(|(_, weight, make)| (weight, make)))?;
-            let step = Step::new(
+            let step = Step::generated(
                 StepId(COPY_STRIDE),
                 Trigger::at(Duration::ZERO),
                 make(Node::Here, draw),
             );
-            return Some(Episode(vec![Step {
-                optional: true,
-                ..step
-            }]));
+            return Some(Episode(vec![step]));
         }
         let episodes = self.episodes(starts, draw);
         let faults = Vec::from_iter(episodes.iter().filter(|it| it.is_fault()).map(|it| (1, it)));

@@ -251,17 +251,13 @@ impl<'a, S: Suite> Mutator<'a, S> {
             Mutation::Tighten => S::tighten(&mut draft.plan, draw),
             Mutation::Reseed => {
                 let id = StepId(u64::from(draw.number(1, 999_999)) * 1000);
-                let step = Step::new(
+                let step = Step::generated(
                     id,
                     Trigger::at(Duration::ZERO),
                     FaultStep::Reseed(Reseed {}),
                 );
                 let at = draft.nearby(draw);
-                Episode(vec![Step {
-                    optional: true,
-                    ..step
-                }])
-                .add_to(&mut draft.plan, Duration::ZERO, at);
+                Episode(vec![step]).add_to(&mut draft.plan, Duration::ZERO, at);
             }
         }
         Some(())

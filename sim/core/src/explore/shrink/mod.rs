@@ -26,7 +26,7 @@ use crate::{
     judge::Property,
     report::{Failure, Origin},
     scenario::{Plan, Scenario, Step, StepId},
-    world::{Options, Run},
+    world::Run,
 };
 
 /// How many seeds that played no part in the search the result is tried under.
@@ -58,16 +58,24 @@ struct Case<S: Suite> {
     run: OnceLock<Option<Arc<Run<S>>>>,
 }
 
+/// How a failing plan must also pass, or the search could drift to another bug.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Control {
+    /// With the guard that is off turned on.
+    Guarded,
+    /// Without its faults: an outside program may well fail by itself.
+    Faultless,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Job {
     plan: String,
     seed: u64,
-    /// With every guard on or, where none is off, with no fault.
-    control: bool,
+    control: Option<Control>,
 }
 
 impl Job {
-    fn of<S: Suite>(plan: &Plan<S>, seed: u64, control: bool) -> Self {
+    fn of<S: Suite>(plan: &Plan<S>, seed: u64, control: Option<Control>) -> Self {
         Self {
             plan: plan.to_scenario_file("", seed),
             seed,
@@ -86,9 +94,7 @@ struct Seen {
 struct Search<'a, S: Suite> {
     workers: Workers<'a, S, Job, Option<Seen>>,
     broken: String,
-    /// With a guard off, a plan must also pass with it on, or the search could drift to another bug.
-    /// That of an outside program must pass without its faults.
-    control: bool,
+    control: Option<Control>,
     tries_left: usize,
     best: Case<S>,
 }
@@ -101,16 +107,13 @@ fn serve<S: Suite>(
         control,
     }: Job,
 ) -> Option<Seen> {
-    let plan = Scenario::parse("", &plan).ok()?.plan(seed);
-    let options = &trial.runner.options;
-    let plan = match control && options.without.is_none() {
-        true => plan.without(|step| step.action.is_fault()),
-        false => plan,
-    };
-    let options = Options {
-        without: options.without.filter(|_| !control),
-        ..options.clone()
-    };
+    let mut plan = Scenario::parse("", &plan).ok()?.plan(seed);
+    let mut options = trial.runner.options.clone();
+    match control {
+        Some(Control::Guarded) => options.without = None,
+        Some(Control::Faultless) => plan = plan.without(|step| step.action.is_fault()),
+        None => {}
+    }
     Some(
         match trial.run(&Origin {
             options: &options,
@@ -141,9 +144,14 @@ pub(crate) fn shrink<S: Suite>(
     let (report, shrunk) = runner.explore(|work| {
         let before = scenario.plan(seed);
         let mut search = Search::new(work, &before, seed, String::new());
-        search.broken = search.see(&before, seed, false)?.broken?;
-        search.control = runner.options.without.is_some() || !S::REPLAYS;
-        search.control &= search.passes_control(&before, seed);
+        search.broken = search.see(&before, seed, None)?.broken?;
+        search.control = match runner.options.without {
+            Some(_) => Some(Control::Guarded),
+            None => (!S::REPLAYS).then_some(Control::Faultless),
+        };
+        search.control = search
+            .control
+            .filter(|_| search.passes_control(&before, seed));
         search.minimise();
         let cut_short = work.out_of_time();
         search.require_steps();
@@ -211,7 +219,7 @@ impl<'a, S: Suite> Search<'a, S> {
         Self {
             workers: Workers::new(work, serve),
             broken,
-            control: false,
+            control: None,
             tries_left: usize::MAX,
             best: Case {
                 plan: plan.clone(),
@@ -273,7 +281,7 @@ impl<'a, S: Suite> Search<'a, S> {
     fn run_here(&self, plan: &Plan<S>, seed: u64) -> Option<Run<S>> {
         let runner = self.workers.work.runner;
         if runner.is_isolated() {
-            self.workers.ask_worker(&Job::of(plan, seed, false)).ok()?;
+            self.workers.ask_worker(&Job::of(plan, seed, None)).ok()?;
         }
         runner.here(|| attempt(&runner.origin("", plan, seed))).ok()
     }
@@ -350,7 +358,7 @@ impl<'a, S: Suite> Search<'a, S> {
     }
 
     /// Nothing, if the plan makes no valid file.
-    fn see(&self, plan: &Plan<S>, seed: u64, control: bool) -> Option<Seen> {
+    fn see(&self, plan: &Plan<S>, seed: u64, control: Option<Control>) -> Option<Seen> {
         self.workers.work.runner.progress.inc(1);
         self.workers
             .call(Job::of(plan, seed, control))
@@ -363,20 +371,21 @@ impl<'a, S: Suite> Search<'a, S> {
     }
 
     fn breaks(&self, plan: &Plan<S>, seed: u64) -> bool {
-        self.see(plan, seed, false)
+        self.see(plan, seed, None)
             .is_some_and(|seen| seen.broken.as_ref() == Some(&self.broken))
     }
 
     fn passes_control(&self, plan: &Plan<S>, seed: u64) -> bool {
-        !self.control
+        self.control.is_none()
             || self
-                .see(plan, seed, true)
+                .see(plan, seed, self.control)
                 .is_some_and(|seen| seen.broken.is_none())
     }
 
     /// A regression whose steps stop firing should say so, not pass.
     fn require_steps(&mut self) {
-        let seen = self.see(&self.best.plan, self.best.seed, self.control && S::REPLAYS);
+        let guarded = self.control.filter(|it| *it == Control::Guarded);
+        let seen = self.see(&self.best.plan, self.best.seed, guarded);
         let fired = seen.map(|seen| seen.fired).unwrap_or_default();
         let required =
             |step: &Step<S>| fired.contains(&step.id) && (step.expect.is_none() || !step.optional);

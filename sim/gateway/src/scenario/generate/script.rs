@@ -99,10 +99,7 @@ impl Script<'_, '_> {
         let id = StepId(self.next_id);
         self.next_id += 1;
         if self.now <= self.stage.duration {
-            self.stage.steps.push(Step {
-                optional: true,
-                ..Step::new(id, trigger, action)
-            });
+            self.stage.steps.push(Step::generated(id, trigger, action));
         }
         id
     }
