@@ -27,8 +27,7 @@ step install_tools
 
 # madsim needs a build of its own. Unoptimised and at the lowest priority, it fills idle moments.
 on_madsim=(env RUSTFLAGS='--cfg madsim' cargo test --locked --quiet --package pinfall-core --lib
-    --target-dir target/madsim --config profile.dev.opt-level=0
-    --config 'profile.dev.package."*".opt-level=0')
+    --target-dir target/madsim --config profile.dev.opt-level=0)
 nice -n 19 "${on_madsim[@]}" --no-run &
 madsim_build=$!
 trap 'kill "$madsim_build" 2>/dev/null || true' EXIT
