@@ -177,20 +177,12 @@ pub(super) fn location(tx: &Tx, sequence: Sequence) -> TxResult<Option<(Place, M
     Ok(found.map(|(chat, topic, message)| (Place { chat, topic }, message)))
 }
 
-/// Its sender has had all that there is to have.
-pub(super) fn answered(tx: &Tx, sequence: Sequence) -> TxResult<()> {
-    let sql = "UPDATE journal SET awaited = 0 WHERE (sequence = ?1 OR joined = ?1) AND awaited";
-    tx.run(sql, [sequence])?;
+/// Its sender has had all that there is to have: `answer`, if its session said something.
+pub(super) fn answered(tx: &Tx, sequence: Sequence, answer: Option<MessageId>) -> TxResult<()> {
+    let sql = "UPDATE journal SET awaited = 0, answer = ?2
+               WHERE (sequence = ?1 OR joined = ?1) AND (awaited OR ?2 NOTNULL)";
+    tx.run(sql, (sequence, answer))?;
     Ok(())
-}
-
-/// Its session's last word on it has shown as `answer`.
-pub(super) fn answered_by(tx: &Tx, sequence: Sequence, answer: MessageId) -> TxResult<()> {
-    tx.run(
-        "UPDATE journal SET answer = ? WHERE sequence = ?",
-        (answer, sequence),
-    )?;
-    answered(tx, sequence)
 }
 
 pub(super) fn due(tx: &Tx) -> TxResult<Vec<Job>> {

@@ -82,7 +82,7 @@ pub(super) async fn step(leader: &Leader, chat: ChatId) -> Result<Next> {
     let record = move |tx: &Tx| {
         tx.run("UPDATE notices SET done = 1 WHERE id = ?", [id])?;
         if is_final {
-            journal::answered(tx, sequence)?;
+            journal::answered(tx, sequence, None)?;
         }
         Ok(Next::Again)
     };

@@ -118,7 +118,7 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
                 notices::add(tx, sequence, &Notice::Waiting(obstacle))?;
             }
             over.into_iter()
-                .try_for_each(|row| journal::answered(tx, row))
+                .try_for_each(|row| journal::answered(tx, row, None))
         };
         leader.write(Op::ReviewWaiting, write).await?;
         leader.wake(Job::Notify(known.rows[0].chat));

@@ -154,7 +154,9 @@ pub(super) fn record(tx: &Tx, evidence: &Evidence) -> TxResult<Option<StoredWait
                 "INSERT OR IGNORE INTO messages VALUES (?, ?, ?)",
                 (chat, id, &session),
             )?;
-            answers.map_or(Ok(()), |row| journal::answered_by(tx, row, MessageId(*id)))?;
+            answers.map_or(Ok(()), |row| {
+                journal::answered(tx, row, Some(MessageId(*id)))
+            })?;
         }
 
         Verdict::Refused(error) if error.is_missing_topic() => {
