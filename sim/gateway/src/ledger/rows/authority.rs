@@ -75,6 +75,7 @@ table! {
         joined: Option<i64>,
         whole: bool,
         words: Option<Text>,
+        answer: Option<MessageId>,
     }
 }
 
