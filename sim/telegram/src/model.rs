@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -129,7 +130,9 @@ impl Model {
     pub fn handle_request(&mut self, caller: Caller, path: &str, mut params: Params) -> CallId {
         self.calls += 1;
         let id = CallId(self.calls);
-        let (token, method) = match route(path, &mut params) {
+        // python-telegram-bot escapes the token's colon when it downloads.
+        let path = percent_decode_str(path).decode_utf8_lossy();
+        let (token, method) = match route(&path, &mut params) {
             Ok(route) => route,
             Err(failure) => {
                 self.responses.push_back((id, Err(failure).into()));

@@ -28,6 +28,8 @@ fn a_file_is_downloaded_by_its_path_and_only_up_to_the_limit() {
         (json!(fingerprint(&file)), json!(file.len())),
         (found["file_unique_id"].clone(), found["file_size"].clone())
     );
+    let escaped = TOKEN.replace(':', "%3A");
+    assert_eq!(get(format!("/file/bot{escaped}/{path}")).status, 200);
     assert_eq!(get(format!("/file/bot1:wrong/{path}")).status, 401);
     assert_eq!(get(format!("/file/bot{TOKEN}/files/none")).status, 404);
     assert_eq!(get(format!("/bot{TOKEN}/downloadFile")).status, 404);
