@@ -19,6 +19,8 @@ from typing import Any, TypeVar
 
 BOT = 7_000_000_001
 PATIENCE_SECONDS = 60
+# Ends the flags. Without `--data`, a bot would run in a copy of the whole checkout.
+THEN_BOT = ["--data", "examples/bot", "--"]
 
 T = TypeVar("T")
 

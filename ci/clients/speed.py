@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from drive import THEN_BOT
+
 COMMITS = str(Path("sim/tests/programs/commits.py").resolve())
 
 
@@ -25,7 +27,7 @@ def main(pinfall: str, grammy: str) -> None:
         ("grammY", "node", grammy, "poll"),
     ]:
         short, long = (
-            report(pinfall, "telegram", f"examples/bot/{it}.toml", "--", *bot)
+            report(pinfall, "telegram", f"examples/bot/{it}.toml", *THEN_BOT, *bot)
             for it in ["order", "hour"]
         )
         start, whole = short["wall_seconds"], long["wall_seconds"]

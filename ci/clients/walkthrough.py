@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from drive import check
+from drive import THEN_BOT, check
 
 CASES = [
     ("crash-before", [], "never-answered"),
@@ -19,7 +19,9 @@ def main(pinfall: str) -> None:
     for scenario, flags, outcome in CASES:
         trial = [pinfall, "telegram", f"examples/bot/{scenario}.toml", "--json", "-"]
         bot = [sys.executable, "examples/bot/shop.py", *flags]
-        ended = subprocess.run([*trial, "--", *bot], capture_output=True, text=True, check=False)
+        ended = subprocess.run(
+            [*trial, *THEN_BOT, *bot], capture_output=True, text=True, check=False
+        )
         if ended.returncode != (0 if outcome == "answered" else 1):
             sys.exit(f"{ended.stderr}\nunexpected exit code {ended.returncode}")
         (message,) = json.loads(ended.stdout)["messages"]
