@@ -14,17 +14,17 @@ trap 'rm -rf "$scratch"' EXIT
 # Out of reach of the checkout's .cargo/config.toml. The installs share their dependencies' builds.
 cd "$scratch"
 export CARGO_TARGET_DIR=$scratch/target
+git clone --quiet "$checkout" repository
 
 from_git() {
     local commit
-    commit=$(git -C "$checkout" rev-parse HEAD)
-    git clone --quiet --bare "$checkout" repository
+    commit=$(git -C repository rev-parse HEAD)
     cargo install --locked --root git --git "file://$scratch/repository" --rev "$commit" \
         pinfall pinfall-gateway
 }
 
 from_crates() {
-    cargo package --locked --package 'pinfall*' --no-verify --manifest-path "$checkout/Cargo.toml"
+    cargo package --locked --package 'pinfall*' --no-verify --manifest-path repository/Cargo.toml
     local crate name seam patch=()
     for crate in target/package/*.crate; do
         name=$(basename "${crate%-[0-9]*}")
@@ -44,7 +44,7 @@ from_crates() {
 # A program that lost some built-in scenarios would still pass the rest.
 try() {
     local bin=$scratch/$1/bin expected
-    expected=$(git -C "$checkout" ls-files 'scenarios/*.toml' | wc -l)
+    expected=$(git -C repository ls-files 'scenarios/*.toml' | wc -l)
     mkdir "$1/empty"
     (
         cd "$1/empty"
