@@ -208,29 +208,39 @@ impl People {
         })
     }
 
+    fn ended_in_silence(&self, key: MessageKey) -> bool {
+        self.reply_to(key).is_some_and(|reply| reply.is_whole())
+            && self.parts_shown(key).next().is_none()
+    }
+
     /// Whether a later message was told to wait, and its agent chose to say nothing. The chat then
     /// shows no sign that the wait is over.
     fn notice_outlasts_silence(&self, key: MessageKey, place: Place) -> bool {
         self.messages.range(key..).any(|(later, message)| {
             message.place == place
-                && message
-                    .notices
-                    .iter()
-                    .any(|(notice, _)| matches!(notice, Notice::Waiting(_)))
-                && self.reply_to(*later).is_some_and(|reply| reply.is_whole())
-                && self.parts_shown(*later).next().is_none()
+                && message.last_told_to_wait.is_some()
+                && self.ended_in_silence(*later)
         })
     }
 
-    /// Whether a notice to wait came after the answer to the message that it quotes, and nothing has been
-    /// answered there since. The gateway cannot know of an answer that was in doubt when its node went.
+    /// Whether a notice to wait quotes a message whose turn is over, and no turn has been answered
+    /// there since. The gateway cannot know of an ending that was in doubt when its node went.
     fn notice_outlasts_answer(&self, place: Place) -> bool {
-        let here = || self.messages.values().filter(|it| it.place == place);
+        let here = || self.messages.iter().filter(|(_, it)| it.place == place);
+        let node_is_away = |it: &Message| {
+            matches!(
+                it.notices.last(),
+                Some((Notice::Waiting(Obstacle::Node), _))
+            )
+        };
         let told = here()
-            .filter(|it| it.first_shown.is_some())
-            .filter_map(|it| it.last_told_to_wait)
+            .filter(|(key, it)| {
+                it.first_shown.is_some() || node_is_away(it) && self.ended_in_silence(**key)
+            })
+            .filter_map(|(_, it)| it.last_told_to_wait)
             .max();
-        told.is_some() && told > here().filter_map(|it| it.first_shown).max()
+        let ran = here().filter(|(key, _)| !self.runs_of(&Source::Message(**key)).is_empty());
+        told.is_some() && told > ran.filter_map(|(_, it)| it.first_shown).max()
     }
 
     /// Once nothing has gone wrong for a while, whoever still waits must be able to see why.

@@ -231,7 +231,12 @@ impl People {
             Notice::Waiting(obstacle) => self.waits_for(obstacle, message, session),
             Notice::EditNotUsed => {
                 let mut edits = message.versions.iter().rev().take(message.edits());
-                let unused = edits.any(|it| last.is_none_or(|run| !self.gave(run, &it.text)));
+                // The same words that ran can also have come, later, with the message itself.
+                let first = message.first();
+                let unused = edits.any(|it| {
+                    last.is_none_or(|run| !self.gave(run, &it.text))
+                        || it.text == first.text && it.handed.at < first.handed.at
+                });
                 unused || message.struck.is_some() || self.is_beyond_recall(message)
             }
             Notice::StoppedOnRequest { began } => {
