@@ -3,11 +3,13 @@
 use std::rc::Rc;
 
 use super::journal::Row;
+use super::lost;
 use super::roster::{LeaderReply, LeaderRequest};
 use crate::env::Tx;
 use crate::ids::{Sequence, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
+use crate::registry::ownership::Session;
 use crate::runtime::{Result, TxResult};
 
 fn before(newest: i64, kept: usize) -> i64 {
@@ -83,6 +85,10 @@ impl Node {
 
 /// Erases a closed session's prompts, questions and answers.
 pub(super) fn erase_session(tx: &Tx, session: &SessionId) -> TxResult<i64> {
+    // Its owner has checked that nobody is owed anything, but only by the disk that it has now.
+    if Session::load(tx, session)?.lost {
+        lost::give_up(tx, session)?;
+    }
     if tx.exists(
         "SELECT 1 FROM journal INDEXED BY journal_open WHERE state != 'settled' AND session = ?1
          UNION ALL SELECT 1 FROM decisions WHERE session = ?1 AND finished = 0

@@ -131,7 +131,9 @@ impl Leader {
                 let erase = self.write(Op::EraseSession, move |tx| {
                     pruning::erase_session(tx, &session)
                 });
-                Box::pin(erase).await.map(LeaderReply::Erased)
+                let erased = Box::pin(erase).await;
+                self.wake(Job::Notify(self.node.config.chat));
+                erased.map(LeaderReply::Erased)
             }
             LeaderRequest::Evidence(evidence) => Box::pin(self.record(evidence))
                 .await
