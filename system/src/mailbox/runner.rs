@@ -56,7 +56,7 @@ impl Owner {
                 let (env, delivery) = (self.env(), invocation.delivery.clone());
                 let key = invocation.key.clone();
                 tracing::info!(session = %self.session, %key, "a turn starts");
-                self.node.note_writes().await;
+                env.insist(async || self.node.note_writes().await).await?;
                 // Side by side, so that a slow receipt does not widen the gap before the agent runs.
                 let (end, ()) = join(self.invoke(*invocation), self.republish(&delivery)).await;
                 if end.is_some() {

@@ -5,7 +5,6 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::Node;
 use super::stamp::Stamp;
@@ -15,9 +14,6 @@ use crate::env::{
 use crate::ids::NodeId;
 use crate::registry::ownership;
 use crate::runtime::{Result, TxResult, typed};
-
-/// Nothing waits longer for an authority that is slow or cut off.
-const NOTE_PATIENCE: Duration = Duration::from_millis(250);
 
 /// More commits than a disk can hold without the authority having heard of them.
 const BEYOND_ANY_DISK: i64 = 1 << 32;
@@ -79,12 +75,12 @@ impl Counts {
 }
 
 impl Node {
-    /// Call this before anything that rests on a local commit leaves the node.
-    pub(crate) async fn note_writes(&self) {
+    /// Nothing that rests on a local commit may leave the node until this has succeeded.
+    pub(crate) async fn note_writes(&self) -> Result<()> {
         if self.counts.noted.get() < self.counts.writes.get() && self.env.guard(Guard::NoteWrites) {
-            let note = self.env.authority.commit(Op::NoteWrites, |_| Ok(()));
-            self.env.clock.timeout(NOTE_PATIENCE, note).await;
+            (self.env.authority.commit(Op::NoteWrites, |_| Ok(()))).await?;
         }
+        Ok(())
     }
 
     /// Gives what only a receipt file holds a place in the count.

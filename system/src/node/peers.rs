@@ -68,7 +68,8 @@ impl Node {
     ) -> Result<T> {
         if matches!(request, PeerRequest::Leader(..) | PeerRequest::Transfer(_)) && !op.is_routine()
         {
-            self.note_writes().await;
+            (self.note_writes().await)
+                .map_err(|failed| Refusal::Unavailable.because(failed.to_string()))?;
         }
         let mut refusal = Refusal::Unavailable;
         let exchange = async {

@@ -111,7 +111,8 @@ async fn noted<T: Serialize>(
     answer: impl Future<Output = Result<T>>,
 ) -> Result<Reply> {
     let answer = answer.await;
-    node.note_writes().await;
+    (node.note_writes().await)
+        .map_err(|failed| Refusal::OutcomeUnknown.because(failed.to_string()))?;
     answer.map(reply)
 }
 

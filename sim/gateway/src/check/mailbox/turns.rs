@@ -87,18 +87,21 @@ fn died_in_flight(facts: &Facts, boot: Boot, started: &Stored<Admission>) -> boo
     {
         return false;
     }
-    let idle_since = match invocation(facts, started) {
-        None => started.time,
-        Some(turn) => turn
-            .ended
-            .as_ref()
-            .map_or(death.time, |(_, ended)| ended.time),
+    let (idle_since, stores): (_, &[Path]) = match invocation(facts, started) {
+        // An agent that ran before the authority knew could run again from an older disk.
+        None => (
+            started.time,
+            &[Path::Disk, Path::Authority, Path::AuthorityLock],
+        ),
+        Some(turn) => (
+            turn.ended
+                .as_ref()
+                .map_or(death.time, |(_, ended)| ended.time),
+            &[Path::Disk],
+        ),
     };
     let due = idle_since + facts.slack;
-    death.time <= due
-        || machines
-            .hit(boot, &[Path::Disk], idle_since..=due)
-            .is_some()
+    death.time <= due || machines.hit(boot, stores, idle_since..=due).is_some()
 }
 
 fn ended(facts: &Facts, out: &mut Findings, node: Node, old: &Stored<Admission>, new: &Admission) {
