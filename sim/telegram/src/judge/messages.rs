@@ -7,7 +7,7 @@ use super::notices::{Cause, Notice};
 use super::{Excuse, MessageKey, Moment, People, Text};
 use crate::{
     ANONYMOUS, Actor, Caller, ChatId, Content, Deletion, Event as Said, MessageId, Place, Serial,
-    TopicId, Update, UserId, username,
+    Service, TopicId, Update, UserId, username,
 };
 
 /// A message that Telegram handed over.
@@ -61,6 +61,8 @@ pub(super) struct Topic {
     /// A user closed or deleted it.
     pub shut: bool,
     pub closed_by_bot: bool,
+    /// The fault that deleted the update about its creation.
+    pub creation_struck: Option<Excuse>,
     /// The update of the latest message to have run. Serials are in the order of sending.
     pub last_run: Option<Serial>,
 }
@@ -132,11 +134,28 @@ impl People {
             Deletion::Expired => Excuse::Expired,
             _ => return,
         };
+        if let Content::Service {
+            kind: Service::TopicCreated { .. },
+            ..
+        } = update.content
+            && let Some(place) = update.place
+        {
+            self.topics.entry(place).or_default().creation_struck = Some(excuse);
+        }
         let key = self.message_in(serial);
         match key.and_then(|key| self.messages.get_mut(&key)) {
             Some(message) => message.struck = Some(excuse),
             None => drop(self.deleted_unseen.insert(serial, excuse)),
         }
+    }
+
+    /// A reply names another message in place of its topic's creation. If that was lost too, and no
+    /// session has shown there, nothing tells the bot's topic from one where it must stay silent.
+    fn topic_hidden_by(&self, place: Place, update: &Value) -> Option<Excuse> {
+        let body = update.get("message").or(update.get("edited_message"))?;
+        let shows_creation = !body["reply_to_message"]["forum_topic_created"].is_null();
+        let topic = self.topics.get(&place)?;
+        (topic.creation_struck).filter(|_| !shows_creation && topic.session.is_none())
     }
 
     fn topic(&mut self, chat: ChatId, topic: TopicId) -> &mut Topic {
@@ -204,7 +223,8 @@ impl People {
                 notices: Vec::new(),
                 repeats: 0,
                 marred: None,
-                struck: self.deleted_unseen.remove(&serial),
+                struck: (self.deleted_unseen.remove(&serial))
+                    .or(self.topic_hidden_by(place, &json)),
                 forgotten: 0,
             };
             message.continues = self.continued_by(key, place, &message, &text);
