@@ -5,6 +5,8 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::Node;
 use super::stamp::Stamp;
@@ -32,7 +34,7 @@ pub(super) fn start_afresh(tx: &Tx, me: &NodeId) -> TxResult<i64> {
 /// Counts that the stores are known to have reached.
 pub(crate) struct Counts {
     me: NodeId,
-    writes: Cell<i64>,
+    writes: Arc<AtomicI64>,
     /// The local commits that the authority knows of.
     noted: Cell<i64>,
     pub beats: Cell<i64>,
@@ -53,10 +55,24 @@ impl Counts {
         }
         Ok(Rc::new(Self {
             me: me.clone(),
-            writes: Cell::new(stamp.writes),
+            writes: Arc::new(stamp.writes.into()),
             noted: Cell::new(stamp.writes),
             beats: Cell::new(stamp.beats),
         }))
+    }
+
+    fn writes(&self) -> i64 {
+        self.writes.load(Relaxed)
+    }
+
+    /// Whatever `body` sees is counted, even a commit whose answer was lost.
+    fn catching_up(&self, body: TxBody) -> TxBody {
+        let known = self.writes.clone();
+        Box::new(move |tx| {
+            let (writes,) = tx.one("SELECT writes FROM stamp", ())?;
+            known.fetch_max(writes, Relaxed);
+            body(tx)
+        })
     }
 
     /// From here on, each write to either store carries the other's count.
@@ -77,7 +93,7 @@ impl Counts {
 impl Node {
     /// Nothing that rests on a local commit may leave the node until this has succeeded.
     pub(crate) async fn note_writes(&self) -> Result<()> {
-        if self.counts.noted.get() < self.counts.writes.get() && self.env.guard(Guard::NoteWrites) {
+        if self.counts.noted.get() < self.counts.writes() && self.env.guard(Guard::NoteWrites) {
             (self.env.authority.commit(Op::NoteWrites, |_| Ok(()))).await?;
         }
         Ok(())
@@ -116,14 +132,15 @@ impl Counting {
             };
             Ok(Box::new((output, writes)) as TxOutput)
         };
-        let written = self.store.write(write, Box::new(counted)).await?;
+        let counted = self.counts.catching_up(Box::new(counted));
+        let written = self.store.write(write, counted).await?;
         let (output, writes) = typed::<(TxOutput, Option<i64>)>(written);
-        (self.counts.writes).update(|known| known.max(writes.unwrap_or_default()));
+        (self.counts.writes).fetch_max(writes.unwrap_or_default(), Relaxed);
         Ok(output)
     }
 
     async fn write_authority(&self, write: Write, body: TxBody) -> TxResult<TxOutput> {
-        let writes = self.counts.writes.get();
+        let writes = self.counts.writes();
         if writes <= self.counts.noted.get() {
             return self.store.write(write, body).await;
         }
@@ -147,7 +164,10 @@ impl Database for Counting {
     }
 
     fn read(&self, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
-        self.store.read(body)
+        self.store.read(match self.side {
+            Side::Local => self.counts.catching_up(body),
+            Side::Authority => body,
+        })
     }
 
     fn write(&self, write: Write, body: TxBody) -> LocalBoxFuture<'_, TxResult<TxOutput>> {
