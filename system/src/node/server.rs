@@ -13,7 +13,7 @@ use super::{Node, requests, status};
 use crate::env::{Listener, Stream};
 use crate::ids::Digest;
 use crate::protocol::frame::{Envelope, Wire};
-use crate::protocol::{Caller, Refusal};
+use crate::protocol::{Caller, Command, Refusal, Request};
 use crate::runtime::Result;
 use crate::{bus, relocation};
 
@@ -79,11 +79,16 @@ async fn dispatch(node: &Rc<Node>, envelope: Envelope) -> Result<Reply> {
     if envelope.caller != Caller::Node {
         let request = serde_json::from_str(request)
             .map_err(|error| Refusal::InvalidParams.because(error.to_string()))?;
-        return Box::pin(noted(
-            node,
-            requests::answer(node, &envelope.caller, request),
-        ))
-        .await;
+        // These report only what the authority holds, and a repeat could not report it again.
+        let moves = matches!(
+            request,
+            Request::Operator(Command::Drain(_) | Command::Relocate { .. })
+        );
+        let answer = Box::pin(requests::answer(node, &envelope.caller, request));
+        return match moves {
+            true => answer.await.map(reply),
+            false => noted(node, answer).await,
+        };
     }
     // A decoding error could quote the leader's secret, so it is not passed on.
     let request = serde_json::from_str(request)
