@@ -102,19 +102,12 @@ pub(super) fn joint_after(part: &Act) -> &'static str {
     }
 }
 
-/// Returns the session, if the message continues a paste that waits for one.
-pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<SessionId>> {
+/// The sender's last unanswered message before `act` in its topic, and in its album or in none.
+fn previous(tx: &Tx, act: &Act) -> TxResult<Option<Row>> {
     let latest = "INDEXED BY journal_messages
         WHERE chat = ?1 AND message < ?2 AND message > ?2 - ?3 AND topic IS ?4 AND awaited AND lane = 'queue'
           AND payload ->> '$.message.from.id' = ?5 AND payload ->> '$.message.media_group_id' IS ?6
         ORDER BY message DESC LIMIT 1";
-    let continued = |row: &Row| {
-        row.act().is_some_and(|last| {
-            let soon = act.date.abs_diff(last.date) <= GAP.as_secs();
-            act.album.is_some()
-                || act.kind == ActKind::Message && act.file.is_none() && is_long(&last) && soon
-        })
-    };
     let keys = (
         act.chat,
         act.message,
@@ -123,8 +116,32 @@ pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<Se
         act.user,
         &act.album,
     );
-    let last = Row::select(tx, latest, keys)?.pop();
-    let Some(last) = last.filter(continued) else {
+    Ok(Row::select(tx, latest, keys)?.pop())
+}
+
+fn mark_whole(tx: &Tx, first: Sequence) -> TxResult<()> {
+    tx.run("UPDATE journal SET whole = 1 WHERE sequence = ?", [first])?;
+    Ok(())
+}
+
+/// For a message that is refused. It ends its sender's paste, as it would have if it had got in.
+pub(super) fn end_before(tx: &Tx, act: &Act) -> TxResult<()> {
+    match previous(tx, act)?.filter(|row| row.act().is_some_and(|last| is_long(&last))) {
+        Some(last) => mark_whole(tx, first_part(tx, &last)?.sequence),
+        None => Ok(()),
+    }
+}
+
+/// Returns the session, if the message continues a paste that waits for one.
+pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<SessionId>> {
+    let continued = |row: &Row| {
+        row.act().is_some_and(|last| {
+            let soon = act.date.abs_diff(last.date) <= GAP.as_secs();
+            act.album.is_some()
+                || act.kind == ActKind::Message && act.file.is_none() && is_long(&last) && soon
+        })
+    };
+    let Some(last) = previous(tx, act)?.filter(continued) else {
         return Ok(None);
     };
     let first = first_part(tx, &last)?;
@@ -155,7 +172,7 @@ pub(super) async fn close(leader: &Leader, first: Sequence) -> Result<Next> {
     }
     let write = move |tx: &Tx| {
         if is_whole(tx)? {
-            tx.run("UPDATE journal SET whole = 1 WHERE sequence = ?", [first])?;
+            mark_whole(tx, first)?;
         }
         Ok(Next::Again)
     };

@@ -172,6 +172,7 @@ impl Routing {
                 let is_plain =
                     lane == Lane::Queue && act.kind == ActKind::Message && !paste::may_go_on(act);
                 if self.overflows && is_plain && journal::is_stuck(tx, &session)? {
+                    paste::end_before(tx, act)?;
                     return self.tell(tx, Settlement::NoRoom, Notice::NoRoom(&session));
                 }
                 return self.assign(tx, session, Route::Topic, lane, None);
