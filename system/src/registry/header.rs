@@ -13,8 +13,9 @@ use crate::telegram::{Method, Outcome};
 
 pub(super) async fn send(leader: &Leader, entry: &Entry, record: &Record) -> Result<Next> {
     let (env, resend) = (leader.env(), record.header_resend);
-    // The last one may have landed in General, where the next must not follow it.
-    if resend > 0 && !leader.has_topics(record.chat).await {
+    // The session's last one may have landed in General, where the next must not follow it.
+    let is_first = resend == 0 && record.binding.0 == 1;
+    if !is_first && !leader.has_topics(record.chat).await {
         return Refusal::Unavailable.err("the header waits for the chat's topics");
     }
     env.window(Window::RegistryRecordedNotHeaded).await;
