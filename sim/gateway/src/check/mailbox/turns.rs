@@ -1,18 +1,36 @@
 //! How turns end: as the agent ended them (`answers-stable`), or else cancelled for a reason, or
 //! `unknown` because their process died under them (`custody-kept`).
 
+use pinfall_core::ledger::Loss;
 use pinfall_gateway::agent::TurnEnd;
 
 use crate::check::prelude::*;
+use crate::ledger::Fault;
 
 #[derive(Default)]
 pub(super) struct Turns {
     /// Who last committed `started` for an admission.
     starters: BTreeMap<(SessionId, Text), Boot>,
     excused: BTreeSet<(SessionId, Text)>,
+    backups: BTreeMap<Node, Duration>,
+    /// When each disk that a node went back to was copied.
+    restored: Vec<(Node, Duration)>,
 }
 
 impl Checker for Turns {
+    fn event(&mut self, facts: &Facts, _: &mut Findings, event: &Event) {
+        match *event {
+            Event::BackedUp(node) => drop(self.backups.insert(node, facts.now)),
+            Event::FaultBegan {
+                fault: Fault::Lost { node, loss },
+                ..
+            } if loss == Loss::Older => {
+                (self.restored).extend(self.backups.get(&node).map(|copied| (node, *copied)))
+            }
+            _ => {}
+        }
+    }
+
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
         for (old, new) in tx.progressed() {
             let key = (new.session.clone(), new.key.clone());
@@ -27,7 +45,7 @@ impl Checker for Turns {
                         .starters
                         .get(&key)
                         .filter(|_| old.state == Progress::Started);
-                    let died = starter.is_some_and(|boot| died_in_flight(facts, *boot, old))
+                    let died = starter.is_some_and(|boot| self.was_cut_short(facts, *boot, old))
                         || old.state == Progress::Parked && facts.has_lost_its_agent(old);
                     require!(
                         out,
@@ -70,23 +88,28 @@ fn invocation<'a>(facts: &'a Facts, started: &'a Stored<Admission>) -> Option<&'
         .filter(|turn| turn.began.at > started.at)
 }
 
-/// Whether `boot` died before it could have been expected to commit the turn's result.
-fn died_in_flight(facts: &Facts, boot: Boot, started: &Stored<Admission>) -> bool {
-    let machines = &facts.machines;
-    let Some((life, death)) = machines
-        .life(boot)
-        .and_then(|life| Some((life, life.ended?)))
-    else {
-        return false;
-    };
-    let waited = machines.at_least(boot.node, facts.tuning.shutdown_deadline);
-    if !life.killed
-        && life
-            .asked_to_stop
-            .is_none_or(|asked| death.time < asked.time + waited)
-    {
-        return false;
+impl Turns {
+    /// Whether `boot` died before the turn's result was due, or its disk went back to such a time.
+    fn was_cut_short(&self, facts: &Facts, boot: Boot, started: &Stored<Admission>) -> bool {
+        let copies = (self.restored.iter())
+            .filter(|(node, copied)| *node == boot.node && *copied >= started.time);
+        let mut ends = copies.map(|(_, copied)| *copied).chain(killed(facts, boot));
+        ends.any(|end| is_in_flight(facts, boot, started, end))
     }
+}
+
+/// When it ended, unless it stopped in its own time.
+fn killed(facts: &Facts, boot: Boot) -> Option<Duration> {
+    let machines = &facts.machines;
+    let life = machines.life(boot)?;
+    let death = life.ended?.time;
+    let waited = machines.at_least(boot.node, facts.tuning.shutdown_deadline);
+    let is_forced = (life.asked_to_stop).is_some_and(|asked| death >= asked.time + waited);
+    (life.killed || is_forced).then_some(death)
+}
+
+/// Whether `boot` could not yet be expected to have committed the turn's result.
+fn is_in_flight(facts: &Facts, boot: Boot, started: &Stored<Admission>, at: Duration) -> bool {
     let (idle_since, stores): (_, &[Path]) = match invocation(facts, started) {
         // An agent that ran before the authority knew could run again from an older disk.
         None => (
@@ -94,14 +117,12 @@ fn died_in_flight(facts: &Facts, boot: Boot, started: &Stored<Admission>) -> boo
             &[Path::Disk, Path::Authority, Path::AuthorityLock],
         ),
         Some(turn) => (
-            turn.ended
-                .as_ref()
-                .map_or(death.time, |(_, ended)| ended.time),
+            turn.ended.as_ref().map_or(at, |(_, ended)| ended.time),
             &[Path::Disk],
         ),
     };
     let due = idle_since + facts.slack;
-    death.time <= due || machines.hit(boot, stores, idle_since..=due).is_some()
+    at <= due || facts.machines.hit(boot, stores, idle_since..=due).is_some()
 }
 
 fn ended(facts: &Facts, out: &mut Findings, node: Node, old: &Stored<Admission>, new: &Admission) {
