@@ -22,11 +22,13 @@ impl Checker for Turns {
         match *event {
             Event::BackedUp(node) => drop(self.backups.insert(node, facts.now)),
             Event::FaultBegan {
-                fault: Fault::Lost { node, loss },
+                fault:
+                    Fault::Lost {
+                        node,
+                        loss: Loss::Older,
+                    },
                 ..
-            } if loss == Loss::Older => {
-                (self.restored).extend(self.backups.get(&node).map(|copied| (node, *copied)))
-            }
+            } => (self.restored).extend(self.backups.get(&node).map(|copied| (node, *copied))),
             _ => {}
         }
     }
