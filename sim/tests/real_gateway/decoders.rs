@@ -30,14 +30,14 @@ fn settled(cluster: &Cluster, node: &Node) -> (Process, TopicId) {
     // It comes after Telegram's echoes of that work.
     let mark = json!({"mark": "rest"}).as_object().unwrap().clone();
     cluster.telegram.with(|model| model.raw_update(mark));
-    await_mark(cluster, "rest");
+    await_mark(cluster, r#"instr(payload, '"mark":"rest"')"#);
     (process, topic)
 }
 
 /// Waits until the update with this mark, and all before it, have been dealt with.
 #[track_caller]
 fn await_mark(cluster: &Cluster, mark: &str) {
-    let marked = format!(r#"SELECT 1 FROM journal WHERE instr(payload, '"mark":"{mark}"')"#);
+    let marked = format!("SELECT 1 FROM journal WHERE {mark}");
     await_none(cluster, &format!("identity WHERE NOT EXISTS ({marked})"));
     await_none(cluster, "journal WHERE state != 'settled'");
 }
@@ -163,8 +163,9 @@ fn no_update_crashes_a_node_and_a_strangers_changes_nothing_but_the_journal() {
     let (process, topic) = settled(&cluster, &node);
     let before = stored(&cluster);
     let batch = |update: &[u8]| [br#"{"ok":true,"result":["#, update, b"]}"].concat();
-    let feed = |bodies: Vec<Vec<u8>>, mark: &str| {
-        let last = batch(json!({ "mark": mark }).to_string().as_bytes());
+    // A later update erases a settled payload, so the mark is an id. A negative one moves no offset.
+    let feed = |bodies: Vec<Vec<u8>>, mark: i64| {
+        let last = batch(json!({ "update_id": mark }).to_string().as_bytes());
         for body in bodies.into_iter().chain([last]) {
             forgeries.send(body).unwrap();
         }
@@ -172,14 +173,14 @@ fn no_update_crashes_a_node_and_a_strangers_changes_nothing_but_the_journal() {
         cluster
             .telegram
             .with(|it| it.raw_update(Default::default()));
-        await_mark(&cluster, mark);
+        await_mark(&cluster, &format!("update_id = {mark}"));
     };
 
     let strangers = updates(STRANGER, topic);
     let refusal = json!({"ok": false, "error_code": 400, "description": "no", "parameters": {"retry_after": 0}});
     let envelopes = garbled(vec![json!({"ok": true, "result": [strangers[0]]}), refusal]);
     let inside = garbled(strangers).prop_map(|update| batch(&update));
-    feed(draw(250, prop_oneof![1 => envelopes, 3 => inside]), "first");
+    feed(draw(250, prop_oneof![1 => envelopes, 3 => inside]), -7001);
 
     assert_eq!(stored(&cluster), before);
     let reasons = cluster.rows("authority.db")["journal"].concat();
@@ -197,7 +198,7 @@ fn no_update_crashes_a_node_and_a_strangers_changes_nothing_but_the_journal() {
         trusted.push(update);
     }
     let bodies = reshaped(trusted).prop_map(|update| batch(update.to_string().as_bytes()));
-    feed(draw(60, bodies), "second");
+    feed(draw(60, bodies), -7002);
     cluster.telegram.say(other, "still there");
     assert_eq!(cluster.telegram.await_text(other, "still there"), 1);
     process.stop();
