@@ -27,17 +27,17 @@ fn settled(cluster: &Cluster, node: &Node) -> (Process, TopicId) {
         cluster,
         "topics WHERE header != 'pinned' OR title IS NOT 'alpha'",
     );
-    // It comes after Telegram's echoes of that work.
+    // It comes after Telegram's echoes of that work, so no later update erases its payload.
     let mark = json!({"mark": "rest"}).as_object().unwrap().clone();
     cluster.telegram.with(|model| model.raw_update(mark));
-    await_mark(cluster, r#"instr(payload, '"mark":"rest"')"#);
+    await_update_where(cluster, r#"instr(payload, '"mark":"rest"')"#);
     (process, topic)
 }
 
-/// Waits until the update with this mark, and all before it, have been dealt with.
+/// Waits until such an update, and all before it, have been dealt with.
 #[track_caller]
-fn await_mark(cluster: &Cluster, mark: &str) {
-    let marked = format!("SELECT 1 FROM journal WHERE {mark}");
+fn await_update_where(cluster: &Cluster, condition: &str) {
+    let marked = format!("SELECT 1 FROM journal WHERE {condition}");
     await_none(cluster, &format!("identity WHERE NOT EXISTS ({marked})"));
     await_none(cluster, "journal WHERE state != 'settled'");
 }
@@ -173,7 +173,7 @@ fn no_update_crashes_a_node_and_a_strangers_changes_nothing_but_the_journal() {
         cluster
             .telegram
             .with(|it| it.raw_update(Default::default()));
-        await_mark(&cluster, &format!("update_id = {mark}"));
+        await_update_where(&cluster, &format!("update_id = {mark}"));
     };
 
     let strangers = updates(STRANGER, topic);

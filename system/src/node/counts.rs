@@ -65,7 +65,7 @@ impl Counts {
         self.writes.load(Relaxed)
     }
 
-    /// Whatever `body` sees is counted, even a commit whose answer was lost.
+    /// Whatever `body` sees is counted, even a commit whose answer is lost or still on its way.
     fn catching_up(&self, body: TxBody) -> TxBody {
         let known = self.writes.clone();
         Box::new(move |tx| {
