@@ -92,6 +92,13 @@ pub enum Invariant {
     HonestDrain,
     /// Eventually no seal, staging or open move remains, and every waiter has its answer.
     MoveTerminates,
+
+    /// A request or a question is refused, or a move given up, only for a true cause.
+    RequestsHonoured,
+    /// When all is well, status says so, and names the leader and every open session.
+    StatusIsTrue,
+    /// An answered update's text is erased, and old updates and turns are let go.
+    OldDataGoes,
 }
 
 impl Invariant {

@@ -15,6 +15,7 @@ use crate::env::{
 };
 use crate::ids::NodeId;
 use crate::registry::ownership;
+use crate::relocation::moves;
 use crate::runtime::{Result, TxResult, typed};
 
 /// More commits than a disk can hold without the authority having heard of them.
@@ -27,6 +28,7 @@ pub(super) fn start_afresh(tx: &Tx, me: &NodeId) -> TxResult<i64> {
     let writes = tx.value(sql, (BEYOND_ANY_DISK, me))?;
     if writes.is_some() {
         ownership::lose_all(tx, me)?;
+        moves::end_arrivals(tx, me)?;
     }
     Ok(writes.unwrap_or(0))
 }

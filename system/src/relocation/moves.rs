@@ -139,6 +139,15 @@ pub(super) fn activate(tx: &Tx, id: &MoveId) -> TxResult<()> {
     Ok(())
 }
 
+/// For a target that has lost its disk, and so has nothing to install. Their sessions are closed.
+pub(crate) fn end_arrivals(tx: &Tx, target: &NodeId) -> TxResult<()> {
+    tx.run(
+        "UPDATE moves SET activated = 1 WHERE finished = 0 AND target = ? AND phase = 'committed'",
+        [target],
+    )?;
+    Ok(())
+}
+
 pub(super) fn finish(tx: &Tx, id: &MoveId) -> TxResult<()> {
     tx.run(
         "UPDATE moves SET finished = 1 WHERE move = ? AND finished = 0",

@@ -5,6 +5,7 @@
 //! rebuilds from the ledger, and say which write was the first wrong one.
 
 mod bus;
+mod clients;
 mod decisions;
 mod expect;
 mod facts;
@@ -16,6 +17,7 @@ mod processes;
 mod registry;
 mod relocation;
 mod status;
+mod storage;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -207,7 +209,8 @@ impl Judge {
                 self.quiet_since = Some(now);
                 return Ending::AtRest;
             };
-            now - since >= self.quiet
+            self.stores.facts.has_rested = now - since >= self.quiet;
+            self.stores.facts.has_rested
         } else {
             self.quiet_since = None;
             let scripted = healed + self.stores.facts.setup.scripted_waits;
@@ -216,6 +219,11 @@ impl Judge {
             lacking || owed.iter().any(|owed| waited >= patience(owed.invariant))
         };
         if over { Ending::Over } else { Ending::Busy }
+    }
+
+    /// Whether the run is over because nothing was owed for long enough.
+    pub(crate) fn has_rested(&self) -> bool {
+        self.stores.facts.has_rested
     }
 
     /// Ends the run. Unless it already has a violation, what is still owed becomes one, or is listed
@@ -229,7 +237,7 @@ impl Judge {
         let mut judgement = Judgement::default();
         if self.stores.facts.machines.lacks_a_node() {
             judgement.waiting = self.obligations(ledger);
-        } else if self.violations().is_empty() {
+        } else if self.violations().is_empty() && !self.has_rested() {
             self.report_obligations(ledger);
         }
         self.people.report_silence(&mut self.about_people);

@@ -9,7 +9,10 @@ use pinfall_gateway::env::Op;
 use super::facts::{Facts, Happened};
 use super::findings::{Checker, Findings};
 use super::prelude::{Event, Index, Node, Store};
-use super::{Setup, bus, decisions, leaks, mailbox, processes, registry, relocation, status};
+use super::{
+    Setup, bus, clients, decisions, leaks, mailbox, processes, registry, relocation, status,
+    storage,
+};
 use crate::ledger::{Entry, Fault};
 
 pub(super) struct Stores {
@@ -29,7 +32,11 @@ fn checkers(setup: &Setup) -> Vec<Box<dyn Checker>> {
         mailbox::checkers(),
         relocation::carrying(),
         bus::traffic(),
-        vec![Box::new(leaks::Leaks::new(setup))],
+        clients::checkers(),
+        vec![
+            Box::new(storage::Storage),
+            Box::new(leaks::Leaks::new(setup)),
+        ],
     ];
     checkers.into_iter().flatten().collect()
 }

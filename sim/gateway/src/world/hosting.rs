@@ -86,7 +86,7 @@ impl Hosted for Gateway {
             loop {
                 world.sleep(pause).await;
                 match world.judge(|judge, ledger| judge.ending(ledger, world.now())) {
-                    Ending::Over => return,
+                    Ending::Over => return actors::look_last(&world).await,
                     Ending::AtRest if world.rests_as_another_did() => return,
                     Ending::AtRest | Ending::Busy => {}
                 }

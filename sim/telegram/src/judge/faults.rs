@@ -33,8 +33,12 @@ impl Faults {
         let mut lasts = Duration::ZERO;
         match event {
             Seen::General(General::Booted(boot)) => {
+                let is_first = self.processes.values().all(|(node, _)| *node != boot.node);
                 self.processes.insert(boot.number, (boot.node, None));
                 self.disconnected.remove(&boot.node);
+                if is_first {
+                    return;
+                }
             }
             Seen::General(General::Killed { boot, .. })
             | Seen::General(General::Exited { boot, .. }) => {
@@ -103,6 +107,16 @@ impl Faults {
             && self.conditions.is_empty()
             && self.spells.values().all(|spell| spell.ended.is_some());
         calm.then_some(self.disturbed)
+    }
+
+    /// Whether nothing at all has gone wrong yet.
+    pub fn is_untroubled(&self) -> bool {
+        self.calm_since() == Some(Duration::ZERO)
+    }
+
+    /// Whether all that has gone wrong is long enough ago for the gateway to be prompt again.
+    pub fn is_over_by(&self, time: Duration, patience: Duration) -> bool {
+        self.is_untroubled() || self.calm_since().is_some_and(|it| it + patience < time)
     }
 
     pub fn holds(&self, condition: Condition) -> bool {

@@ -68,6 +68,8 @@ pub struct Rules {
     pub slack: Duration,
     /// How long after the last fault a message may still wait without a word.
     pub patience: Duration,
+    /// How long a turn runs before it gets a progress message.
+    pub progress_after: Duration,
     /// How many updates back the gateway promises to recognise a repeated one.
     pub tombstones: usize,
     /// How many messages the gateway sends to a group in a minute.

@@ -1,12 +1,17 @@
 //! `notices-are-true`: a notice is one that the manual lists, says what to do next, and is true.
 
+use std::time::Duration;
+
 use super::messages::Message;
 use super::stops::Stop;
-use super::{End, MessageKey, People, Run, Source, name_of};
+use super::{End, MessageKey, Moment, People, Run, Source, name_of};
 use super::{Findings, Invariant};
 use crate::{MessageId, Place};
 use pinfall_core::ledger::Quoted;
 use pinfall_core::require;
+
+/// A notice can be this far behind what it tells of.
+const NOTICE_LAG: Duration = Duration::from_secs(3);
 
 /// What a notice claims.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,7 +172,9 @@ impl People {
         require!(
             out,
             NoticesAreTrue,
-            message.from.is_none() || message.forgotten > 0 || self.is_true(notice, key, last),
+            message.from.is_none()
+                || message.forgotten > 0
+                || self.is_true(notice, key, last) && self.suits_the_command(words, message),
             [sent, last.map(|run| run.began.at)],
             "{} got the notice {text}, which is not true of it",
             Quoted(&message.first().text)
@@ -181,6 +188,41 @@ impl People {
                 message.last_told_to_wait = Some(id);
             }
             message.notices.push((notice, self.now));
+        }
+    }
+
+    /// Whether nothing has gone wrong, and one turn of the session has run from well before `since` on.
+    fn has_been_at_work(&self, session: Option<&str>, since: Duration) -> bool {
+        let is_it = |run: &Run| {
+            session == Some(&*run.session)
+                && run.end.is_none()
+                && self.is_at_work(run)
+                && run.began.time + NOTICE_LAG + 4 * self.rules.slack < since
+        };
+        self.faults.is_untroubled() && self.runs.values().flatten().any(is_it)
+    }
+
+    /// `/status` and `/help` get what they ask for, and nothing else gets that.
+    fn suits_the_command(&self, words: &str, message: &Message) -> bool {
+        let is = |command| {
+            let mut versions = message.versions.iter();
+            versions.any(|it| {
+                self.command(&it.text)
+                    .is_some_and(|(name, _)| name == command)
+            })
+        };
+        match words.split_once(": ") {
+            Some(("Status", state)) => {
+                let topic = self.topics.get(&message.place);
+                let session = topic.and_then(|it| it.session.as_deref());
+                let is_at_work = || self.has_been_at_work(session, message.first().handed.time);
+                is("status") && !(state.contains("No turn is running") && is_at_work())
+            }
+            Some(("Help", _)) => is("help"),
+            Some(("Done" | "Not taken", _)) => {
+                message.answers || message.edits() > 0 || !is("status") && !is("help")
+            }
+            _ => true,
         }
     }
 
@@ -199,7 +241,9 @@ impl People {
         let for_no_turn = message.answers || message.versions.iter().any(|it| no_prompt(&it.text));
         let ending = last.and_then(Run::ending);
         match notice {
-            Notice::DidNotRun(Some(Cause::Crowding)) => last.is_none() && self.was_crowded(message),
+            Notice::DidNotRun(Some(Cause::Crowding)) => {
+                last.is_none() && self.was_crowded(message.first().handed)
+            }
             Notice::Lost => self.faults.any_disk_lost(),
             Notice::DidNotRun(cause) => {
                 let restores = matches!(self.command(&message.first().text), Some(("restore", _)));
@@ -252,14 +296,13 @@ impl People {
         }
     }
 
-    /// Whether the updates that had not begun to run when it came were more than the gateway keeps.
-    fn was_crowded(&self, message: &Message) -> bool {
+    /// Whether the updates that had not begun to run by then were more than the gateway keeps.
+    pub(super) fn was_crowded(&self, then: Moment) -> bool {
         let had_run = |serial| {
             let runs = self
                 .source_of(serial)
                 .map_or(&[][..], |it| self.runs_of(&it));
-            runs.first()
-                .is_some_and(|run| run.began.at < message.first().handed.at)
+            runs.first().is_some_and(|run| run.began.at < then.at)
         };
         let waiting = || {
             self.updates
@@ -281,7 +324,8 @@ impl People {
                 run.ending() == Some(&End::Question) && session.is_none_or(|it| *it == *run.session)
             }),
             Obstacle::Interruption => self.may_have_been_interrupted(),
-            Obstacle::Node | Obstacle::Other => true,
+            Obstacle::Node => !self.faults.is_untroubled(),
+            Obstacle::Other => !self.has_been_at_work(session, self.now.time),
         };
         existed && !self.was_told_to_wait(message.place, |told| told == obstacle)
     }

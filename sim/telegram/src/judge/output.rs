@@ -117,6 +117,10 @@ impl People {
         match event {
             Said::CallStarted(call) => {
                 let written = self.output.next_written.take().unwrap_or(self.now.time);
+                if let (Method::SendChatAction, Some(chat)) = (call.method, call.chat) {
+                    let topic = call.topic;
+                    self.progress.typed.insert(Place { chat, topic }, written);
+                }
                 if matches!(
                     call.method,
                     Method::SendMessage | Method::SendDocument | Method::EditMessageText

@@ -163,11 +163,11 @@ impl People {
         );
         let given = |text: &str| self.gave(run, text);
         let (newest, slack) = (message.newest(), self.rules.slack);
-        // Right after a fault, or just before the turn, an edit may be told that it came too late.
+        // After a fault, at a full journal, or just before the turn, an edit may come too late.
         let in_time = newest.handed.time + 4 * slack < self.now.time
-            && (self.faults.calm_since())
-                .is_some_and(|since| since + self.rules.patience < self.now.time)
-            && message.struck.is_none();
+            && self.faults.is_over_by(self.now.time, self.rules.patience)
+            && message.struck.is_none()
+            && !self.was_crowded(newest.handed);
         require!(
             out,
             RunsOnce,
@@ -212,7 +212,8 @@ impl People {
             return;
         };
         (self.runs_of(source).iter().rfind(|run| run.id == id))
-            .inspect(|run| self.ended_by_itself(out, run));
+            .inspect(|run| self.ended_by_itself(out, run))
+            .inspect(|run| self.was_seen_at_work(out, source, run));
         let mut runs = self.runs.get_mut(source).into_iter().flatten();
         let Some(run) = runs.rfind(|run| run.id == id) else {
             return;

@@ -1,5 +1,6 @@
 //! The invariants of the bus: leadership, updates on their way in, and calls on their way out.
 
+mod hammering;
 mod leadership;
 mod polling;
 mod rest;
@@ -21,6 +22,7 @@ pub(super) fn traffic() -> Vec<Box<dyn Checker>> {
     vec![
         Box::<updates::Updates>::default(),
         Box::<waits::Waits>::default(),
+        Box::<hammering::Hammering>::default(),
         Box::<rest::Rest>::default(),
     ]
 }

@@ -1,6 +1,7 @@
 //! `stopped-stays-stopped`: a node that an operator took off the bus stays off it.
 
 use pinfall_gateway::env::Op;
+use pinfall_gateway::protocol::Role;
 
 use crate::check::prelude::*;
 
@@ -23,6 +24,19 @@ impl Checker for Stopping {
                 let Some(asked) = facts.clients.requests.get(id) else {
                     return;
                 };
+                if let Some(Response::Status(status)) = asked.response()
+                    && let Some(stop) = self.stopped.get(&asked.node)
+                    && stop.confirmed.at < asked.sent.at
+                {
+                    require!(
+                        out,
+                        StatusIsTrue,
+                        status.role != Role::Recovering,
+                        [stop.confirmed.at],
+                        "{}'s status says that it is recovering, but an operator has stopped it",
+                        facts.name(asked.node)
+                    );
+                }
                 if *asked.request == Request::Operator(Command::Disconnect)
                     && asked.response().is_some()
                     && let Some(boot) = asked.boot.filter(|b| facts.machines.death(*b).is_none())

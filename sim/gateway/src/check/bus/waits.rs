@@ -1,5 +1,7 @@
 //! `retry-after-honoured`: a 429's wait is recorded, and nobody calls that chat during it.
 
+use pinfall_gateway::config::Tuning;
+
 use crate::check::prelude::*;
 use crate::telegram::{Answer, ApiFault};
 
@@ -29,6 +31,14 @@ impl Waits {
             Duration::from_millis(by_wall.try_into().unwrap_or(0)).saturating_sub(began.time);
         began.time + facts.machines.at_least(node, length.min(left))
     }
+}
+
+/// A leader cannot count what another sent, or what a fault hid from it.
+fn may_meet_the_limit(facts: &Facts) -> bool {
+    facts.tenures.len() > 1
+        || facts.machines.troubled_since(Duration::ZERO)
+        || (facts.chat.calls.values()).any(|it| it.call.fault.is_some())
+        || facts.tuning.group_sends_per_minute > Tuning::default().group_sends_per_minute
 }
 
 impl Checker for Waits {
@@ -88,6 +98,14 @@ impl Checker for Waits {
                 length: *length,
             };
             self.told.insert(key, told);
+            require!(
+                out,
+                RetryAfterHonoured,
+                may_meet_the_limit(facts),
+                [],
+                "{} went past the group's rate limit, though it has led all along",
+                facts.name(key.0.node)
+            );
         }
         let Event::Telegram(telegram::Event::CallStarted(call)) = event else {
             return;

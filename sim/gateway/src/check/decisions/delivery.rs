@@ -231,7 +231,8 @@ fn has_come_to_rest(facts: &Facts, decision: &Decision) -> bool {
         let no_channel = decision.request.question.audience.is_some()
             || facts
                 .session(&decision.session)
-                .is_some_and(|s| !s.subscribed);
+                .is_some_and(|s| !s.subscribed)
+            || (facts.live_record(&decision.session)).is_some_and(|record| record.missing);
         return decision.obstacle.is_some() && no_channel;
     }
     decision.recipients().iter().all(|recipient| {
@@ -247,7 +248,9 @@ fn has_come_to_rest(facts: &Facts, decision: &Decision) -> bool {
         let mut parts = (0..decision.parts().len() as i64).map(latest);
         let stop = parts.find(|part| part.is_none_or(|part| part.state != PartState::Sent));
         stop.is_none_or(|part| {
-            let refused = part.filter(|part| part.state == PartState::Refused);
+            let refused = part.filter(|part| {
+                part.state == PartState::Refused && !was_resent_since(facts, decision, part.at)
+            });
             refused.is_some_and(|part| {
                 let arrived = facts.last_arrival(&part_request(&decision.session, part));
                 matches!(
@@ -257,6 +260,16 @@ fn has_come_to_rest(facts: &Facts, decision: &Decision) -> bool {
                     || facts.was_damaged(&decision.session)
             })
         })
+    })
+}
+
+fn was_resent_since(facts: &Facts, of: &Decision, since: Index) -> bool {
+    facts.clients.requests.values().any(|asked| {
+        let is_it = matches!(
+            &*asked.request,
+            Request::Operator(Command::ResendDecision { decision }) if *decision == of.decision
+        );
+        is_it && asked.sent.at > since && asked.response().is_some()
     })
 }
 

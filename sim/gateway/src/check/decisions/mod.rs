@@ -3,6 +3,7 @@
 mod answers;
 mod delivery;
 mod outcomes;
+mod toasts;
 
 use super::findings::Checker;
 
@@ -11,5 +12,6 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
         Box::<outcomes::Outcomes>::default(),
         Box::<answers::Answers>::default(),
         Box::<delivery::Delivery>::default(),
+        Box::new(toasts::Toasts),
     ]
 }

@@ -42,6 +42,8 @@ pub(in crate::check) struct Machines {
     /// By boot number.
     pub lives: BTreeMap<u32, Life>,
     pub healed: Option<Duration>,
+    /// When a node last started again.
+    pub last_return: Option<Duration>,
     /// The latest death, refused connection, or start or end of a fault.
     last_trouble: Option<Duration>,
     faults: BTreeMap<FaultId, Disturbance>,
@@ -61,6 +63,9 @@ impl Machines {
                     has_worked: false,
                     store_failures: Vec::new(),
                 };
+                if self.lives.values().any(|it| it.boot.node == boot.node) {
+                    self.last_return = Some(now.time);
+                }
                 self.lives.insert(boot.number, life);
             }
             Event::ShutdownAsked(boot) => self.change(*boot, now, |life| {
@@ -128,6 +133,16 @@ impl Machines {
     pub fn has_lost(&self, node: Node) -> bool {
         let mut faults = self.faults.values();
         faults.any(|it| matches!(it.fault, Fault::Lost { node: lost, .. } if lost == node))
+    }
+
+    /// Whether there has been a fault whose effects do not pass by themselves.
+    pub fn has_scars(&self) -> bool {
+        self.faults.values().any(|it| {
+            matches!(
+                it.fault,
+                Fault::Clock { .. } | Fault::Damage { .. } | Fault::Lost { .. }
+            )
+        })
     }
 
     /// Whether a node is down after such a loss.

@@ -32,6 +32,8 @@ pub(super) struct Facts {
     /// The wall clock at the run's start, going by the latest commit.
     started_wall_ms: i64,
 
+    /// Nothing has been owed for long enough to end the run.
+    pub has_rested: bool,
     pub machines: Machines,
     pub authority: Tables,
     local: Vec<Tables>,
@@ -96,6 +98,7 @@ impl Facts {
             slack,
             now: Duration::ZERO,
             index: 0,
+            has_rested: false,
             machines: Machines::default(),
             authority: Tables::default(),
             local: names.iter().map(|_| Tables::default()).collect(),

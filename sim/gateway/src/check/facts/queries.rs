@@ -91,6 +91,12 @@ impl Facts {
         self.node(&self.session(session)?.owner)
     }
 
+    /// Whether the session is closed, and its owner has begun again on an empty disk since then.
+    pub fn went_with_disk(&self, session: &SessionId, since: Index) -> bool {
+        let emptied = self.owner(session).and_then(|it| self.emptied.get(&it));
+        self.is_closed(session) && emptied > Some(&since)
+    }
+
     pub fn mailbox(&self, node: Node, session: &SessionId) -> Option<&Stored<Mailbox>> {
         self.local(node).mailboxes.get(session)
     }

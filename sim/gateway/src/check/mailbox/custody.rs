@@ -192,14 +192,7 @@ impl Checker for Custody {
                     .is_some_and(|file| file.visible.is_some())
                     || facts.is_retired(owner, session, id)
             });
-            let went_with_disk = || {
-                facts.homes().any(|(record, owner)| {
-                    record.session == *session
-                        && record.closed
-                        && facts.emptied.get(&owner) > Some(&at)
-                })
-            };
-            if !kept && !went_with_disk() {
+            if !kept && !facts.went_with_disk(session, at) {
                 owe!(
                     owed,
                     CustodyKept,
@@ -284,7 +277,9 @@ fn holds_are_kept(facts: &Facts, out: &mut Findings, tx: &Tx) {
             require!(
                 out,
                 CustodyKept,
-                arrived || staged && !step.activated,
+                arrived
+                    || staged && !step.activated
+                    || facts.went_with_disk(&step.session, entry.at),
                 [entry.at, history.acknowledged],
                 "{} moved to {}, which lacks the held delivery {}",
                 step.session,

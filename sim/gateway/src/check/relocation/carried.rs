@@ -247,6 +247,9 @@ impl Carried {
                 "{name} activated {session}, which was never sealed"
             );
         };
+        if facts.went_with_disk(session, sealed.at) {
+            return;
+        }
         require!(
             out,
             StateCarried,

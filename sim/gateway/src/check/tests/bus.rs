@@ -152,11 +152,17 @@ fn retry_after_honoured_until_the_wait_is_over() {
 }
 
 #[test]
-fn retry_after_honoured_a_wait_is_not_stored() {
+fn retry_after_honoured_a_wait_is_earned_or_not_stored() {
+    assert_breaks(&flooded(None), RetryAfterHonoured, "rate limit");
+    let injected = flooded(Some(telegram::ApiFault::Flood));
+    assert_breaks(&injected, RetryAfterHonoured, "not stored");
+}
+
+fn flooded(fault: Option<telegram::ApiFault>) -> Stage {
     let mut s = before("send header");
     s.issue("header:r1/0");
     let call = s.call(A, Method::SendMessage, |call| {
-        call.text = Some("Session".into())
+        (call.text, call.fault) = (Some("Session".into()), fault);
     });
     let (description, retry_after) = ("Too Many Requests".into(), Some(Duration::from_secs(5)));
     s.answer_call(
@@ -168,7 +174,7 @@ fn retry_after_honoured_a_wait_is_not_stored() {
         },
     );
     s.record("header:r1/0", "state = 'retry-wait'");
-    assert_breaks(&s, RetryAfterHonoured, "not stored");
+    s
 }
 
 #[test]
@@ -215,4 +221,41 @@ fn eventual_drain_work_is_repeated_for_ever() {
     assert!(!restless("finish-decision", 0));
     assert!(!restless("finish-decision", 60));
     assert!(!restless("heartbeat", 1));
+}
+
+#[test]
+fn retry_after_honoured_a_failing_call_is_hammered() {
+    let tried = |seconds_apart| {
+        let mut s = before("say");
+        for _ in 0..6 {
+            s.wait(seconds_apart);
+            let call = s.call(A, Method::SendChatAction, |_| {});
+            let (description, retry_after) = ("Bad Request".into(), None);
+            s.answer_call(
+                call,
+                Answer::Error {
+                    status: 400,
+                    description,
+                    retry_after,
+                },
+            );
+        }
+        s
+    };
+    assert_safe(&tried(1));
+    assert_breaks(&tried(0), RetryAfterHonoured, "6 times in a second");
+}
+
+#[test]
+fn old_data_goes_an_answered_update_keeps_its_text() {
+    let mut s = whole();
+    s.update(telegram::USER, words("more", None));
+    s.hand_over(s.updates.len());
+    let Update { id, json, .. } = &*s.updates[s.updates.len() - 1].clone();
+    let insert = "INSERT INTO journal (update_id, digest, payload, state)";
+    s.authority(
+        A,
+        &format!("{insert} VALUES ({id}, 'digest', '{json}', 'pending')"),
+    );
+    assert_breaks(&s, OldDataGoes, "keeps the text");
 }

@@ -167,3 +167,26 @@ fn no_leaks_of_the_token_the_secret_or_the_subject() {
     });
     assert_breaks(&s, NoLeaks, "subject");
 }
+
+#[test]
+fn buttons_cleared_whoever_presses_is_told_the_outcome() {
+    let told = |text: &str| {
+        let mut s = before("resolve");
+        play(&mut s, "resolve");
+        s.telegram(Said::CallbackAnswered {
+            call: CallId(0),
+            callback: "1".into(),
+            text: Some(text.into()),
+        });
+        s
+    };
+    assert_safe(&told("Decided: Yes"));
+    for untrue in [
+        "Decided: No",
+        "This question has expired.",
+        "Reply to the prompt.",
+        "",
+    ] {
+        assert_breaks(&told(untrue), ButtonsCleared, "which is not so");
+    }
+}

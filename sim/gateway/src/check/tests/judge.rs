@@ -24,9 +24,9 @@ fn the_unbroken_story_passes() {
     assert_eq!(
         Vec::from_iter(idle),
         [
-            "no-silent-wait",
             "stopped-stays-stopped",
-            "retry-after-honoured"
+            "retry-after-honoured",
+            "status-is-true"
         ]
     );
 }

@@ -4,6 +4,7 @@
 //! then does one thing wrong, or leaves a beat out.
 
 mod bus;
+mod clients;
 mod decisions;
 mod gaps;
 mod judge;

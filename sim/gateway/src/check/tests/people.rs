@@ -23,6 +23,12 @@ fn asked() -> Stage {
     s
 }
 
+fn troubled() -> Stage {
+    let (mut s, id, fault) = (asked(), FaultId(9), Fault::Reset(B.node));
+    s.event(Event::FaultBegan { id, fault });
+    s
+}
+
 fn ended(end: TurnEnd) -> Stage {
     let mut s = asked();
     s.invoke(B, 1, &deploy(), None);
@@ -77,13 +83,65 @@ fn answered_or_told_takes_the_whole_reply_or_a_final_notice() {
     let half = showing(replied(), &["It has"]);
     assert_stalls(&half, AnsweredOrTold, "does not show whole");
     assert_eq!(half.finish().people.unwrap().unserved, 1);
-    let waiting = told(asked(), "Waiting: its node is down.\nWait.");
+    let waiting = told(troubled(), "Waiting: its node is down.\nWait.");
     assert_stalls(&waiting, AnsweredOrTold, "never ran");
 
     let whole = fared(&showing(replied(), &["It has", "shipped."]));
     assert_eq!((whole.messages, whole.answered), (1, 1));
     let refused = fared(&told(closing(), CLOSED));
     assert_eq!((refused.messages, refused.told), (1, 1));
+}
+
+#[test]
+fn no_silent_wait_a_long_turn_shows_typing_and_progress() {
+    let turn = |seconds, types| {
+        let mut s = asked();
+        s.invoke(B, 1, &deploy(), None);
+        let id = crate::ledger::InvocationId(s.counter);
+        s.wait(seconds);
+        if types {
+            s.call(A, Method::SendChatAction, |_| {});
+        }
+        let result = Arc::new(TurnEnd::Reply { text: "ok".into() });
+        s.event(Event::InvocationEnded { id, result });
+        s
+    };
+    assert_safe(&turn(5, false));
+    assert_breaks(&turn(20, false), NoSilentWait, "did not show typing");
+    assert_safe(&turn(20, true));
+    assert_breaks(&turn(50, true), NoSilentWait, "no progress message");
+}
+
+#[test]
+fn notices_are_true_a_command_gets_its_own_answer() {
+    let answered = |notice| {
+        let mut s = before("say");
+        s.only_people = true;
+        write(&mut s, USER, words("/status", None));
+        told(s, notice)
+    };
+    assert_safe(&answered("Status: alpha is idle.\nGo on."));
+    for other in ["Help: write.\nGo on.", "Done: the queue goes on.\nGo on."] {
+        assert_breaks(&answered(other), NoticesAreTrue, "not true of it");
+    }
+}
+
+#[test]
+fn notices_are_true_nothing_holds_up_a_session_that_is_at_work() {
+    let mut s = asked();
+    s.invoke(B, 1, &deploy(), None);
+    s.wait(20);
+    assert_breaks(
+        &told(s, "Waiting: it is busy.\nWait."),
+        NoticesAreTrue,
+        "not true of it",
+    );
+}
+
+#[test]
+fn notices_are_true_no_node_is_away_before_any_fault() {
+    let waiting = told(asked(), "Waiting: its node is down.\nWait.");
+    assert_breaks(&waiting, NoticesAreTrue, "not true of it");
 }
 
 #[test]
@@ -125,7 +183,7 @@ fn no_silent_wait_once_the_gateway_could_have_spoken() {
     };
     assert_eq!(waited(asked()), [NoSilentWait.into()]);
     assert_eq!(
-        waited(told(asked(), "Waiting: its node is down.\nWait.")),
+        waited(told(troubled(), "Waiting: its node is down.\nWait.")),
         []
     );
 }

@@ -44,7 +44,7 @@ pub struct Stage {
     stores: BTreeMap<Store, (Connection, Vec<Row>)>,
     pub updates: Vec<Arc<Update>>,
     /// Numbers calls, requests and invocations.
-    counter: u32,
+    pub counter: u32,
 }
 
 impl Stage {
@@ -296,7 +296,8 @@ impl Stage {
         self.hand_over(number);
         let Update { id, json, .. } = &*self.updates[number - 1].clone();
         self.authority(by, &format!(
-            "INSERT INTO journal (update_id, digest, payload, state) VALUES ({id}, 'digest', '{json}', 'pending')"
+            "UPDATE journal SET payload = '' WHERE state = 'settled' AND NOT awaited AND payload != '';
+            INSERT INTO journal (update_id, digest, payload, state) VALUES ({id}, 'digest', '{json}', 'pending')"
         ));
     }
 

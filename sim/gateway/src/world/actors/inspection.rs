@@ -29,6 +29,15 @@ pub(super) async fn issues(world: &World) -> Option<Vec<Issue>> {
     })
 }
 
+/// Asks one node for its status, if the run has ended at rest. A real run does not rest for long enough.
+pub(in crate::world) async fn look_last(world: &World) {
+    let has_rested = world.real().is_none() && world.judge(|judge, _| judge.has_rested());
+    if let Some(node) = world.up().pop().filter(|_| has_rested) {
+        let client = Client::new(world, None, Caller::Operator);
+        drop(client.ask(node, Request::Operator(Command::Status)).await);
+    }
+}
+
 impl Doing {
     /// Leader and pollers are judged at once; status takes a round trip.
     pub(super) fn check(&self, check: &Check) {

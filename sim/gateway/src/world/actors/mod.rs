@@ -21,6 +21,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 pub(super) use self::agent::{agent, end_agents, orphan_agents};
+pub(super) use self::inspection::look_last;
 pub(super) use self::records::RecordDamage;
 pub(super) use self::setup::{config, judge_setup};
 pub(super) use self::telegram::refuses_connection;

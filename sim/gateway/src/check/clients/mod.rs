@@ -1,0 +1,16 @@
+//! What producers, agents and operators are told. A gateway that refused everything would break no
+//! other invariant.
+
+mod questions;
+mod refusals;
+mod status;
+
+use super::findings::Checker;
+
+pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
+    vec![
+        Box::new(refusals::Refusals),
+        Box::new(questions::Questions),
+        Box::new(status::Status),
+    ]
+}

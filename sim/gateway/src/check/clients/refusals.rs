@@ -1,0 +1,143 @@
+//! `requests-honoured`, for clients: a request is refused, or a move given up, only for a cause.
+
+use pinfall_gateway::protocol::{Blocked, Caller};
+
+use crate::check::prelude::*;
+use crate::ledger::Reply;
+
+pub(super) struct Refusals;
+
+impl Checker for Refusals {
+    fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
+        for (old, new) in updated(&tx.moves).filter(|(old, new)| old.phase != new.phase) {
+            let bound = facts.tuning.turn_wait_bound.min(facts.tuning.move_deadline);
+            let has_cause = facts.now + facts.slack >= old.born.time + bound
+                || is_upset(facts, old.born.time)
+                || facts.is_closed(&new.session)
+                || facts
+                    .node(&new.target)
+                    .is_some_and(|it| was_drained(facts, it));
+            require!(
+                out,
+                RequestsHonoured,
+                new.phase != Phase::Aborted || has_cause,
+                [old.born.at],
+                "{}'s move to {} was given up, though nothing stood in its way",
+                new.session,
+                new.target
+            );
+        }
+    }
+
+    fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        if let Some((asked, reply)) = facts.request_answered(event) {
+            let needless = needless(facts, asked, reply);
+            require!(
+                out,
+                RequestsHonoured,
+                needless.is_none() || is_upset(facts, asked.sent.time),
+                [asked.sent.at],
+                "{} {}",
+                facts.name(asked.node),
+                needless.unwrap_or_default()
+            );
+        }
+    }
+}
+
+/// Whether a fault can still bear on what began at `since`.
+fn is_upset(facts: &Facts, since: Duration) -> bool {
+    let recovery = facts.tuning.node_lease_lifetime + facts.tuning.backoff_limit;
+    let (machines, since) = (&facts.machines, since.saturating_sub(recovery));
+    machines.troubled_since(since)
+        || machines.last_return >= Some(since)
+        || machines.has_scars()
+        || (facts.clients.deliveries.values()).any(|it| it.damaged.is_some())
+}
+
+fn was_drained(facts: &Facts, node: Node) -> bool {
+    let mut requests = facts.clients.requests.values();
+    requests
+        .any(|it| it.node == node && matches!(*it.request, Request::Operator(Command::Drain(_))))
+}
+
+/// What is wrong with the reply, unless there has been a fault.
+fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
+    let tuning = &facts.tuning;
+    let waited = facts.now - asked.sent.time + facts.slack;
+    match (&*asked.request, reply) {
+        (Request::Wait { timeout, .. }, Ok(Response::Answer(answer))) => {
+            let is_due = is_final(answer.state) || waited >= tuning.wait_window.min(*timeout);
+            (!is_due).then(|| format!("ended a wait early, with `{}`", answer.state))
+        }
+        (Request::Operator(Command::Drain(plan)), Ok(Response::Drained(report))) => {
+            let blocked = report.blocked?;
+            let is_true = match blocked {
+                Blocked::RelocationDisabled => !tuning.relocation,
+                Blocked::DeadlineExceeded => waited >= tuning.drain_deadline,
+                Blocked::TargetUnavailable => {
+                    !has_target(facts, asked, |it| !plan.wave.contains(it))
+                }
+                Blocked::Incompatible => plan.upgrade_to.is_some() || has_mixed_versions(facts),
+                Blocked::StoreUnavailable | Blocked::ShutdownRequested => false,
+                Blocked::RelocationFailed | Blocked::NotReady => true,
+            };
+            (!is_true).then(|| format!("blocked a drain as `{blocked}`, which is not so"))
+        }
+        (_, Err(refused)) => (!has_cause(facts, asked, refused.refusal))
+            .then(|| format!("refused a request without cause: {refused}")),
+        _ => None,
+    }
+}
+
+fn has_cause(facts: &Facts, asked: &Asked, refusal: Refusal) -> bool {
+    let is_raw = (asked.step).is_some_and(|step| facts.setup.asked_once.contains(&step));
+    match (refusal, &*asked.request) {
+        (Refusal::StoreUnavailable, _) => false,
+        _ if is_raw => true,
+        (Refusal::ProtocolError, _) => false,
+        (Refusal::PermissionDenied, _) => asked.caller != Caller::Operator,
+        (Refusal::InvalidParams, Request::Deliver(mail) | Request::Settle(mail)) => {
+            mail.text.trim().is_empty() || mail.text.len() > 1000
+        }
+        (Refusal::InvalidParams, Request::Operator(Command::Relocate { to, .. })) => {
+            !facts.tuning.relocation || to.as_ref() == Some(facts.name(asked.node))
+        }
+        (Refusal::Unavailable, Request::Operator(Command::Relocate { to, .. })) => {
+            !has_target(facts, asked, |it| to.as_ref().is_none_or(|to| to == it))
+        }
+        (Refusal::Incompatible, _) => has_mixed_versions(facts),
+        (Refusal::SessionClosed, Request::Deliver(mail)) => {
+            let mut sessions = facts.authority.sessions.values();
+            sessions.any(|it| {
+                let asked = |to| facts.clients.asked(to);
+                *it.name == *mail.session.as_str()
+                    && (asked(Instruction::Close(&it.session))
+                        || asked(Instruction::Detach(&it.session)))
+            })
+        }
+        _ => true,
+    }
+}
+
+/// Whether another node was sure to be serving, and to have room, all the while.
+fn has_target(facts: &Facts, asked: &Asked, is_wanted: impl Fn(&NodeId) -> bool) -> bool {
+    let most = facts.authority.sessions.len() + facts.authority.moves.len();
+    facts.authority.nodes.values().any(|record| {
+        let is_free = |node| {
+            node != asked.node
+                && facts.machines.running(node).is_some()
+                && !was_drained(facts, node)
+        };
+        is_wanted(&record.node)
+            && facts.node(&record.node).is_some_and(is_free)
+            && record.born.time + 2 * facts.slack < asked.sent.time
+            && record.state == NodeState::Serving
+            && record.capacity > most as i64
+    })
+}
+
+fn has_mixed_versions(facts: &Facts) -> bool {
+    let kinds = (facts.authority.nodes.values()).map(|it| (it.version, it.schema, it.echoes));
+    BTreeSet::from_iter(kinds).len() > 1
+}
