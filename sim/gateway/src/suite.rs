@@ -33,6 +33,10 @@ impl Suite for Gateway {
         scenario::vary(action, draw);
     }
 
+    fn entangle(plan: &mut Plan, draw: &mut Draw) {
+        scenario::entangle(plan, draw);
+    }
+
     fn fit(fault: &mut Action, point: Point) -> bool {
         scenario::fit(fault, point)
     }

@@ -24,6 +24,9 @@ pub trait Suite: Hosted {
     /// Makes one of its own actions more awkward, for `explore`.
     fn vary(_action: &mut Self::Action, _draw: &mut Draw) {}
 
+    /// Makes one episode act on what another acts on, for `explore`.
+    fn entangle(_plan: &mut Plan<Self>, _draw: &mut Draw) {}
+
     /// Fits one of its own faults to the point that `explore` aims it at. False if it does not fit.
     fn fit(_fault: &mut Self::Action, _point: Point) -> bool {
         true

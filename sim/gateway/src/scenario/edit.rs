@@ -35,7 +35,7 @@ pub(super) fn prune(plan: &mut Plan) {
     expect.owner.retain(|session, _| sessions.contains(session));
 }
 
-fn sessions_of(step: &Step) -> Vec<SessionName> {
+pub(super) fn sessions_of(step: &Step) -> Vec<SessionName> {
     let mut sessions = Vec::new();
     if let Some(mut action) = step.own().cloned() {
         sessions.extend(action.sessions_mut().into_iter().map(|it| it.clone()));

@@ -36,7 +36,7 @@ pub(crate) use self::{
     generate::EPISODE_IDS,
     names::{AUTHORITY, TELEGRAM, node_of},
     tighten::{cramped, tighten},
-    vary::{fit, vary},
+    vary::{entangle, fit, vary},
 };
 use crate::Gateway;
 

@@ -10,6 +10,8 @@ const COUNTS: &[(&str, &[i64])] = &[
     ("kept-settled", &[1, 2]),
     ("poll-limit", &[1, 2]),
     ("journal-entries", &[1, 3]),
+    ("journal-bytes", &[1000, 10_000]),
+    ("reply-parts", &[1, 2]),
     ("conflict-limit", &[1, 2]),
     ("registration-attempts", &[1, 2]),
     ("archive-retries", &[1, 2]),
@@ -30,6 +32,8 @@ const TIMERS: &[(&str, &[&str])] = &[
     ("follow-duration", &["1s"]),
     ("wait-notice", &["3s"]),
     ("progress-after", &["1s"]),
+    ("wait-window", &["2s"]),
+    ("archive-time-budget", &["10s"]),
     ("poll-timeout", &["5s"]),
 ];
 

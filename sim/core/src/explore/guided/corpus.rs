@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io, path::PathBuf, time::Duration};
 
 use super::{
     Candidate,
-    reach::{Feature, Millis, Reach, Sighting, Spot},
+    reach::{Feature, Millis, Reach, Sighting, Spot, Tells},
 };
 use crate::{
     explore::{
@@ -16,6 +16,8 @@ use crate::{
 
 /// The rarest and cheapest of this many features is picked.
 const RIVALS: u32 = 4;
+/// How often they are drawn only from those that tell of conduct.
+const CONDUCT_PERCENT: u32 = 75;
 /// In events: what a run takes beside the way to its feature.
 const BASE_COST: u32 = 2000;
 
@@ -79,6 +81,8 @@ pub(super) struct Corpus<S: Suite> {
     entries: BTreeMap<u64, Entry<S>>,
     known: Vec<Known>,
     positions: BTreeMap<Feature, usize>,
+    /// The positions of the features that tell of conduct.
+    conduct: Vec<usize>,
     runs: u64,
 }
 
@@ -89,6 +93,7 @@ impl<S: Suite> Corpus<S> {
             entries: BTreeMap::new(),
             known: Vec::new(),
             positions: BTreeMap::new(),
+            conduct: Vec::new(),
             runs: 0,
         }
     }
@@ -115,9 +120,12 @@ impl<S: Suite> Corpus<S> {
     ) -> io::Result<()> {
         self.runs += 1;
         let (id, mut features, mut outdone) = (self.runs, 0, Vec::new());
-        for Sighting(feature, at, cost) in reach.sightings {
+        for Sighting(feature, tells, at, cost) in reach.sightings {
             let position = *self.positions.entry(feature).or_insert(self.known.len());
             let Some(known) = self.known.get_mut(position) else {
+                if tells == Tells::Conduct {
+                    self.conduct.push(position);
+                }
                 self.known.push(Known {
                     hits: 1,
                     picks: 0,
@@ -185,8 +193,11 @@ impl<S: Suite> Corpus<S> {
     /// A plan, and the moment at which it reaches something that few runs have.
     pub fn pick(&mut self, draw: &mut Draw) -> Option<(&Entry<S>, Duration)> {
         let last = (self.known.len() as u32).checked_sub(1)?;
-        let rivals = (0..RIVALS).map(|_| draw.number(0, last) as usize);
-
+        let of_conduct = draw.percent(CONDUCT_PERCENT);
+        let rivals = (0..RIVALS).map(|_| match of_conduct {
+            true => draw.pick(&self.conduct),
+            false => draw.number(0, last) as usize,
+        });
         let winner = rivals.min_by_key(|&position| {
             let known = &self.known[position];
             u64::from(known.hits + known.picks) * u64::from(known.cost + BASE_COST)

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{
     Candidate,
     corpus::Entry,
-    episodes::{shift, span},
+    episodes::{shift, span, start_of},
     reach::{Millis, Spot},
 };
 use crate::{
@@ -21,6 +21,8 @@ pub(super) struct Draft<S: Suite> {
     pub plan: Plan<S>,
     pub stock: usize,
     pub focus: Duration,
+    /// The least that the plan is to last.
+    pub lasts: Duration,
     /// As the plan's parent had them.
     pub spots: Vec<Spot>,
 }
@@ -66,6 +68,7 @@ impl<S: Suite> Draft<S> {
             plan,
             stock: *stock,
             focus: focus - saved,
+            lasts: focus - saved,
             spots: spots.collect(),
         }
     }
@@ -85,7 +88,7 @@ impl<S: Suite> Draft<S> {
             .enumerate()
             .filter(|(_, step)| suits(step));
         let weighted = steps.map(|(position, step)| {
-            let distance = span(std::slice::from_ref(step)).0.abs_diff(self.focus);
+            let distance = start_of(step).abs_diff(self.focus);
             (1 + 30 / (1 + distance.as_secs()) as u32, position)
         });
         draw.weighted(&Vec::from_iter(weighted))

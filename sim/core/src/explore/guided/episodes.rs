@@ -1,9 +1,16 @@
 //! Steps that belong together, and the system's own generator as a source of them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::timing::SECOND;
 use crate::{
     explore::Suite,
+    ledger::mix,
     scenario::{
         Action, Armed, Draw, Drawn, Node, Plan, Scenario, Step, StepId, Trigger,
         general_chaos::FAULTS,
@@ -12,6 +19,8 @@ use crate::{
 
 /// How often one generated plan is drawn from.
 const USES: u32 = 12;
+/// The least tried of this many episodes is drawn.
+const RIVALS: u32 = 3;
 /// Above every id that a generator gives, and a multiple of any episode's length.
 const COPY_STRIDE: u64 = 1_000_000_000;
 
@@ -24,6 +33,11 @@ fn armed_at<S: Suite>(step: &Step<S>) -> Option<Duration> {
         Armed::At(at) => Some(at),
         Armed::After { .. } => None,
     }
+}
+
+/// Zero for a step that follows another.
+pub(super) fn start_of<S: Suite>(step: &Step<S>) -> Duration {
+    armed_at(step).unwrap_or_default()
 }
 
 /// When the first and the last of these steps are armed.
@@ -62,6 +76,16 @@ impl<S: Suite> Episode<S> {
 
     pub fn start(&self) -> Duration {
         span(&self.0).0
+    }
+
+    /// What its steps do, without the numbers in them, and however often.
+    fn kind(&self) -> u64 {
+        let kind = |step: &Step<S>| {
+            let text = format!("{:?}", step.action).replace(|it: char| it.is_ascii_digit(), "");
+            xxh3_64(text.as_bytes())
+        };
+        let kinds = BTreeSet::from_iter(self.0.iter().map(kind));
+        kinds.into_iter().fold(0, mix)
     }
 
     pub fn is_fault(&self) -> bool {
@@ -114,6 +138,8 @@ pub(super) struct Stock<S: Suite> {
     pub blank: Plan<S>,
     episodes: Vec<Episode<S>>,
     uses_left: u32,
+    /// How often each kind of episode has been drawn.
+    drawn: BTreeMap<u64, u32>,
 }
 
 impl<S: Suite> Stock<S> {
@@ -126,6 +152,7 @@ impl<S: Suite> Stock<S> {
             },
             episodes: Vec::new(),
             uses_left: 0,
+            drawn: BTreeMap::new(),
         }
     }
 
@@ -144,15 +171,25 @@ impl<S: Suite> Stock<S> {
         &self.episodes
     }
 
+    /// Prefers a kind of episode that has seldom been drawn.
     pub fn work(&mut self, starts: &[Scenario<S>], draw: &mut Draw) -> Option<Episode<S>> {
-        let episodes = self.episodes(starts, draw);
-        let work = Vec::from_iter(
-            episodes
-                .iter()
-                .filter(|it| !it.is_fault())
-                .map(|it| (1, it)),
-        );
-        draw.weighted(&work).cloned()
+        self.episodes(starts, draw);
+        let work = self.episodes.iter().filter(|it| !it.is_fault());
+        let work = Vec::from_iter(work.map(|it| (1, it)));
+        let rivals = (0..RIVALS).filter_map(|_| draw.weighted(&work));
+        let winner = rivals.min_by_key(|it| self.drawn.get(&it.kind()))?;
+        *self.drawn.entry(winner.kind()).or_default() += 1;
+        Some(winner.clone())
+    }
+
+    /// Those that the generator put beside the episode that `work` gave last, or aimed at it.
+    pub fn faults_during(
+        &self,
+        work: &Episode<S>,
+    ) -> impl Iterator<Item = &Episode<S>> + use<'_, S> {
+        let (first, last) = span(&work.0);
+        let during = first..=last.min(first + 10 * SECOND) + SECOND;
+        (self.episodes.iter()).filter(move |it| it.is_fault() && during.contains(&it.start()))
     }
 
     /// One of the scenario's own kinds. If it generates none, one that suits any system.

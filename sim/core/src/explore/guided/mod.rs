@@ -6,8 +6,10 @@
 mod corpus;
 mod draft;
 mod episodes;
+mod fresh;
 mod mutate;
 mod reach;
+mod timing;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -33,7 +35,7 @@ const RERUN_EVERY: u64 = 50;
 const SETUPS: u64 = 4;
 
 /// The share of plans that are new, and no variation. It falls to this from all of them.
-const FRESH_PERCENT: u64 = 40;
+const FRESH_PERCENT: u64 = 55;
 
 pub(crate) struct Guided<S: Suite> {
     pub runner: Runner<S>,

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{
     Candidate,
     corpus::Corpus,
-    draft::{Draft, WARM, millis},
-    episodes::{Episode, Stock, shift, span},
-    reach::{Feature, Spot},
+    draft::{Draft, millis},
+    episodes::{Episode, Stock, shift, start_of},
+    reach::{Feature, Spot, scale},
+    timing::{SECOND, fit_duration, linger, longest_time, stretch},
 };
 use crate::{
     explore::Suite,
@@ -17,9 +18,8 @@ use crate::{
     },
 };
 
-const SECOND: Duration = Duration::from_secs(1);
 /// How often a step that is added is also made more awkward.
-const AWKWARD_PERCENT: u32 = 20;
+pub(super) const AWKWARD_PERCENT: u32 = 20;
 /// A plan with more steps is always trimmed.
 const MOST_STEPS: usize = 120;
 
@@ -31,6 +31,8 @@ enum Mutation {
     Move,
     Aim,
     Stretch,
+    Linger,
+    Entangle,
     Vary,
     Drop,
     Tighten,
@@ -40,45 +42,26 @@ enum Mutation {
 pub(super) struct Mutator<'a, S: Suite> {
     pub starts: &'a [Scenario<S>],
     pub stocks: Vec<Stock<S>>,
+    /// How often each kind of step has been made to linger in a new plan.
+    pub lingered: BTreeMap<&'static str, u32>,
     vocabulary: Vocabulary,
     points: Vec<Point>,
-    /// How often each kind of step has been aimed at each kind of spot.
-    aimed: BTreeMap<(Feature, &'static str), u32>,
+    /// How often each kind and length of step has been aimed at each kind of spot.
+    aimed: BTreeMap<(Feature, (&'static str, u64)), u32>,
 }
 
-fn longest_time<S: Suite>(step: &Step<S>) -> Duration {
-    let mut longest = Duration::ZERO;
-    step.action.clone().edit(
-        &mut |time| {
-            longest = longest.max(time);
-            time
-        },
-        &mut |id| id,
-    );
-    longest
-}
-
-fn vary<S: Suite>(step: &mut Step<S>, draw: &mut Draw) {
+pub(super) fn vary<S: Suite>(step: &mut Step<S>, draw: &mut Draw) {
     if let Action::Own(action) = &mut step.action {
         S::vary(action, draw);
     }
 }
 
-fn stretch<S: Suite>(step: &mut Step<S>, draw: &mut Draw) {
-    step.action = step
-        .action
-        .clone()
-        .edit(&mut |_| draw.outage() * draw.pick(&[1, 1, 3]), &mut |id| id);
-}
-
-/// Ends the plan's faults a while after its last step, or after the last of them is over.
-fn fit_duration<S: Suite>(plan: &mut Plan<S>, least: Duration, draw: &mut Draw) {
-    let most = draw.pick(&[0, 150]) * SECOND;
-    let ends = plan
-        .steps
-        .iter()
-        .map(|step| span(std::slice::from_ref(step)).0 + longest_time(step).min(most));
-    plan.duration = ends.fold(least, Duration::max) + draw.pick(&[2, 5, 10, 20]) * SECOND;
+/// A slow network leaves less time, as a tighter timer does.
+pub(super) fn tighten<S: Suite>(plan: &mut Plan<S>, draw: &mut Draw) {
+    match draw.percent(4) {
+        true => plan.network.latency = Span::millis(1, draw.pick(&[50, 200])),
+        false => S::tighten(plan, draw),
+    }
 }
 
 impl<'a, S: Suite> Mutator<'a, S> {
@@ -87,6 +70,7 @@ impl<'a, S: Suite> Mutator<'a, S> {
         Self {
             starts,
             stocks: Vec::new(),
+            lingered: BTreeMap::new(),
             points: vocabulary.points().collect(),
             vocabulary,
             aimed: BTreeMap::new(),
@@ -102,49 +86,6 @@ impl<'a, S: Suite> Mutator<'a, S> {
         })
     }
 
-    /// A few short stretches of a generated plan, laid over each other.
-    pub fn fresh(&mut self, stock: usize, draw: &mut Draw) -> Candidate<S> {
-        let seed = draw.number(0, u32::MAX).into();
-        let start = &self.starts[self.stocks[stock].start];
-        if !start.generates_steps() || !start.steps().is_empty() {
-            return Candidate::new(start.plan(seed).without_expectations(), seed, stock);
-        }
-        let mut plan = self.stocks[stock].blank.clone();
-        let length = plan.duration.min(draw.pick(&[10, 20, 40]) * SECOND);
-        let episodes = self.stocks[stock].episodes(self.starts, draw);
-        let calm = draw.pick(&[0, 0, 70]);
-        for _ in 0..draw.number(1, 6) {
-            let from = draw
-                .within(Span {
-                    min: Duration::ZERO,
-                    max: plan.duration,
-                })
-                .saturating_sub(length);
-            for episode in episodes
-                .iter()
-                .filter(|it| (from..=from + length).contains(&it.start()))
-            {
-                if !(episode.is_fault() && draw.percent(calm)) {
-                    episode.clone().add_to(&mut plan, from, WARM.min(from));
-                }
-            }
-        }
-        for _ in 0..draw.pick(&[0, 2, 8]) {
-            S::tighten(&mut plan, draw);
-        }
-        let awkward = draw.pick(&[0, AWKWARD_PERCENT, 2 * AWKWARD_PERCENT]);
-        for step in &mut plan.steps {
-            if draw.percent(awkward) {
-                vary(step, draw);
-            }
-            if draw.percent(awkward) {
-                stretch(step, draw);
-            }
-        }
-        fit_duration(&mut plan, Duration::ZERO, draw);
-        Candidate::new(plan.without(|_| false), seed, stock)
-    }
-
     pub fn child(&mut self, corpus: &mut Corpus<S>, draw: &mut Draw) -> Option<Candidate<S>> {
         let (entry, focus) = corpus.pick(draw)?;
         let trims = draw.percent(35) || entry.candidate.plan.steps.len() > MOST_STEPS;
@@ -158,6 +99,8 @@ impl<'a, S: Suite> Mutator<'a, S> {
             (6, Mutation::Move),
             (4, Mutation::Aim),
             (8, Mutation::Stretch),
+            (4, Mutation::Linger),
+            (6, Mutation::Entangle),
             (15, Mutation::Vary),
             (4, Mutation::Drop),
             (5, Mutation::Tighten),
@@ -166,7 +109,7 @@ impl<'a, S: Suite> Mutator<'a, S> {
         for _ in 0..draw.number(1, 5) {
             self.mutate(draw.weighted(&mutations)?, &mut draft, corpus, draw);
         }
-        fit_duration(&mut draft.plan, draft.focus, draw);
+        fit_duration(&mut draft.plan, draft.lasts, draw);
         Some(Candidate::new(
             draft.plan.without(|_| false),
             seed,
@@ -198,7 +141,7 @@ impl<'a, S: Suite> Mutator<'a, S> {
                     }
                 }
                 let (from, to) = (
-                    span(&[draw.pick(&work.0)]).0.max(work.start()),
+                    start_of(&draw.pick(&work.0)).max(work.start()),
                     draft.nearby(draw),
                 );
                 let to = to.max(from - work.start());
@@ -219,7 +162,7 @@ impl<'a, S: Suite> Mutator<'a, S> {
             }
             Mutation::Move => {
                 let moved = draft.plan.steps[draft.some_step(draw, |_| true)?].clone();
-                let (from, to) = (span(std::slice::from_ref(&moved)).0, draft.nearby(draw));
+                let (from, to) = (start_of(&moved), draft.nearby(draw));
                 shift(
                     draft
                         .plan
@@ -240,6 +183,11 @@ impl<'a, S: Suite> Mutator<'a, S> {
                 let position = draft.some_step(draw, |step| !longest_time(step).is_zero())?;
                 stretch(&mut draft.plan.steps[position], draw);
             }
+            Mutation::Linger => {
+                let position = draft.some_step(draw, |step| !longest_time(step).is_zero())?;
+                draft.lasts = linger(&mut draft.plan, position, draw);
+            }
+            Mutation::Entangle => S::entangle(&mut draft.plan, draw),
             Mutation::Vary => {
                 let position = draft.some_step(draw, |step| step.own().is_some())?;
                 vary(&mut draft.plan.steps[position], draw);
@@ -248,7 +196,7 @@ impl<'a, S: Suite> Mutator<'a, S> {
                 let dropped = S::episode(draft.plan.steps[draft.some_step(draw, |_| true)?].id);
                 draft.plan = draft.plan.without(|step| S::episode(step.id) == dropped);
             }
-            Mutation::Tighten => S::tighten(&mut draft.plan, draw),
+            Mutation::Tighten => tighten(&mut draft.plan, draw),
             Mutation::Reseed => {
                 let id = StepId(u64::from(draw.number(1, 999_999)) * 1000);
                 let step = Step::generated(
@@ -273,7 +221,10 @@ impl<'a, S: Suite> Mutator<'a, S> {
         if draw.percent(AWKWARD_PERCENT) {
             vary(&mut first, draw);
         }
-        let from = span(&episode.0[..1]).0;
+        if draw.percent(AWKWARD_PERCENT) {
+            stretch(&mut first, draw);
+        }
+        let from = start_of(&first);
         let at = self.aim(&mut first, draft, draw)?;
         first.trigger.armed = episode.0[0].trigger.armed;
         episode.0[0] = first;
@@ -316,14 +267,14 @@ impl<'a, S: Suite> Mutator<'a, S> {
         let (back, ahead) = draw.pick(&[(0, 6), (0, 6), (0, 30), (0, 100), (10, 0), (60, 0)]);
         let mut near = Vec::from_iter(coming.iter().filter(&mut fits).take(ahead));
         near.extend(past.iter().rev().filter(&mut fits).take(back));
-        let name = step.action.name();
+        let kind = (step.action.name(), scale(millis(longest_time(step))));
         let weight = |spot: &Spot| {
-            1 + 10_000 / (1 + self.aimed.get(&(spot.3, name)).unwrap_or(&0)).saturating_pow(2)
+            1 + 10_000 / (1 + self.aimed.get(&(spot.3, kind)).unwrap_or(&0)).saturating_pow(2)
         };
         let Spot(at, point, node, path) = draw.weighted(&Vec::from_iter(
             near.into_iter().map(|spot| (weight(spot), *spot)),
         ))?;
-        *self.aimed.entry((path, name)).or_default() += 1;
+        *self.aimed.entry((path, kind)).or_default() += 1;
         let point = self.points[usize::from(point)];
         if let Action::Own(action) = &mut step.action {
             S::fit(action, point);

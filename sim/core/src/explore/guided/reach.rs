@@ -22,9 +22,17 @@ pub(super) struct Feature(pub u32);
 /// Milliseconds into a run.
 pub(super) type Millis = u64;
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Tells {
+    /// What the system did.
+    Conduct,
+    /// What met what. There are many more of these, and most lead to nothing new.
+    Circumstance,
+}
+
 /// A feature, when it first came, and after how many events.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sighting(pub Feature, pub Millis, pub u32);
+pub(super) struct Sighting(pub Feature, pub Tells, pub Millis, pub u32);
 
 /// A visit that a step could aim at: when, which of [`Vocabulary::points`], on which node, and
 /// how the process came there.
@@ -62,7 +70,7 @@ fn named(name: &str) -> u64 {
 }
 
 /// Tells an instant from seconds, and those from a long wait.
-fn scale(time: Millis) -> u64 {
+pub(super) fn scale(time: Millis) -> u64 {
     [500, 4000, 20_000].partition_point(|bound| *bound <= time) as u64 + 5
 }
 
@@ -85,10 +93,10 @@ impl Reach {
         let (mut previous, mut after_step) = (0, false);
         for (index, entry) in run.ledger.entries().iter().enumerate() {
             let now = entry.at.as_millis() as Millis;
-            let mut see = |hash: u64| {
+            let mut see = |tells, hash: u64| {
                 reach
                     .sightings
-                    .push(Sighting(Feature(hash as u32), now, index as u32))
+                    .push(Sighting(Feature(hash as u32), tells, now, index as u32))
             };
             while recent
                 .pop_front_if(|(at, _)| *at + AFTERMATH_MS < now)
@@ -104,7 +112,7 @@ impl Reach {
                 (Some(General::StepFired { action, .. }), _) => named(action),
                 _ => shape(&entry.event),
             };
-            see(mark);
+            see(Tells::Conduct, mark);
             let path = if run.ledger.continues(index) {
                 mix(previous, mark)
             } else {
@@ -112,7 +120,7 @@ impl Reach {
             };
             let by_step = matches!(general, Some(General::StepFired { .. }));
             if !by_step && !std::mem::replace(&mut after_step, false) {
-                see(path);
+                see(Tells::Conduct, path);
             }
             after_step |= by_step;
             previous = mark;
@@ -121,7 +129,10 @@ impl Reach {
                     reach.fired.insert(step, now);
                     if is_fault(step) {
                         in_flight.iter().for_each(|(_, work, since)| {
-                            see(mix(mix(scale(now - since), mark), *work))
+                            see(
+                                Tells::Circumstance,
+                                mix(mix(scale(now - since), mark), *work),
+                            )
                         });
                         recent.push_back((now, mark));
                     }
@@ -129,10 +140,13 @@ impl Reach {
                 Some(General::Recovery { .. }) => {
                     let count = recoveries.entry(mark).or_default();
                     *count += 1;
-                    see(mix(mix(3, mark), count.ilog2().min(2).into()));
-                    recent
-                        .iter()
-                        .for_each(|(_, earlier)| see(mix(mix(4, *earlier), mark)));
+                    see(
+                        Tells::Conduct,
+                        mix(mix(3, mark), count.ilog2().min(2).into()),
+                    );
+                    recent.iter().for_each(|(_, earlier)| {
+                        see(Tells::Circumstance, mix(mix(4, *earlier), mark))
+                    });
                     recent.retain(|(_, earlier)| *earlier != mark);
                     recent.push_back((now, mark));
                 }
@@ -160,6 +174,7 @@ impl Reach {
                             // It is while the operation lasts that a step can meet it.
                             reach.sightings.push(Sighting(
                                 Feature(mix(scale(now - since), work) as u32),
+                                Tells::Conduct,
                                 since.midpoint(now),
                                 index as u32,
                             ));
