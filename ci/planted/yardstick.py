@@ -1,7 +1,8 @@
 """Measures the processor time to the first catch of each hard bug, by blind chaos and by `explore`.
 
-Both start from nothing but one scenario that generates its steps. A trial that catches nothing ends
-at the limit, and counts as the limit. So a ratio is at least what it says if only blind chaos missed.
+Both start from nothing but one scenario that generates its steps. `explore` goes first, and has the
+limit. If it catches the bug, blind chaos has ten times as long as that took, so no ratio is above
+ten. If it does not, blind chaos has the limit too, and the trial's ratio counts as zero.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from statistics import median
 
 from plant import Bug, build, environment
 
-SEARCHES = ["blind", "explore"]
+GOAL = 10
 # Far from the seeds by which the bugs were chosen.
 FIRST_SEED = 1_000_000
 SEEDS_APART = 100_000
@@ -37,11 +38,17 @@ class HardBug:
 
 @dataclass(frozen=True)
 class Trial:
+    """The seconds to each search's catch, if it made one."""
+
     bug: str
-    search: str
     number: int
-    seconds: float
-    caught_by: str | None
+    explore: float | None
+    blind: float | None
+
+    def ratio(self) -> float:
+        if self.explore is None:
+            return 0
+        return GOAL if self.blind is None else min(GOAL, self.blind / max(self.explore, 0.01))
 
 
 def read_bugs() -> list[HardBug]:
@@ -72,7 +79,7 @@ def processor_seconds(process: int) -> float:
     return own + sum(map(processor_seconds, children))
 
 
-def measure(programs: Path, bug: HardBug, search: str, number: int, limit: float) -> Trial:
+def measure(programs: Path, bug: HardBug, search: str, number: int, limit: float) -> float | None:
     is_kv = bug.change is not None and bug.change.file.startswith("examples/kv")
     program, start = ("examples/kv-sim", KV_CHAOS) if is_kv else ("pinfall", "everything")
     seed = FIRST_SEED + number * SEEDS_APART
@@ -108,27 +115,29 @@ def measure(programs: Path, bug: HardBug, search: str, number: int, limit: float
                         control, cwd=folder, env=environment(0), capture_output=True, check=False
                     )
                     if sound.returncode == 0:
-                        return Trial(bug.name, search, number, seconds, line.split()[1])
+                        return seconds
         finally:
             os.killpg(running.pid, signal.SIGKILL)
-    return Trial(bug.name, search, number, limit, None)
+    return None
+
+
+def compare(programs: Path, bug: HardBug, number: int, limit: float) -> Trial:
+    explore = measure(programs, bug, "explore", number, limit)
+    blind = measure(programs, bug, "blind", number, limit if explore is None else GOAL * explore)
+    return Trial(bug.name, number, explore, blind)
 
 
 def summarise(bugs: list[HardBug], trials: list[Trial]) -> None:
-    print(f"| Bug | {' | '.join(f'{search}: s, caught' for search in SEARCHES)} | Ratio |")
-    print("|---|---|---|---|")
+    def cell(times: list[float | None]) -> str:
+        return ", ".join("miss" if it is None else f"{it:.1f}" for it in times)
+
+    print("| Bug | `explore` | Blind | Ratio |\n|---|---|---|---|")
     ratios = []
     for bug in bugs:
-        sides = [[it for it in trials if (it.bug, it.search) == (bug.name, s)] for s in SEARCHES]
-        if not all(sides):
-            continue
-        blind, explore = (median(it.seconds for it in side) for side in sides)
-        ratios.append(blind / max(explore, 0.01))
-        cells = [
-            f"{seconds:.1f}, {sum(it.caught_by is not None for it in side)} of {len(side)}"
-            for seconds, side in zip((blind, explore), sides, strict=True)
-        ]
-        print(f"| `{bug.name}` | {' | '.join(cells)} | {ratios[-1]:.1f} |")
+        if own := sorted((it for it in trials if it.bug == bug.name), key=lambda it: it.number):
+            ratios.append(median(it.ratio() for it in own))
+            explore, blind = cell([it.explore for it in own]), cell([it.blind for it in own])
+            print(f"| `{bug.name}` | {explore} | {blind} | {ratios[-1]:.1f} |")
     if ratios:
         print(f"\nmedian ratio: {median(ratios):.1f}")
 
@@ -137,8 +146,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--half", choices=["tuning", "held-out"], default="held-out")
     parser.add_argument("--trials", type=int, default=3)
-    parser.add_argument("--limit", type=float, default=120, help="processor seconds for a trial")
-    parser.add_argument("--only", choices=SEARCHES)
+    parser.add_argument("--limit", type=float, default=60, help="processor seconds of `explore`")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--log", type=Path, help="keeps each trial, and skips those that it has")
     parser.add_argument("--programs", type=Path, help="where an earlier build left them")
@@ -150,10 +158,10 @@ def main() -> None:
     log = arguments.log
     lines = log.read_text().splitlines() if log and log.exists() else []
     trials = [Trial(**json.loads(line)) for line in lines]
-    done = {(it.bug, it.search, it.number) for it in trials}
+    done = {(it.bug, it.number) for it in trials}
 
-    def make(bug: HardBug, search: str, number: int) -> None:
-        trials.append(trial := measure(programs.resolve(), bug, search, number, arguments.limit))
+    def make(bug: HardBug, number: int) -> None:
+        trials.append(trial := compare(programs.resolve(), bug, number, arguments.limit))
         print(trial, file=sys.stderr, flush=True)
         if log:
             with log.open("a") as kept:
@@ -161,11 +169,10 @@ def main() -> None:
 
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for made in [
-            pool.submit(make, bug, search, number)
+            pool.submit(make, bug, number)
             for number in range(arguments.trials)
             for bug in bugs
-            for search in SEARCHES
-            if arguments.only in (None, search) and (bug.name, search, number) not in done
+            if (bug.name, number) not in done
         ]:
             made.result()
     summarise(bugs, trials)
