@@ -183,6 +183,9 @@ pub(crate) fn typed<T: 'static>(output: TxOutput) -> T {
         .expect("a store returns what the body returned")
 }
 
+/// The part of a backoff that no waking cuts short, or each new piece of work would repeat a failing call.
+pub(crate) const LEAST_BACKOFF: Duration = Duration::from_millis(250);
+
 /// A delay that doubles up to a limit.
 pub(crate) struct Backoff {
     first: Duration,
@@ -200,7 +203,7 @@ impl Backoff {
     }
 
     pub fn quick(limit: Duration) -> Self {
-        Self::new(Duration::from_millis(250), limit)
+        Self::new(LEAST_BACKOFF, limit)
     }
 
     pub fn next(&mut self) -> Duration {

@@ -30,7 +30,7 @@ pub enum Invariant {
     StableBinding,
     /// Between stop and connect, a node starts no registration or election.
     StoppedStaysStopped,
-    /// No call to a chat starts during a recorded flood wait.
+    /// No call to a chat starts during a recorded flood wait, and none that fails is hammered.
     RetryAfterHonoured,
     /// Eventually exactly one node polls and every update settles.
     EventualDrain,

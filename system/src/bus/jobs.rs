@@ -17,7 +17,7 @@ use crate::env::LocalBoxFuture;
 use crate::ids::{ChatId, DecisionId, MoveId, RecordId, SessionId};
 use crate::registry::{archive, closing, quarantine, upkeep};
 use crate::relocation::moves;
-use crate::runtime::{Backoff, Result};
+use crate::runtime::{Backoff, LEAST_BACKOFF, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -116,7 +116,13 @@ impl Leader {
                 Ok(Next::After(delay)) => delay,
                 Err(refused) => {
                     tracing::debug!(?job, %refused, "a step failed");
-                    backoff.next()
+                    let least = if job.is_offer() {
+                        Duration::ZERO
+                    } else {
+                        LEAST_BACKOFF
+                    };
+                    self.env().sleep(least).await;
+                    backoff.next().saturating_sub(least)
                 }
             };
             if !alarm.rung.get() {

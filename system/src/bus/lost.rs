@@ -21,8 +21,12 @@ pub(super) fn give_up(tx: &Tx, session: &SessionId) -> TxResult<()> {
                 WHERE awaited AND session = ?1 AND joined ISNULL
                 UNION SELECT sequence FROM journal INDEXED BY journal_open
                 WHERE state != 'settled' AND session = ?1 ORDER BY 1";
+    let edits_a_lost_one = "SELECT 1 FROM journal JOIN notices USING (chat, message)
+                            WHERE journal.sequence = ? AND NOT awaited AND text = ?";
     for sequence in tx.values(owed, [session])? {
-        notices::add(tx, sequence, &Notice::Lost)?;
+        if !tx.exists(edits_a_lost_one, (sequence, Notice::Lost.to_string()))? {
+            notices::add(tx, sequence, &Notice::Lost)?;
+        }
         journal::settle(tx, sequence, Settlement::Lost)?;
     }
     Ok(())

@@ -66,7 +66,7 @@ fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswere
 /// Runs until every message of the session is answered.
 pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
     let (env, tuning, forum) = (leader.env(), leader.node.tuning(), leader.node.config.chat);
-    let mut held = Sightings::default();
+    let (mut held, mut last) = (Sightings::default(), None);
     loop {
         env.sleep(INQUIRY_GAP.min(tuning.wait_notice)).await;
         let id = session.clone();
@@ -78,6 +78,9 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
             return lost::tell(leader, session).await;
         }
         let (obstacle, backlog) = inquire(leader, &known.session).await;
+        // One refusal may only mean that the session was changing nodes just then.
+        let is_unsure =
+            std::mem::replace(&mut last, obstacle) != obstacle && obstacle == Some(Obstacle::Node);
         // A turn that chose to say nothing has ended without a send.
         let is_over = |row: &&Awaited| {
             row.taken
@@ -107,6 +110,7 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
             overdue.map(|((row, topic, _), _)| (*topic, *row)).collect();
         newest.retain(|topic, _| {
             obstacle.is_some_and(|it| !known.told.contains(&(*topic, it)))
+                && !is_unsure
                 && env.guard(Guard::TellWaiting)
         });
         if over.is_empty() && newest.is_empty() {

@@ -33,7 +33,8 @@ pub(crate) fn vary(action: &mut Action, draw: &mut Draw) {
             true => write.text = draw.pick(COMMANDS).into(),
             false => (write.place, write.from) = (draw.pick(Elsewhere::VARIANTS), None),
         },
-        Action::Say(say) if draw.percent(30) => match draw.number(0, 3) {
+        // Without its photo, one that has no caption would be a message that nobody can send.
+        Action::Say(say) if !say.text.is_empty() && draw.percent(30) => match draw.number(0, 3) {
             0 => say.from = Some(Person::from("colleague")),
             1 => say.chars = Some(draw.pick(&[2049, 4096, 4097])),
             _ => say.form = draw.pick(Form::VARIANTS),

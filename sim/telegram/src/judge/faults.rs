@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Moment;
 use super::Seen;
-use crate::{Answer, ChatId, Condition, Event as Said};
+use crate::{Answer, ChatId, Condition, Event as Said, Method};
 use pinfall_core::ledger::{Fault, FaultId, General, Loss, Node, Party, Store};
 
 struct Spell {
@@ -72,10 +72,12 @@ impl Faults {
                 ..
             }) => lasts = *wait,
             Seen::Telegram(Said::CallAnswered { call, applied, .. }) => {
-                let post = call.chat.filter(|_| *applied && call.method.posts());
+                // The gateway counts its edits too, and over a little more than the minute.
+                let counts = call.method.posts() || call.method == Method::EditMessageText;
+                let post = call.chat.filter(|_| *applied && counts);
                 let is_full = post.is_some_and(|chat| {
                     let posts = self.posts.entry(chat).or_default();
-                    posts.retain(|at| now.time - *at < Duration::from_secs(60));
+                    posts.retain(|at| now.time - *at < Duration::from_secs(61));
                     posts.push(now.time);
                     posts.len() >= sends_per_minute - sends_per_minute / 4
                 });
