@@ -69,9 +69,7 @@ fn overdue<'a>(
     let (older, newer) = turns.split_at(turns.len().checked_sub(newest)?);
     let began = newer[0].born.at;
     // The newest output stays until there is a newer.
-    let last_said = of_session(&local.outbox, session)
-        .filter(|it| it.born.at < began)
-        .last();
+    let last_said = of_session(&local.outbox, session).rfind(|it| it.born.at < began);
     older.iter().copied().find(|turn| {
         let mut same = turns.iter().filter(|it| it.delivery == turn.delivery);
         let mut said = of_session(&local.outbox, session).filter(|it| it.delivery == turn.delivery);

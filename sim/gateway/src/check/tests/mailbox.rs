@@ -304,3 +304,24 @@ fn custody_kept_an_unknown_turn_needs_a_death_while_it_ran() {
         assert_eq!(s.judge().excused(&s.ledger), []);
     }
 }
+
+#[test]
+fn old_data_goes_a_finished_turn_is_never_retired() {
+    let is_owed = |turns| {
+        let mut s = before("say");
+        (s.plan.setup.gateway).insert("kept-settled".into(), 1.into());
+        for turn in 1..=turns {
+            let id = format!("{turn:032x}").leak();
+            s.admit(B, &Mail { id, ..deploy() }, turn, "");
+            let end = r#"state = 'terminal', result = '{"reply":{"text":""}}'"#;
+            s.local(
+                B,
+                &format!("UPDATE admissions SET {end} WHERE sequence = {turn}"),
+            );
+        }
+        let owed = s.judge().obligations(&s.ledger);
+        owed.iter()
+            .any(|it| it.invariant == <&str>::from(OldDataGoes))
+    };
+    assert_eq!((is_owed(8), is_owed(9)), (false, true));
+}
