@@ -13,7 +13,7 @@ use crate::env::{Guard, Op, Tx, Window};
 use crate::ids::Sequence;
 use crate::notice::Notice;
 use crate::protocol::Refusal;
-use crate::runtime::{Result, TxResult};
+use crate::runtime::{LEAST_BACKOFF, Result, TxResult};
 use crate::telegram::update::{Act, File};
 use crate::telegram::{Method, Outcome};
 
@@ -64,7 +64,10 @@ pub(super) async fn fetch(leader: &Leader, first: &Row) -> Result<Result<usize, 
                 env.sleep(wait).await;
                 return Refusal::Unavailable.err("Telegram asked for a wait");
             }
-            failed => return Refusal::Unavailable.err(failed.diagnostic()),
+            failed => {
+                env.sleep(LEAST_BACKOFF).await;
+                return Refusal::Unavailable.err(failed.diagnostic());
+            }
         };
         env.window(Window::BusFetchedNotStored).await;
         let name = file.file_name.unwrap_or("file".into());

@@ -72,6 +72,7 @@ impl Api<'_> {
             Some((StatusCode::OK, file)) => Outcome::Done(file),
             Some((_, body)) => match Outcome::<IgnoredAny>::classify(&body, token) {
                 Outcome::Refused(error) => Outcome::Refused(error),
+                Outcome::Flood(wait) => Outcome::Flood(wait),
                 _ => Outcome::Unknown,
             },
             None => Outcome::Unknown,

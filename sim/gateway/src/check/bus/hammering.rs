@@ -48,11 +48,13 @@ fn is_same(one: &Call, other: &Call) -> bool {
             it.reply_to,
         )
     };
-    // A press is named by an id that the ledger leaves out, and a new topic's name ends in a nonce.
+    // The ledger does not say which press or file a call is for. A new topic's name ends in a nonce.
     let name = |it: &Call| Some(it.text.as_deref()?.rsplit_once(' ')?.0.to_owned());
     aim(one) == aim(other)
         && match one.method {
-            Method::AnswerCallbackQuery => one.id == other.id,
+            Method::AnswerCallbackQuery | Method::GetFile | Method::DownloadFile => {
+                one.id == other.id
+            }
             Method::CreateForumTopic => name(one) == name(other),
             _ => one.text == other.text,
         }
