@@ -212,6 +212,12 @@ impl Backoff {
         delay.min(self.limit)
     }
 
+    /// Sleeps through the part of the next delay that no waking cuts short, and returns the rest.
+    pub async fn begin(&mut self, env: &Env) -> Duration {
+        env.sleep(LEAST_BACKOFF).await;
+        self.next().saturating_sub(LEAST_BACKOFF)
+    }
+
     pub fn reset(&mut self) {
         self.failures = 0;
     }

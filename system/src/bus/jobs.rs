@@ -17,7 +17,7 @@ use crate::env::LocalBoxFuture;
 use crate::ids::{ChatId, DecisionId, MoveId, RecordId, SessionId};
 use crate::registry::{archive, closing, quarantine, upkeep};
 use crate::relocation::moves;
-use crate::runtime::{Backoff, LEAST_BACKOFF, Result};
+use crate::runtime::{Backoff, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -116,13 +116,11 @@ impl Leader {
                 Ok(Next::After(delay)) => delay,
                 Err(refused) => {
                     tracing::debug!(?job, %refused, "a step failed");
-                    let least = if job.is_offer() {
-                        Duration::ZERO
-                    } else {
-                        LEAST_BACKOFF
-                    };
-                    self.env().sleep(least).await;
-                    backoff.next().saturating_sub(least)
+                    // When an owner returns, its `/stop` must not lag behind its queue.
+                    match job.is_offer() {
+                        true => backoff.next(),
+                        false => backoff.begin(self.env()).await,
+                    }
                 }
             };
             if !alarm.rung.get() {

@@ -10,6 +10,7 @@ use crate::env::{Op, Tx};
 use crate::ids::{DecisionId, NodeId, Sequence, UserId};
 use crate::node::Node;
 use crate::protocol::Refusal;
+use crate::registry::ownership::Session;
 use crate::runtime::{Result, TxResult};
 use crate::sql::Json;
 
@@ -99,6 +100,10 @@ pub(crate) async fn withdraw(node: &Rc<Node>, request: Request) -> Result<()> {
     }
     let (job, me) = (Job::HandOff(request.id()), node.id().clone());
     let write = move |tx: &Tx| {
+        // It has no open question, and can be given none.
+        if Session::load(tx, &request.session)?.closed {
+            return Ok(());
+        }
         let decision = super::create(tx, &request, me.clone())?;
         match decision.outcome {
             None => store(tx, &decision, &Outcome::Cancelled, Author::Owner(me)),

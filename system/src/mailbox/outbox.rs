@@ -10,7 +10,7 @@ use crate::ids::{BindingNumber, DeliveryId, RequestId, SessionId};
 use crate::markdown::{Entity, Post};
 use crate::notice::Notice;
 use crate::protocol::{Issue, IssueKind, Refusal};
-use crate::runtime::{Backoff, LEAST_BACKOFF, Result, TxResult};
+use crate::runtime::{Backoff, Result, TxResult};
 use crate::sql::{Json, row, words};
 use crate::telegram::ApiError;
 
@@ -101,8 +101,7 @@ impl Owner {
                 }
                 Err(refused) => {
                     tracing::debug!(session = %self.session, %refused, "an outbox entry waits");
-                    self.env().sleep(LEAST_BACKOFF).await;
-                    let rest = backoff.next().saturating_sub(LEAST_BACKOFF);
+                    let rest = backoff.begin(self.env()).await;
                     self.env().doze(rest, &self.wake_outbox).await;
                 }
             }

@@ -1,5 +1,6 @@
 //! Move records: the authority's one word on where a session is going.
 
+use super::targets;
 use crate::authority::nodes;
 use crate::bus::{Leader, Next, rebind};
 use crate::env::{Guard, Guards, Op, Tx};
@@ -78,6 +79,10 @@ pub(super) fn insert(tx: &Tx, new: &Move) -> TxResult<()> {
     if is_unsettled(tx, &session.id)? || rebind::is_unfinished(tx, &session.id)? {
         return Refusal::OperationInProgress
             .err(format!("{} is being moved or rebound", session.id));
+    }
+    // Moves that began together have each seen the room that only one of them can have.
+    if targets::load(tx, &new.target)? >= nodes::find(tx, &new.target)?.capacity {
+        return Refusal::QueueFull.err(format!("{} has no room for it", new.target));
     }
     tx.run(
         "INSERT INTO moves VALUES (?, ?, ?, ?, ?, ?, NULL, 'open', 0, 0)",

@@ -5,6 +5,7 @@ use crate::env::Tx;
 use crate::ids::NodeId;
 use crate::node::Node;
 use crate::protocol::{Blocked, DrainPlan, NodeState};
+use crate::runtime::TxResult;
 
 /// What a target must be.
 #[derive(Clone)]
@@ -14,19 +15,23 @@ pub(super) enum Wanted {
     Drain(DrainPlan),
 }
 
-/// Returns the eligible node with the fewest sessions, counting those on their way to it.
+/// A node's open sessions, counting those on their way to it.
+pub(super) fn load(tx: &Tx, node: &NodeId) -> TxResult<u32> {
+    let sql = "SELECT (SELECT count(*) FROM sessions WHERE owner = ?1 AND NOT closed)
+        + (SELECT count(*) FROM moves WHERE target = ?1 AND finished = 0 AND phase = 'open')";
+    Ok(tx.one::<(u32,)>(sql, [node])?.0)
+}
+
+/// Returns the eligible node with the least load.
 pub(super) async fn choose(node: &Node, wanted: &Wanted) -> Result<NodeRecord, Blocked> {
     let read = |tx: &Tx| {
-        let loads: Vec<(NodeId, u32)> = tx.all(
-            "SELECT node, (SELECT count(*) FROM sessions WHERE owner = node AND NOT closed)
-                 + (SELECT count(*) FROM moves WHERE target = node AND finished = 0 AND phase = 'open') AS load
-             FROM nodes ORDER BY load, slot",
-            (),
-        )?;
-        loads
-            .into_iter()
-            .map(|(id, load)| Ok((nodes::find(tx, &id)?, load)))
-            .collect()
+        let ids = tx.values::<NodeId>("SELECT node FROM nodes ORDER BY slot", ())?;
+        let loaded = ids
+            .iter()
+            .map(|id| Ok((nodes::find(tx, id)?, load(tx, id)?)));
+        let mut all = loaded.collect::<TxResult<Vec<_>>>()?;
+        all.sort_by_key(|(_, load)| *load);
+        Ok(all)
     };
     let all: Vec<(NodeRecord, u32)> = node
         .env
