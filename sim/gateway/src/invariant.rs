@@ -93,12 +93,16 @@ pub enum Invariant {
     /// Eventually no seal, staging or open move remains, and every waiter has its answer.
     MoveTerminates,
 
-    /// A request or a question is refused, or a move given up, only for a true cause.
+    /// A request is carried out as its answer says, and refused only for a true cause.
     RequestsHonoured,
-    /// When all is well, status says so, and names the leader and every open session.
+    /// Status, and the answer to a command in the chat, say how things stand.
     StatusIsTrue,
     /// An answered update's text is erased, and old updates and turns are let go.
     OldDataGoes,
+    /// Queues, the journal, moves and the share of the rate limit stay within their settings.
+    LimitsHold,
+    /// While nothing is wrong each step follows the last at once, and a dead leader is soon replaced.
+    NoNeedlessWait,
 }
 
 impl Invariant {

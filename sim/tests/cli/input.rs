@@ -89,7 +89,7 @@ fn files_that_are_not_scenario_text_are_refused_as_such() {
 fn lists_put_one_name_first_on_each_line() {
     for (what, count, name) in [
         ("windows", 66, "mailbox.pinned-not-admitted"),
-        ("invariants", 44, "no-lost-pins"),
+        ("invariants", 46, "no-lost-pins"),
         ("guards", 73, "pin-before-admit"),
     ] {
         let listed = Workdir::new()

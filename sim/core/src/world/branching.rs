@@ -1,9 +1,12 @@
 //! How a sweep branches from a run that is under way, and spares its branches their common ending.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{Hosted, Run, World};
-use crate::ledger::{Evidence, General, Index, mix, shape};
+use crate::ledger::{General, Index, mix};
 use crate::scenario::Step;
 
 /// Follows one run, and may fork the process that makes it.
@@ -21,27 +24,18 @@ pub trait Branching<S: Hosted>: Debug + Send + Sync {
 
 impl<S: Hosted> World<S> {
     /// For a system that keeps watching after nothing is owed any more, to ask when that begins.
-    /// True if a sweep has already watched a run to its end that had seen the same kinds of event
-    /// by then, and had as many tasks left on each node.
-    pub fn rests_as_another_did(&self) -> bool {
+    /// True if a sweep has already watched a run to its end that then had the same `stored` state, had
+    /// taken the same recovery branches, and had as many tasks left on each node.
+    pub fn rests_as_another_did(&self, stored: impl Fn() -> u64) -> bool {
         let state = || {
-            let ledger = self.ledger();
-            let kinds = ledger
-                .entries()
-                .iter()
-                .filter_map(|entry| match entry.event.general() {
-                    None => Some(shape(&entry.event)),
-                    Some(General::Recovery { name, .. }) => {
-                        Some(xxhash_rust::xxh3::xxh3_64(name.as_bytes()))
-                    }
-                    Some(_) => None,
-                });
-            let mut kinds = Vec::from_iter(kinds);
-            kinds.sort_unstable();
-            kinds.dedup();
+            let (stored, ledger) = (stored(), self.ledger());
+            let branches = ledger.general().filter_map(|(_, event)| match event {
+                General::Recovery { name, .. } => Some(xxh3_64(name.as_bytes())),
+                _ => None,
+            });
             let processes = self.machines.iter().map(|machine| machine.process());
             let tasks = processes.map(|process| process.map_or(0, |it| it.task_count() as u64));
-            kinds.into_iter().chain(tasks).fold(0, mix)
+            (BTreeSet::from_iter(branches).into_iter().chain(tasks)).fold(stored, mix)
         };
         self.options
             .branching

@@ -11,9 +11,11 @@ mod expect;
 mod facts;
 mod findings;
 mod leaks;
+mod limits;
 mod mailbox;
 mod prelude;
 mod processes;
+mod promptness;
 mod registry;
 mod relocation;
 mod status;
@@ -219,6 +221,11 @@ impl Judge {
             lacking || owed.iter().any(|owed| waited >= patience(owed.invariant))
         };
         if over { Ending::Over } else { Ending::Busy }
+    }
+
+    /// A hash of what kinds of row and receipt each store holds.
+    pub(crate) fn kinds_stored(&self) -> u64 {
+        self.stores.facts.kinds_stored()
     }
 
     /// Whether the run is over because nothing was owed for long enough.

@@ -5,7 +5,7 @@ pub(super) use std::sync::Arc;
 pub(super) use std::time::Duration;
 
 pub(super) use pinfall_gateway::ids::{
-    DecisionId, DeliveryId, MoveId, NodeId, RecordId, SessionId,
+    DecisionId, DeliveryId, MoveId, NodeId, RecordId, SessionId, SessionName,
 };
 pub(super) use pinfall_gateway::protocol::{
     Command, DeliveryState, MailboxCommand, Refusal, Request, Response,

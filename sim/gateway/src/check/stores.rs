@@ -10,8 +10,8 @@ use super::facts::{Facts, Happened};
 use super::findings::{Checker, Findings};
 use super::prelude::{Event, Index, Node, Store};
 use super::{
-    Setup, bus, clients, decisions, leaks, mailbox, processes, registry, relocation, status,
-    storage,
+    Setup, bus, clients, decisions, leaks, limits, mailbox, processes, promptness, registry,
+    relocation, status, storage,
 };
 use crate::ledger::{Entry, Fault};
 
@@ -35,6 +35,8 @@ fn checkers(setup: &Setup) -> Vec<Box<dyn Checker>> {
         clients::checkers(),
         vec![
             Box::new(storage::Storage),
+            Box::<limits::Limits>::default(),
+            Box::<promptness::Promptness>::default(),
             Box::new(leaks::Leaks::new(setup)),
         ],
     ];

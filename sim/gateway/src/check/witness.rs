@@ -25,6 +25,7 @@ pub(super) fn rules(setup: &Setup, tuning: &Tuning, slack: Duration) -> Rules {
         chats: setup.allowed_chats.clone(),
         slack,
         patience: tuning.wait_notice + recovery + MARGIN,
+        untroubled_patience: tuning.wait_notice + tuning.sweep_interval + 2 * MARGIN,
         progress_after: tuning.progress_after,
         tombstones: tuning.tombstones,
         sends_per_minute: tuning.group_sends_per_minute,

@@ -81,6 +81,8 @@ pub enum Event {
     /// A process took a recovery branch.
     Recovery { boot: Boot, name: &'static str },
 
+    /// A process read its stores this often within a second, which is unusually often.
+    ReadOften { boot: Boot, times: u32 },
     /// A transaction that changed rows committed.
     Commit(Commit),
     /// A file in a node's receipt directory changed. Temporary files are not reported.

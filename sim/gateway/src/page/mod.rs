@@ -32,7 +32,9 @@ fn place(ledger: &Ledger) -> Vec<(Lane, bool)> {
             Event::Invoked { id, boot, .. } => *turns.entry(*id).or_insert(Lane::Node(boot.node)),
             Event::InvocationEnded { id, .. } => turns.remove(id).unwrap_or(Lane::Scenario),
             Event::Telegram(event) => telegram_lane(event, &boots),
-            Event::ConnectionRefused { boot, .. } => Lane::Node(boot.node),
+            Event::ConnectionRefused { boot, .. } | Event::ReadOften { boot, .. } => {
+                Lane::Node(boot.node)
+            }
             Event::Commit(commit) => commit
                 .by
                 .map_or(Lane::Scenario, |boot| Lane::Node(boot.node)),

@@ -155,10 +155,7 @@ fn generated_steps_use_every_action_and_aim_crashes_at_every_window() {
             windows.remove(&watch.point);
         }
     }
-    assert_eq!(
-        actions,
-        ["back-up", "check", "raw-request", "reseed"].into()
-    );
+    assert_eq!(actions, ["back-up", "check", "reseed"].into());
     assert_eq!(windows, [].into());
 }
 

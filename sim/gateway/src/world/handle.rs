@@ -65,6 +65,8 @@ pub(super) struct Stores {
     pub version: Cell<u32>,
     /// The outward call that it has just announced.
     pub calling: Cell<Option<Op>>,
+    /// The second of its latest read, and how many it has made in that.
+    pub reads: Cell<(u64, u32)>,
     /// Its writes to SQLite that may not have been applied yet.
     pub submitted: RefCell<Vec<Weak<Transaction>>>,
 }
@@ -92,6 +94,7 @@ impl State {
             volatile: RefCell::default(),
             version: Cell::new(1),
             calling: Cell::new(None),
+            reads: Cell::default(),
             submitted: RefCell::default(),
         };
         Self {

@@ -83,11 +83,12 @@ impl Hosted for Gateway {
         let world = World(world.clone());
         let pause = world.real().map_or(REVIEW_EVERY, |_| REVIEW_REAL_EVERY);
         Box::pin(async move {
+            let stored = || world.judge(|judge, _| judge.kinds_stored());
             loop {
                 world.sleep(pause).await;
                 match world.judge(|judge, ledger| judge.ending(ledger, world.now())) {
                     Ending::Over => return actors::look_last(&world).await,
-                    Ending::AtRest if world.rests_as_another_did() => return,
+                    Ending::AtRest if world.rests_as_another_did(stored) => return,
                     Ending::AtRest | Ending::Busy => {}
                 }
             }

@@ -104,7 +104,12 @@ impl People {
             when.at > edit.handed.at
                 && matches!(
                     notice,
-                    EditNotUsed | DidNotRun(_) | Interrupted | Lost | StoppedOnRequest { .. }
+                    EditNotUsed
+                        | DidNotRun(_)
+                        | NotTaken
+                        | Interrupted
+                        | Lost
+                        | StoppedOnRequest { .. }
                 )
         };
         message.edits() == 0
@@ -116,7 +121,7 @@ impl People {
     }
 
     pub fn owed(&self, owed: &mut Vec<Obligation>) {
-        self.progress.owed(owed);
+        self.progress.owed(owed, self.faults.is_untroubled());
         self.fresh_starts_owed(owed);
         for (key, message) in self.addressed() {
             let (first, newest) = (message.first(), message.newest());
@@ -246,13 +251,21 @@ impl People {
     /// Once nothing has gone wrong for a while, whoever still waits must be able to see why.
     pub(super) fn review_waits(&mut self, out: &mut Findings) {
         let now = self.now.time;
-        let Some(since) = now.checked_sub(self.rules.patience) else {
-            return;
-        };
         if now < self.reviewed + REVIEW_EVERY || self.silence.is_some() {
             return;
         }
+        // A full journal takes a minute to give way.
+        let bytes = self.updates.values().map(|(it, _)| it.json.len());
+        let has_room = bytes.len() <= self.rules.backlog_updates
+            && bytes.sum::<usize>() <= self.rules.backlog_bytes;
+        let patience = match has_room && self.faults.is_untroubled() {
+            true => self.rules.untroubled_patience + 4 * self.rules.slack,
+            false => self.rules.patience,
+        };
         self.reviewed = now;
+        let Some(since) = now.checked_sub(patience) else {
+            return;
+        };
         if self.faults.calm_since().is_none_or(|calm| calm > since) {
             return;
         }

@@ -24,6 +24,8 @@ pub(super) struct Faults {
     disconnected: BTreeSet<Node>,
     /// The latest thing that went wrong or came right, or the end of a flood wait.
     disturbed: Duration,
+    /// The latest flood wait, until the bot is seen to be past it.
+    flood: Duration,
     /// When the bot added a message to each chat, within the last minute.
     posts: BTreeMap<ChatId, Vec<Duration>>,
 }
@@ -70,11 +72,14 @@ impl Faults {
                         ..
                     },
                 ..
-            }) => lasts = *wait,
+            }) => (lasts, self.flood) = (*wait, self.flood.max(*wait)),
             Seen::Telegram(Said::CallAnswered { call, applied, .. }) => {
                 // The gateway counts its edits too, and over a little more than the minute.
                 let counts = call.method.posts() || call.method == Method::EditMessageText;
                 let post = call.chat.filter(|_| *applied && counts);
+                if post.is_some() && now.time > self.disturbed {
+                    self.flood = Duration::ZERO;
+                }
                 let is_full = post.is_some_and(|chat| {
                     let posts = self.posts.entry(chat).or_default();
                     posts.retain(|at| now.time - *at < Duration::from_secs(61));
@@ -91,6 +96,14 @@ impl Faults {
             | Seen::ConnectionRefused => {}
             _ => return,
         }
+        self.disturb(now, lasts);
+    }
+
+    fn disturb(&mut self, now: Moment, mut lasts: Duration) {
+        // The manual's limit: once a clock has been wrong, a new leader may take the whole wait again.
+        if (self.spells.values()).any(|it| matches!(it.fault, Fault::Clock { .. })) {
+            lasts = lasts.max(self.flood);
+        }
         self.disturbed = self.disturbed.max(now.time + lasts);
     }
 
@@ -99,7 +112,7 @@ impl Faults {
             true => self.disconnected.remove(&node),
             false => self.disconnected.insert(node),
         };
-        self.disturbed = self.disturbed.max(now.time);
+        self.disturb(now, Duration::ZERO);
     }
 
     /// Since when some node has been free to speak. Others may be down.

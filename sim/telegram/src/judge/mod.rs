@@ -68,6 +68,8 @@ pub struct Rules {
     pub slack: Duration,
     /// How long after the last fault a message may still wait without a word.
     pub patience: Duration,
+    /// The same, if nothing at all has gone wrong.
+    pub untroubled_patience: Duration,
     /// How long a turn runs before it gets a progress message.
     pub progress_after: Duration,
     /// How many updates back the gateway promises to recognise a repeated one.
@@ -174,7 +176,10 @@ impl People {
                 self.hear(event);
                 self.watch(out, event);
             }
-            Seen::AgentGone(id) => drop(self.working.remove(id)),
+            Seen::AgentGone(id) => {
+                self.working.remove(id);
+                self.progress.stopped.insert(*id, now.time);
+            }
             Seen::AgentForgot(id) => self.forgetful.push(*id),
             Seen::CallWritten(at) => self.output.next_written = Some(*at),
             Seen::General(General::FaultBegan {

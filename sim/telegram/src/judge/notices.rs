@@ -33,6 +33,11 @@ pub(super) enum Notice {
     Waiting(Obstacle),
     EditNotUsed,
     Done,
+    NotTaken,
+    Status {
+        is_idle: bool,
+    },
+    Help,
 }
 
 /// Why a session may turn a message away.
@@ -87,7 +92,7 @@ impl Notice {
             "Afresh" => Self::Afresh,
             "Lost" => Self::Lost,
             "Did not run" => Self::DidNotRun(named_in(reason, causes)),
-            "Not taken" => Self::DidNotRun(None),
+            "Not taken" => Self::NotTaken,
             "Failed" => Self::Failed,
             "Interrupted" => Self::Interrupted,
             "Stopped" => Self::Stopped,
@@ -95,7 +100,10 @@ impl Notice {
             "Waiting" => Self::Waiting(named_in(reason, obstacles).unwrap_or(Obstacle::Other)),
             "Edit not used" => Self::EditNotUsed,
             "Done" => stop.map_or(Self::Done, |(_, it)| Self::Stop(it)),
-            "Status" | "Help" => Self::Done,
+            "Status" => Self::Status {
+                is_idle: reason.contains("No turn is running"),
+            },
+            "Help" => Self::Help,
             _ => return None,
         })
     }
@@ -172,9 +180,7 @@ impl People {
         require!(
             out,
             NoticesAreTrue,
-            message.from.is_none()
-                || message.forgotten > 0
-                || self.is_true(notice, key, last) && self.suits_the_command(words, message),
+            message.from.is_none() || message.forgotten > 0 || self.is_true(notice, key, last),
             [sent, last.map(|run| run.began.at)],
             "{} got the notice {text}, which is not true of it",
             Quoted(&message.first().text)
@@ -202,30 +208,6 @@ impl People {
         self.faults.is_untroubled() && self.runs.values().flatten().any(is_it)
     }
 
-    /// `/status` and `/help` get what they ask for, and nothing else gets that.
-    fn suits_the_command(&self, words: &str, message: &Message) -> bool {
-        let is = |command| {
-            let mut versions = message.versions.iter();
-            versions.any(|it| {
-                self.command(&it.text)
-                    .is_some_and(|(name, _)| name == command)
-            })
-        };
-        match words.split_once(": ") {
-            Some(("Status", state)) => {
-                let topic = self.topics.get(&message.place);
-                let session = topic.and_then(|it| it.session.as_deref());
-                let is_at_work = || self.has_been_at_work(session, message.first().handed.time);
-                is("status") && !(state.contains("No turn is running") && is_at_work())
-            }
-            Some(("Help", _)) => is("help"),
-            Some(("Done" | "Not taken", _)) => {
-                message.answers || message.edits() > 0 || !is("status") && !is("help")
-            }
-            _ => true,
-        }
-    }
-
     fn is_true(&self, notice: Notice, key: MessageKey, last: Option<&Run>) -> bool {
         let message = &self.messages[&key];
         let topic = self.topics.get(&message.place);
@@ -234,13 +216,31 @@ impl People {
             |cause| session.is_none_or(|it| self.causes.contains(&(name_of(it).into(), cause)));
         let no_prompt = |text: &str| self.prompt(text).is_empty() && message.extras.file.is_none();
         // A command takes effect once.
-        let is_first = !message
-            .notices
-            .iter()
-            .any(|(it, _)| matches!(it, Notice::Done | Notice::Stop(_)));
+        let is_first = !message.notices.iter().any(|(it, _)| {
+            matches!(
+                it,
+                Notice::Done | Notice::Stop(_) | Notice::Status { .. } | Notice::Help
+            )
+        });
         let for_no_turn = message.answers || message.versions.iter().any(|it| no_prompt(&it.text));
+        let is = |command| {
+            let mut versions = message.versions.iter();
+            versions.any(|it| {
+                self.command(&it.text)
+                    .is_some_and(|(name, _)| name == command)
+            })
+        };
+        let asks_for_words =
+            !message.answers && message.edits() == 0 && (is("status") || is("help"));
         let ending = last.and_then(Run::ending);
         match notice {
+            Notice::NotTaken => !asks_for_words && self.is_true(Notice::DidNotRun(None), key, last),
+            Notice::Help => is("help") && is_first,
+            Notice::Status { is_idle } => {
+                is("status")
+                    && is_first
+                    && !(is_idle && self.has_been_at_work(session, message.first().handed.time))
+            }
             Notice::DidNotRun(Some(Cause::Crowding)) => {
                 last.is_none() && self.was_crowded(message.first().handed)
             }
@@ -284,7 +284,8 @@ impl People {
                 unused || message.struck.is_some() || self.is_beyond_recall(message)
             }
             Notice::StoppedOnRequest { began } => {
-                (began || last.is_none())
+                (began == last.is_some()
+                    || began && self.faults.any_ended_since(message.first().handed))
                     && self.parts_shown(key).next().is_none()
                     && self.was_meant_by_a_stop(key)
             }
@@ -292,7 +293,7 @@ impl People {
             Notice::Afresh => self
                 .forgetful_runs()
                 .any(|(it, _)| *it == Source::Message(key)),
-            Notice::Done => for_no_turn && is_first,
+            Notice::Done => for_no_turn && is_first && !asks_for_words,
         }
     }
 

@@ -21,6 +21,16 @@ pub const REPEAT_MARK: &str = "[possible repeat]\n";
 /// The one button under such a message, if it has no room for the mark.
 const REPEAT_BUTTON: &str = "Possible repeat";
 
+/// Words of Telegram's refusals that are about the request itself, whatever the state of the chat.
+const MALFORMED: [&str; 6] = [
+    "too long",
+    "TOO_LONG",
+    "can't parse",
+    "entity",
+    "empty",
+    "DATA_INVALID",
+];
+
 /// What the agent replied, and how much of it the chat has shown.
 pub(super) struct Reply {
     pub source: Source,
@@ -114,12 +124,27 @@ pub(super) struct Output {
 
 impl People {
     pub(super) fn watch(&mut self, out: &mut Findings, event: &Said) {
+        if let Said::CallAnswered {
+            call,
+            answer: Answer::Error { description, .. },
+            ..
+        } = event
+        {
+            require!(
+                out,
+                ReplyAccounted,
+                !MALFORMED.iter().any(|it| description.contains(it)),
+                [],
+                "the bot made a {} that Telegram can never take: {description}",
+                call.method
+            );
+        }
         match event {
             Said::CallStarted(call) => {
                 let written = self.output.next_written.take().unwrap_or(self.now.time);
                 if let (Method::SendChatAction, Some(chat)) = (call.method, call.chat) {
                     let topic = call.topic;
-                    self.progress.typed.insert(Place { chat, topic }, written);
+                    self.typing_shown(out, Place { chat, topic }, written);
                 }
                 if matches!(
                     call.method,

@@ -1,34 +1,49 @@
 //! A turn at work shows as one. A progress message belongs to a turn that ran, shows once, and does not outlast the truth.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use pinfall_core::judge::Obligation;
 use pinfall_core::ledger::Quoted;
 use pinfall_core::{owe, require};
 
-use super::{Findings, Invariant, MessageKey, Moment, People, Run, Source};
+use super::{Findings, Invariant, InvocationId, MessageKey, Moment, People, Run, Source};
 use crate::Place;
 
 pub(super) const PREFIX: &str = "[progress] ";
 
 /// How late a sign of work may be: the typing indicator lasts 5 s.
 const SIGN_WITHIN: Duration = Duration::from_secs(6);
+/// How many times within that are far more than it takes.
+const NEEDLESS_TYPING: usize = 5;
+/// The manual says about 16 s.
+const BETWEEN_EDITS: RangeInclusive<Duration> = Duration::from_secs(12)..=Duration::from_secs(21);
 
 #[derive(Default)]
 pub(super) struct Progress {
     /// By the progress message itself.
     shown: BTreeMap<MessageKey, Standing>,
-    /// When each place last showed that the bot is typing.
-    pub typed: BTreeMap<Place, Duration>,
+    /// When each place showed that the bot is typing.
+    typed: BTreeMap<Place, Vec<Duration>>,
+    /// When each agent that never returned was ended.
+    pub stopped: BTreeMap<InvocationId, Duration>,
 }
 
 struct Standing {
     about: MessageKey,
-    /// The edit since which it has said that the turn is running.
-    at_work: Option<Moment>,
+    says: Says,
+    since: Moment,
     /// It was deleted, or a fault refused an edit or may have held one up past the last.
     excused: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Says {
+    /// Words that stay true.
+    TakesAWhile,
+    AtWork,
+    Ended,
 }
 
 impl Progress {
@@ -42,19 +57,17 @@ impl Progress {
         self.shown.contains_key(&key)
     }
 
-    pub fn owed(&self, owed: &mut Vec<Obligation>) {
-        for since in self
-            .shown
-            .values()
-            .filter(|it| !it.excused)
-            .filter_map(|it| it.at_work)
-        {
-            owe!(
-                owed,
-                NoticesAreTrue,
-                [since.at],
-                "a progress message still says that its turn is running"
-            );
+    pub fn owed(&self, owed: &mut Vec<Obligation>, is_untroubled: bool) {
+        for standing in self.shown.values().filter(|it| !it.excused) {
+            if standing.says == Says::AtWork || standing.says == Says::TakesAWhile && is_untroubled
+            {
+                owe!(
+                    owed,
+                    NoticesAreTrue,
+                    [standing.since.at],
+                    "a progress message does not say that its turn has ended"
+                );
+            }
         }
     }
 }
@@ -68,7 +81,7 @@ impl People {
             return;
         };
         let due = (self.now.time).saturating_sub(SIGN_WITHIN + 4 * self.rules.slack);
-        let typed = self.progress.typed.get(&message.place);
+        let typed = (self.progress.typed.get(&message.place)).and_then(|it| it.last());
         require!(
             out,
             NoSilentWait,
@@ -78,13 +91,17 @@ impl People {
             Quoted(&run.text)
         );
         let mut shown = self.progress.shown.values();
+        let shown = shown.find(|it| self.turn_of(it.about) == self.turn_of(*key));
+        let is_fresh = |it: &Standing| {
+            let since = it.since.time.max(run.began.time);
+            it.excused || due < since + *BETWEEN_EDITS.end() || !self.faults.is_untroubled()
+        };
         require!(
             out,
             NoSilentWait,
-            due < run.began.time + self.rules.progress_after
-                || shown.any(|it| self.turn_of(it.about) == self.turn_of(*key)),
+            due < run.began.time + self.rules.progress_after || shown.is_some_and(is_fresh),
             [run.began.at],
-            "the long turn of {} had no progress message",
+            "the long turn of {} had no progress message, or a stale one",
             Quoted(&run.text)
         );
     }
@@ -103,17 +120,59 @@ impl People {
             [],
             "a progress message quotes no message that has run"
         );
-        let standing = |about| {
-            (
-                own,
-                Standing {
-                    about,
-                    at_work: None,
-                    excused: false,
-                },
-            )
+        let Some(about) = about else { return };
+        let has_lasted = |run: &Run| {
+            let until = run.end.as_ref().map_or(self.now, |(_, ended)| *ended);
+            until.time + self.rules.slack >= run.began.time + self.rules.progress_after
         };
-        self.progress.shown.extend(about.map(standing));
+        require!(
+            out,
+            NoticesAreTrue,
+            !self.faults.is_untroubled()
+                || self.runs_of(&Source::Message(about)).iter().any(has_lasted),
+            [],
+            "a progress message comes before `progress-after`"
+        );
+        let standing = Standing {
+            about,
+            says: Says::TakesAWhile,
+            since: self.now,
+            excused: false,
+        };
+        self.progress.shown.insert(own, standing);
+    }
+
+    /// The bot types only for a turn that runs, and no more often than it takes to keep that showing.
+    pub(super) fn typing_shown(&mut self, out: &mut Findings, place: Place, written: Duration) {
+        let times = self.progress.typed.entry(place).or_default();
+        times.push(written);
+        let earlier = times.iter().nth_back(NEEDLESS_TYPING - 1).copied();
+        if !self.faults.is_untroubled() {
+            return;
+        }
+        let slack = 4 * self.rules.slack;
+        let runs = self.runs.iter().filter(|(source, _)| {
+            matches!(source, Source::Message(key) if self.messages.get(key).is_none_or(|it| it.place == place))
+        });
+        let lately = |run: &&Run| {
+            let stopped = self.progress.stopped.get(&run.id);
+            let ended = run.end.as_ref().map(|(_, ended)| &ended.time).or(stopped);
+            ended.is_none_or(|ended| *ended + slack >= written)
+        };
+        let began = runs
+            .flat_map(|(_, runs)| runs)
+            .filter(lately)
+            .map(|it| it.began.time)
+            .max();
+        let is_needless = (earlier.zip(began))
+            .is_some_and(|(earlier, began)| began < earlier && written < earlier + SIGN_WITHIN);
+        require!(
+            out,
+            NoticesAreTrue,
+            !is_needless && (began.is_some() || self.odd_input),
+            [],
+            "the bot shows typing where no turn is running, or far too often"
+        );
     }
 
     /// Whether it says how long the turn has run, and rightly if nothing has gone wrong.
@@ -121,7 +180,9 @@ impl People {
         let said = text
             .split_once("At work for ")
             .and_then(|(_, rest)| humantime::parse_duration(rest.split(['.', ':']).next()?).ok());
-        let known = running.filter(|_| self.faults.is_untroubled());
+        // A retry may have begun since the gateway looked.
+        let is_known = |run: &&Run| run.began.time + 4 * self.rules.slack < self.now.time;
+        let known = running.filter(|it| is_known(it) && self.faults.is_untroubled());
         said.is_some_and(|said| {
             known.is_none_or(|run| {
                 let lasted = self.now.time - run.began.time;
@@ -145,10 +206,19 @@ impl People {
             [running.map(|it| it.began.at)],
             "a progress message was changed to {text:?}, which is not true"
         );
-        let at_work = Some(self.now).filter(|_| !ended);
-        self.progress
-            .shown
-            .entry(own)
-            .and_modify(|it| it.at_work = at_work);
+        let Standing { says, since, .. } = self.progress.shown[&own];
+        let gap = self.now.time - since.time + 4 * self.rules.slack;
+        require!(
+            out,
+            NoticesAreTrue,
+            ended
+                || says != Says::AtWork
+                || gap >= *BETWEEN_EDITS.start()
+                || !self.faults.is_untroubled(),
+            [since.at],
+            "a progress message is edited far more often than the manual says"
+        );
+        let says = if ended { Says::Ended } else { Says::AtWork };
+        (self.progress.shown.entry(own)).and_modify(|it| (it.says, it.since) = (says, self.now));
     }
 }

@@ -19,6 +19,8 @@ impl Checker for Hammering {
             answer: Answer::Error { .. },
             ..
         }) = event
+            // The ledger does not say which press or file a call is for.
+            && !matches!(call.method, Method::AnswerCallbackQuery | Method::GetFile | Method::DownloadFile)
             && let Some(boot) = facts.machines.caller(call.caller)
         {
             self.0.retain(|(when, _)| facts.now < when.time + SPELL);
@@ -48,13 +50,10 @@ fn is_same(one: &Call, other: &Call) -> bool {
             it.reply_to,
         )
     };
-    // The ledger does not say which press or file a call is for. A new topic's name ends in a nonce.
+    // A new topic's name ends in a nonce.
     let name = |it: &Call| Some(it.text.as_deref()?.rsplit_once(' ')?.0.to_owned());
     aim(one) == aim(other)
         && match one.method {
-            Method::AnswerCallbackQuery | Method::GetFile | Method::DownloadFile => {
-                one.id == other.id
-            }
             Method::CreateForumTopic => name(one) == name(other),
             _ => one.text == other.text,
         }

@@ -2,9 +2,11 @@
 
 mod hammering;
 mod leadership;
+mod pacing;
 mod polling;
 mod rest;
 mod stopping;
+mod succession;
 mod updates;
 mod waits;
 
@@ -24,5 +26,7 @@ pub(super) fn traffic() -> Vec<Box<dyn Checker>> {
         Box::<waits::Waits>::default(),
         Box::<hammering::Hammering>::default(),
         Box::<rest::Rest>::default(),
+        Box::<pacing::Pacing>::default(),
+        Box::<succession::Succession>::default(),
     ]
 }

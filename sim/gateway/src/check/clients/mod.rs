@@ -1,9 +1,11 @@
 //! What producers, agents and operators are told. A gateway that refused everything would break no
 //! other invariant.
 
+mod effects;
 mod questions;
 mod refusals;
 mod status;
+mod words;
 
 use super::findings::Checker;
 
@@ -11,6 +13,8 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
     vec![
         Box::new(refusals::Refusals),
         Box::new(questions::Questions),
-        Box::new(status::Status),
+        Box::<effects::Effects>::default(),
+        Box::<status::Status>::default(),
+        Box::<words::Words>::default(),
     ]
 }

@@ -12,11 +12,11 @@ impl Checker for Refusals {
         for (old, new) in updated(&tx.moves).filter(|(old, new)| old.phase != new.phase) {
             let bound = facts.tuning.turn_wait_bound.min(facts.tuning.move_deadline);
             let has_cause = facts.now + facts.slack >= old.born.time + bound
-                || is_upset(facts, old.born.time)
+                || facts.is_upset(old.born.time)
                 || facts.is_closed(&new.session)
                 || facts
                     .node(&new.target)
-                    .is_some_and(|it| was_drained(facts, it));
+                    .is_some_and(|it| facts.was_drained(it));
             require!(
                 out,
                 RequestsHonoured,
@@ -35,7 +35,7 @@ impl Checker for Refusals {
             require!(
                 out,
                 RequestsHonoured,
-                needless.is_none() || is_upset(facts, asked.sent.time),
+                needless.is_none() || facts.is_upset(asked.sent.time),
                 [asked.sent.at],
                 "{} {}",
                 facts.name(asked.node),
@@ -45,27 +45,14 @@ impl Checker for Refusals {
     }
 }
 
-/// Whether a fault can still bear on what began at `since`.
-fn is_upset(facts: &Facts, since: Duration) -> bool {
-    let recovery = facts.tuning.node_lease_lifetime + facts.tuning.backoff_limit;
-    let (machines, since) = (&facts.machines, since.saturating_sub(recovery));
-    machines.troubled_since(since)
-        || machines.last_return >= Some(since)
-        || machines.has_scars()
-        || (facts.clients.deliveries.values()).any(|it| it.damaged.is_some())
-}
-
-fn was_drained(facts: &Facts, node: Node) -> bool {
-    let mut requests = facts.clients.requests.values();
-    requests
-        .any(|it| it.node == node && matches!(*it.request, Request::Operator(Command::Drain(_))))
-}
-
 /// What is wrong with the reply, unless there has been a fault.
 fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
     let tuning = &facts.tuning;
     let waited = facts.now - asked.sent.time + facts.slack;
     match (&*asked.request, reply) {
+        (Request::Wait { id, .. }, Ok(Response::Answer(answer))) if answer.id != *id => {
+            Some("answered a wait with another delivery".into())
+        }
         (Request::Wait { timeout, .. }, Ok(Response::Answer(answer))) => {
             let is_due = is_final(answer.state) || waited >= tuning.wait_window.min(*timeout);
             (!is_due).then(|| format!("ended a wait early, with `{}`", answer.state))
@@ -106,6 +93,18 @@ fn has_cause(facts: &Facts, asked: &Asked, refusal: Refusal) -> bool {
         (Refusal::Unavailable, Request::Operator(Command::Relocate { to, .. })) => {
             !has_target(facts, asked, |it| to.as_ref().is_none_or(|to| to == it))
         }
+        (Refusal::NotFound, Request::Wait { session, id, .. }) => {
+            let acknowledged = facts.clients.history(session, id).acknowledged;
+            let mailbox = facts.current_mailbox(asked.node, session);
+            acknowledged.is_none_or(|it| it > asked.sent.at)
+                || mailbox.is_none_or(|it| it.at > asked.sent.at)
+        }
+        (Refusal::OperationInProgress, Request::Operator(Command::Drain(plan))) => {
+            facts.clients.requests.values().any(|other| {
+                other.node == asked.node
+                    && matches!(&*other.request, Request::Operator(Command::Drain(it)) if it != plan)
+            })
+        }
         (Refusal::Incompatible, _) => has_mixed_versions(facts),
         (Refusal::SessionClosed, Request::Deliver(mail)) => {
             let mut sessions = facts.authority.sessions.values();
@@ -125,9 +124,7 @@ fn has_target(facts: &Facts, asked: &Asked, is_wanted: impl Fn(&NodeId) -> bool)
     let most = facts.authority.sessions.len() + facts.authority.moves.len();
     facts.authority.nodes.values().any(|record| {
         let is_free = |node| {
-            node != asked.node
-                && facts.machines.running(node).is_some()
-                && !was_drained(facts, node)
+            node != asked.node && facts.machines.running(node).is_some() && !facts.was_drained(node)
         };
         is_wanted(&record.node)
             && facts.node(&record.node).is_some_and(is_free)

@@ -94,6 +94,36 @@ impl Checker for Delivery {
                 );
             }
         }
+        let stored = inserted(&tx.decisions).map(|it| &it.decision);
+        for id in stored.chain(inserted(&tx.resolutions).map(|it| &it.decision)) {
+            require!(
+                out,
+                OneOutcome,
+                inserted(&tx.audit).any(|it| it.subject == id.0),
+                [],
+                "question {} is stored or resolved without a line in the audit trail",
+                Short(&id.0)
+            );
+        }
+        for part in became(&tx.parts, |it| it.state == PartState::Refused) {
+            let decision = facts.authority.decisions.get(&part.decision);
+            let arrived =
+                decision.and_then(|it| facts.last_arrival(&part_request(&it.session, part)));
+            let lacked_rights = matches!(
+                arrived.and_then(|it| it.answer.as_ref()),
+                Some((Answer::Error { status, description, .. }, _))
+                    if (*status == 403 || description.contains("rights"))
+                        && part.problem.as_deref() == Some(description)
+            );
+            require!(
+                out,
+                NoStrandedDecision,
+                !lacked_rights,
+                [arrived.map(|it| it.at)],
+                "question {} was given up, though it had only to wait for the bot's rights",
+                Short(&part.decision.0)
+            );
+        }
         for (_, keyboard) in written(&tx.keyboards) {
             let shown = showing_buttons(facts, keyboard.chat, keyboard.message);
             require!(

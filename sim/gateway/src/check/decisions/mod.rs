@@ -12,6 +12,6 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
         Box::<outcomes::Outcomes>::default(),
         Box::<answers::Answers>::default(),
         Box::<delivery::Delivery>::default(),
-        Box::new(toasts::Toasts),
+        Box::<toasts::Toasts>::default(),
     ]
 }

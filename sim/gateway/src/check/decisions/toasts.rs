@@ -5,10 +5,33 @@ use pinfall_gateway::agent::{Choice, Outcome};
 use crate::check::prelude::*;
 use crate::telegram::Event as Said;
 
-pub(super) struct Toasts;
+/// The latest press that was dealt with, unless the bot has answered one since.
+#[derive(Default)]
+pub(super) struct Toasts(Option<Moment>);
 
 impl Checker for Toasts {
+    fn commit(&mut self, facts: &Facts, _: &mut Findings, tx: &Tx) {
+        if inserted(&tx.attempts).any(|it| it.key.starts_with("press:")) {
+            self.0 = Some(facts.moment());
+        }
+    }
+
+    fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
+        if let Some(pressed) = self.0.filter(|it| facts.is_calm(it.time)) {
+            owe!(
+                owed,
+                ButtonsCleared,
+                [pressed.at],
+                "nothing popped up for whoever pressed"
+            );
+        }
+    }
+
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
+        if matches!(event, Event::Telegram(Said::CallStarted(call)) if call.method == Method::AnswerCallbackQuery)
+        {
+            self.0 = None;
+        }
         let Event::Telegram(Said::CallbackAnswered { callback, text, .. }) = event else {
             return;
         };

@@ -1,7 +1,12 @@
 //! What Telegram holds and shows.
 
+use pinfall_gateway::config::Tuning;
+
 use crate::check::prelude::*;
-use crate::telegram::{Answer, Event as Said, Posted, Service, UpdateId};
+use crate::telegram::{Answer, Condition, Event as Said, Posted, Service, UpdateId};
+
+/// A minute, and a little for the way there.
+const RATE_WINDOW: Duration = Duration::from_secs(61);
 
 pub(in crate::check) struct Queued {
     pub update: Arc<Update>,
@@ -60,13 +65,21 @@ pub(in crate::check) struct Chat {
     /// Where service messages were queued, and as which update.
     pub services: BTreeMap<(ChatId, MessageId), Serial>,
     pub next_written: Option<Duration>,
+    conditions: BTreeSet<Condition>,
+    /// The latest fault or refusal, or the end of the wait that it asked for.
+    last_trouble: Option<Duration>,
     by_id: BTreeMap<UpdateId, Vec<Serial>>,
     by_sequence: BTreeMap<i64, Serial>,
 }
 
 impl Chat {
     pub fn learn(&mut self, event: &Said, now: Moment) {
+        self.last_trouble = (self.last_trouble).max(trouble_in(event).map(|it| now.time + it));
         match event {
+            Said::Condition { condition, holds } => drop(match holds {
+                true => self.conditions.insert(*condition),
+                false => self.conditions.remove(condition),
+            }),
             Said::UpdateQueued(update) => self.queue(update, now),
             Said::UpdatesDeleted { updates, .. } => {
                 for serial in updates {
@@ -245,6 +258,28 @@ impl Chat {
             .filter(|topic| !topic.closed && !topic.deleted)
     }
 
+    pub fn troubled_since(&self, since: Duration) -> bool {
+        self.last_trouble >= Some(since) || !self.conditions.is_empty()
+    }
+
+    /// The calls since then that may count towards a rate limit, newest first.
+    pub fn posts_since(&self, since: Duration) -> impl Iterator<Item = &Arrived> {
+        let calls = self.calls.values().rev();
+        (calls.take_while(move |it| it.written >= since))
+            .filter(|it| it.call.method.posts() || it.call.method == Method::EditMessageText)
+    }
+
+    pub fn last_post(&self) -> Option<Duration> {
+        self.posts_since(Duration::ZERO).next().map(|it| it.written)
+    }
+
+    /// Whether a post that is made `now` may have had to wait for the rate limit.
+    pub fn is_near_the_limit(&self, tuning: &Tuning, now: Duration) -> bool {
+        let limit = tuning.group_sends_per_minute;
+        let posts = self.posts_since(now.saturating_sub(2 * RATE_WINDOW + Duration::from_secs(3)));
+        posts.count() >= limit - limit / 4
+    }
+
     /// Whether a call of this kind was hit by a fault, or refused.
     pub fn any_call_failed(&self, method: Method, about: impl Fn(&Call) -> bool) -> bool {
         self.calls.values().any(|arrived| {
@@ -254,6 +289,36 @@ impl Chat {
                 && (arrived.call.fault.is_some() || refused)
         })
     }
+}
+
+/// If it is something going wrong: for how long it holds the gateway up by itself.
+fn trouble_in(event: &Said) -> Option<Duration> {
+    match event {
+        Said::CallAnswered {
+            answer:
+                Answer::Error {
+                    description,
+                    retry_after,
+                    ..
+                },
+            ..
+        } if !description.to_lowercase().contains("modified") => {
+            Some(retry_after.unwrap_or_default())
+        }
+        Said::CallStarted(call) | Said::CallAnswered { call, .. } => {
+            call.fault.map(|_| Duration::ZERO)
+        }
+        Said::UpdatesDelivered { repeated: 1.., .. }
+        | Said::IdsRestarted { .. }
+        | Said::Condition { .. } => Some(Duration::ZERO),
+        _ => None,
+    }
+}
+
+/// How far apart the posts are that come from the last quarter of the rate limit.
+pub(in crate::check) fn reserve_gap(tuning: &Tuning) -> Duration {
+    let reserve = (tuning.group_sends_per_minute / 4).max(1);
+    RATE_WINDOW / u32::try_from(reserve).unwrap_or(u32::MAX)
 }
 
 pub(in crate::check) fn place(chat: ChatId, topic: telegram::TopicId) -> Place {

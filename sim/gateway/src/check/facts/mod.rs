@@ -1,5 +1,6 @@
 //! The state of the world, rebuilt from the ledger. It records, and never judges.
 
+mod calm;
 mod chat;
 mod clients;
 mod files;
@@ -9,10 +10,11 @@ mod queries;
 mod sends;
 mod stores;
 
+use pinfall_core::ledger::{mix, shape};
 use pinfall_gateway::config::Tuning;
 
 pub(super) use self::{
-    chat::*, clients::*, files::*, instructions::*, machines::*, sends::*, stores::*,
+    calm::*, chat::*, clients::*, files::*, instructions::*, machines::*, sends::*, stores::*,
 };
 use super::Setup;
 use super::prelude::*;
@@ -45,6 +47,8 @@ pub(super) struct Facts {
     pub tenures: Vec<Tenure>,
     /// Topic records that the harness damaged, or made another record collide with.
     pub damaged_records: BTreeMap<RecordId, Index>,
+    /// The questions whose words a `delete` has taken from the store.
+    pub erased: BTreeSet<DecisionId>,
     /// The latest loss after which each node began again on an empty disk.
     pub emptied: BTreeMap<Node, Index>,
 }
@@ -109,6 +113,7 @@ impl Facts {
             clients: Clients::default(),
             tenures: Vec::new(),
             damaged_records: BTreeMap::new(),
+            erased: BTreeSet::new(),
             emptied: BTreeMap::new(),
         }
     }
@@ -117,6 +122,16 @@ impl Facts {
         self.emptied.insert(node, at);
         self.local[usize::from(node.0)] = Tables::default();
         self.files[usize::from(node.0)] = Files::default();
+    }
+
+    pub fn kinds_stored(&self) -> u64 {
+        let tables = [&self.authority].into_iter().chain(&self.local);
+        let receipts = self.files.iter().map(|files| {
+            let files = files.0.values().flat_map(BTreeMap::values);
+            BTreeSet::from_iter(files.map(|it| shape(&it.receipt().map(|it| it.state))))
+        });
+        let kinds = tables.map(Tables::kinds).chain(receipts);
+        kinds.fold(0, |hash, kinds| kinds.into_iter().fold(mix(hash, 0), mix))
     }
 
     pub fn moment(&self) -> Moment {
@@ -174,6 +189,11 @@ impl Facts {
         let is_erased = |row: &Row| {
             is_erasure && matches!(row, Row::Decision(_) | Row::Resolution(_) | Row::Note(_))
         };
+        for change in commit.changes.iter().filter(|_| is_erasure) {
+            if let Row::Decision(it) = &change.row {
+                self.erased.insert(it.decision.clone());
+            }
+        }
         let changed = tables.apply(commit.changes.iter().filter(|it| !is_erased(&it.row)), now);
         let Some(by) = commit.by else {
             for damaged in changed.topics.iter().filter_map(|topic| topic.new.as_ref()) {

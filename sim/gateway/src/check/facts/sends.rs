@@ -209,6 +209,11 @@ pub(in crate::check) fn is_unsafe(method: Method) -> bool {
     )
 }
 
+/// The word that an intent key begins with.
+pub(in crate::check) fn kind_of(request: &str) -> &str {
+    request.split(['/', ':']).nth(1).unwrap_or_default()
+}
+
 pub(in crate::check) fn entry_request(entry: &OutboxEntry) -> String {
     let OutboxEntry {
         session,

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use pinfall_core::ledger::shape;
+
 use crate::check::prelude::*;
 
 /// A row, and when it was written.
@@ -89,6 +91,13 @@ macro_rules! mirror {
         pub(in crate::check) struct Changed { $($(pub $field: Vec<Delta<$type>>,)+)+ }
 
         impl Tables {
+            /// Its rows' states and flags, without their names, numbers and texts.
+            pub fn kinds(&self) -> BTreeSet<u64> {
+                let mut kinds = BTreeSet::new();
+                $($(kinds.extend(self.$field.values().map(|it| shape(&Row::$type(it.row.clone()))));)+)+
+                kinds
+            }
+
             pub fn apply<'a>(&mut self, changes: impl Iterator<Item = &'a Change>, now: Moment) -> Changed {
                 let mut changed = Changed::default();
                 for change in changes {

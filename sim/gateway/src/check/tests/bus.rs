@@ -23,6 +23,7 @@ fn single_writer_a_live_leader_is_displaced() {
 #[test]
 fn single_writer_a_deposed_leader_writes() {
     let mut s = before("journal");
+    reset(&mut s);
     s.wait(9);
     s.authority(B, &format!("{B_TAKES_THE_LEASE}, epoch = 2"));
     assert_safe(&s);
@@ -198,6 +199,7 @@ fn eventual_drain_nobody_polls() {
 #[test]
 fn eventual_drain_two_nodes_poll() {
     let mut s = whole();
+    reset(&mut s);
     s.wait(9);
     s.authority(B, &format!("{B_TAKES_THE_LEASE}, epoch = 2"));
     s.call(B, Method::GetUpdates, |_| {});
@@ -229,7 +231,7 @@ fn retry_after_honoured_a_failing_call_is_hammered() {
         let mut s = before("say");
         for _ in 0..6 {
             s.wait(seconds_apart);
-            let call = s.call(A, Method::SendChatAction, |_| {});
+            let call = s.call(A, Method::GetChat, |_| {});
             let (description, retry_after) = ("Bad Request".into(), None);
             s.answer_call(
                 call,

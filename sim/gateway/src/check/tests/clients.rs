@@ -4,16 +4,11 @@ use serde_json::json;
 
 use super::*;
 use crate::check::Ending;
-use crate::ledger::{Fault, FaultId, Reply};
+use crate::ledger::Reply;
 
 fn refused(refusal: Refusal) -> Reply {
     let detail = "no".into();
     Err(Refused { refusal, detail })
-}
-
-fn reset(s: &mut Stage) {
-    let (id, fault) = (FaultId(1), Fault::Reset(A.node));
-    s.event(Event::FaultBegan { id, fault });
 }
 
 #[test]
@@ -100,4 +95,70 @@ fn status_is_true_once_the_run_has_come_to_rest() {
         it["issues"] = json!([{"kind": "poll-failing", "subject": "polling", "detail": ""}]);
     };
     assert!(broken_by(alarm).contains("shows poll-failing"));
+}
+
+#[test]
+fn requests_honoured_what_is_said_to_be_done_is_done() {
+    let detach = |changes: bool, reply: Reply| {
+        let (mut s, session) = (before("say"), "alpha".into());
+        let id = s.request(A, Request::Detach { session });
+        if changes {
+            s.revise(A, "UPDATE sessions SET client = NULL, detachments = 1");
+        }
+        s.answer(id, reply);
+        s
+    };
+    assert_safe(&detach(true, Ok(Response::Done)));
+    let idle = detach(false, Ok(Response::Done));
+    assert_breaks(&idle, RequestsHonoured, "do not show it");
+    let unwilling = detach(false, refused(Refusal::SessionBusy));
+    assert_breaks(&unwilling, RequestsHonoured, "nothing stood in the way");
+}
+
+#[test]
+fn status_is_true_of_a_conflict() {
+    let webhook = || {
+        let mut s = before("say");
+        let poll = s.call(A, Method::GetUpdates, |_| {});
+        s.answer_call(poll, conflict("a webhook is active"));
+        s
+    };
+    let recorded = |cause| {
+        let mut s = webhook();
+        s.authority(A, &format!("UPDATE lease SET trouble = '{cause}: 409'"));
+        s
+    };
+    assert_safe(&recorded("a webhook is set"));
+    assert_breaks(&recorded("a rival is running"), StatusIsTrue, "the cause");
+
+    let mut s = webhook();
+    s.wait(2);
+    let status = json!({
+        "node": "a", "state": "serving", "role": "leader", "safe_to_shutdown": false, "epoch": 1,
+        "nodes": [{"node": "a", "state": "serving", "role": "leader"}], "sessions": [], "issues": [],
+    });
+    let id = s.request(A, Request::Operator(Command::Status));
+    s.answer(
+        id,
+        Ok(Response::Status(serde_json::from_value(status).unwrap())),
+    );
+    assert_breaks(&s, StatusIsTrue, "does not show conflict");
+}
+
+#[test]
+fn status_is_true_in_the_chat() {
+    let answered = |doing: &str, queued: &str| {
+        let mut s = before("start turn");
+        s.authority(A, "UPDATE journal SET awaited = 1");
+        let id = format!("{}2", deploy().id.strip_suffix('1').unwrap());
+        s.local(B, &format!("INSERT INTO outbox (session, sequence, delivery, chunk, kind, text, binding, state)
+            VALUES ($session, 1, '{id}', 0, 'notice', '[notice] Status: {doing}\n{queued}\nGo on.', 1, 'pending')"));
+        s
+    };
+    let (idle, listed) = ("No turn is running.", "Still queued: “deploy”.");
+    assert_safe(&answered(idle, listed));
+    assert_breaks(&answered("At work.", listed), StatusIsTrue, "is doing");
+    let forgetful = answered(idle, "Nothing else is queued.");
+    assert_breaks(&forgetful, StatusIsTrue, "what is queued");
+    assert_stalls(&skipping("set menu", "open"), StatusIsTrue, "menu");
 }

@@ -297,3 +297,36 @@ fn reply_accounted_altered_or_blank() {
     );
     assert_breaks(&showing(replied(), &["\n"]), ReplyAccounted, "blank");
 }
+
+#[test]
+fn notices_are_true_nothing_shows_work_too_early_or_without_a_turn() {
+    let mut s = asked();
+    s.call(A, Method::SendChatAction, |_| {});
+    assert_breaks(&s, NoticesAreTrue, "no turn is running");
+
+    let progress = |seconds| {
+        let mut s = asked();
+        s.invoke(B, 1, &deploy(), None);
+        s.wait(seconds);
+        s.transmit(Posted {
+            reply_to: Some(MessageId(102)),
+            ..message(120, "[progress] This takes a while.")
+        });
+        s
+    };
+    assert_safe(&progress(30));
+    assert_breaks(&progress(5), NoticesAreTrue, "before `progress-after`");
+}
+
+#[test]
+fn reply_accounted_a_call_that_telegram_can_never_take() {
+    let mut s = replied();
+    let call = s.call(A, Method::SendMessage, |it| it.text = Some("It has".into()));
+    let answer = telegram::Answer::Error {
+        status: 400,
+        description: "Bad Request: text is too long".into(),
+        retry_after: None,
+    };
+    s.answer_call(call, answer);
+    assert_breaks(&s, ReplyAccounted, "can never take");
+}

@@ -399,6 +399,14 @@ impl Stage {
     }
 }
 
+pub fn conflict(description: &str) -> Answer {
+    Answer::Error {
+        status: 409,
+        description: description.into(),
+        retry_after: None,
+    }
+}
+
 pub fn bot(call: &Call) -> Actor {
     Actor::Bot {
         call: call.id,

@@ -6,6 +6,7 @@ use pinfall_gateway::protocol::{Answer, Delivery, DrainPlan, DrainReport};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::ledger::{Fault, FaultId};
 use crate::ledger::{FileChange, RequestId};
 use crate::telegram::{self, CHAT, Event as Said, Posted, Service, USER, UserId};
 
@@ -77,6 +78,12 @@ pub fn press(s: &mut Stage, from: UserId) {
         label: "Yes".into(),
     };
     s.update(from, press);
+}
+
+/// The mildest fault.
+pub fn reset(s: &mut Stage) {
+    let (id, fault) = (FaultId(1), Fault::Reset(A.node));
+    s.event(Event::FaultBegan { id, fault });
 }
 
 pub fn resolve(s: &mut Stage, actor: UserId, sequence: u64) {
@@ -194,6 +201,10 @@ const BEATS: &[Beat] = &[
         );
         s.call(A, Method::GetUpdates, |_| {});
     }),
+    ("set menu", |s| {
+        let call = s.call(A, Method::SetMyCommands, |_| {});
+        s.answer_call(call, telegram::Answer::Ok);
+    }),
     ("open", |s| {
         s.authority(
             B,
@@ -257,7 +268,8 @@ const BEATS: &[Beat] = &[
     }),
     ("store question", |s| {
         let request = json!({"question": question()});
-        s.authority(B, &format!("INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}')"));
+        s.authority(B, &format!("INSERT INTO decisions (decision, session, request) VALUES ('d1', $session, '{request}');
+            INSERT INTO audit VALUES (NULL, 'd1', 'create', 'b', 1, 1)"));
     }),
     ("render", |s| {
         s.authority(A, r#"UPDATE decisions SET recipients = '[{"chat": $chat, "topic": 100}]', parts = '["[1/2] Ship?", "[2/2] Now."]';
@@ -480,8 +492,12 @@ pub fn resume(mut stage: Stage, beat: &str) -> Stage {
 
 /// The story up to, but not including, a beat.
 pub fn before(beat: &str) -> Stage {
-    let mut stage = Stage::new();
-    BEATS[..position(beat)]
+    between(Stage::new(), "start", beat)
+}
+
+/// Plays the story from one beat up to, but not including, another.
+pub fn between(mut stage: Stage, first: &str, beat: &str) -> Stage {
+    BEATS[position(first)..position(beat)]
         .iter()
         .for_each(|(_, play)| play(&mut stage));
     stage

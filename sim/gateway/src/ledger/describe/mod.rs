@@ -51,6 +51,9 @@ impl Teller<'_> {
             Event::ConnectionRefused { boot, name } => {
                 format!("{}'s connection for {name} is refused", who(boot))
             }
+            Event::ReadOften { boot, times } => {
+                format!("{} read its stores {times} times in a second", who(boot))
+            }
             Event::CallWritten { at } => format!("the next request was written at {at:?}"),
             Event::Telegram(event) => event.describe(self.0),
             Event::Operator(item) => format!("the operator {item}"),
@@ -62,6 +65,7 @@ impl Teller<'_> {
     pub fn hides(&self, index: Index) -> bool {
         match &self.entries()[index].event {
             Event::StepSent { .. }
+            | Event::ReadOften { .. }
             | Event::CallWritten { .. }
             | Event::File {
                 change: FileChange::Durable,

@@ -280,6 +280,21 @@ fn api(s: &mut Script, _: Target) {
         count,
         retry_after,
     }));
+    if method == Method::GetUpdates && count > 1 {
+        let after = s.draw.seconds(4, 12);
+        look(s, after);
+    }
+}
+
+/// An operator asks every node for its status.
+fn look(s: &mut Script, after: Duration) {
+    let (node, json) = (Node::All, r#"{"operator": "status"}"#.into());
+    s.now += after;
+    s.add(Action::RawRequest(RawRequest {
+        node,
+        from: None,
+        json,
+    }));
 }
 
 fn stop(s: &mut Script, Target { aim, .. }: Target) {
@@ -312,7 +327,9 @@ fn disconnect(s: &mut Script, _: Target) {
             choice: None,
             text: None,
         }));
-        s.wait_seconds(3, 20);
+        let after = s.draw.seconds(3, 20);
+        look(s, after / 2);
+        s.now += after / 2;
     }
 }
 
@@ -384,17 +401,20 @@ fn update_ids(s: &mut Script, _: Target) {
 fn rival_poller(s: &mut Script, _: Target) {
     let (lasts, confirms) = (s.draw.outage(), s.draw.percent(30));
     s.add(Action::RivalPoller(RivalPoller { lasts, confirms }));
+    look(s, lasts / 2);
 }
 
 fn webhook(s: &mut Script, _: Target) {
     let lasts = s.draw.outage();
     s.add(Action::Webhook(Lasting { lasts }));
+    look(s, lasts / 2);
 }
 
 fn revoke_token(s: &mut Script, Target { aim, .. }: Target) {
     s.now = aim.at;
     let lasts = s.draw.outage();
     s.add(Action::RevokeToken(Lasting { lasts }));
+    look(s, lasts / 2);
 }
 
 fn bot_rights(s: &mut Script, Target { aim, .. }: Target) {

@@ -15,11 +15,14 @@ use rand::RngExt;
 use tokio::sync::oneshot;
 
 use super::Seam;
-use crate::ledger::{Party, Source, Store, StoreFailure};
+use crate::ledger::{Event, Party, Source, Store, StoreFailure};
 use crate::scenario::Point;
 
 /// How long a call waits for a cut link or for the write lock before it fails.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Reads are not recorded, unless a second has this many.
+const MANY_READS: u32 = 200;
 
 type Outcome = Result<TxOutput, StoreError>;
 
@@ -46,6 +49,16 @@ pub(in crate::world) struct Transaction {
 impl Client {
     pub fn new(seam: Seam, store: Store) -> Self {
         Self { seam, store }
+    }
+
+    fn count_read(&self) {
+        let (world, boot) = (&self.seam.world, self.seam.process.boot);
+        let (reads, now) = (&world.stores(boot.node).reads, world.now().as_secs());
+        let (second, times) = reads.get();
+        reads.set((now, if second == now { times + 1 } else { 1 }));
+        if second + 1 == now && times >= MANY_READS {
+            world.record(Event::ReadOften { boot, times });
+        }
     }
 
     async fn submit(&self, work: Work, scripted: Option<StoreFailure>) -> Outcome {
@@ -82,6 +95,7 @@ impl Database for Client {
     }
 
     fn read(&self, body: TxBody) -> LocalBoxFuture<'_, Outcome> {
+        self.count_read();
         Box::pin(self.submit(Work::Read(body), None))
     }
 
