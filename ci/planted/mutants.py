@@ -1,6 +1,7 @@
 """Counts how many of a seeded sample of cargo-mutants' mutants the invariants catch.
 
-No `expect` counts. A mutant that changes no run's digest cannot be caught, and is passed over.
+No `expect` counts. A mutant that changes no run's digest cannot be caught, and is passed over. So is
+one that only decides whether a window, a recovery branch or a log line is announced.
 """
 
 import argparse
@@ -20,6 +21,10 @@ from plant import Bug, build, environment, those_that_compile
 PARTS = ["bus", "mailbox", "registry", "decisions", "relocation"]
 REQUIRED_PERCENT = 80
 UNCHANGED = "changes no run"
+ONLY_A_LABEL = "changes only a label"
+LABEL = r"^ *(?:[\w.()\s]*\.(?:window|recovered)|tracing::\w+!)\([^;]*;\n"
+# A label, or an `if` that holds nothing else.
+LABELLING = re.compile(rf"^ *if [^{{;]*\{{\n(?:{LABEL})+ *\}}\n|{LABEL}", re.MULTILINE)
 
 
 def read_mutant(number: int, listed: dict[str, Any]) -> Bug:
@@ -54,6 +59,12 @@ def sync_removals(mutants: list[Bug]) -> list[Bug]:
         name = f"{inside.file}: delete {sync}"
         removals.append(replace(inside, number=number, name=name, span=call.span(), replacement=""))
     return removals
+
+
+def changes_only_a_label(mutant: Bug) -> bool:
+    start, end = mutant.span
+    labels = LABELLING.finditer(Path(mutant.file).read_text())
+    return any(label.start() < start and end < label.end() for label in labels)
 
 
 def attempt(program: Path, number: int, arguments: list[str]) -> tuple[str, str]:
@@ -97,6 +108,8 @@ def main() -> int:
         sys.exit(f"every mutant would look caught: with none, {broken} breaks")
 
     def judge(mutant: Bug) -> str:
+        if changes_only_a_label(mutant):
+            return ONLY_A_LABEL
         outcomes = []
         for search in searches:
             outcomes.append(attempt(program, mutant.number, search))
@@ -111,7 +124,7 @@ def main() -> int:
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for mutant, outcome in zip(candidates, pool.map(judge, candidates), strict=True):
             tell(mutant, outcome)
-            if outcome != UNCHANGED:
+            if outcome not in (UNCHANGED, ONLY_A_LABEL):
                 caught.append(outcome.startswith("caught"))
             if len(caught) == arguments.sample:
                 pool.shutdown(cancel_futures=True)
