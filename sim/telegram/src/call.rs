@@ -151,3 +151,10 @@ pub enum Answer {
     /// Nothing, or only part of an answer.
     Lost,
 }
+
+impl Answer {
+    /// Whether the same call can succeed once the bot has been given its rights.
+    pub fn is_lack_of_rights(&self) -> bool {
+        matches!(self, Self::Error { status, description, .. } if *status == 403 || description.contains("rights"))
+    }
+}

@@ -88,12 +88,13 @@ fn prompt_at(tx: &Tx, row: &Row, act: &Act, until: Sequence) -> TxResult<(Sequen
     Ok((first.sequence, prompt))
 }
 
-/// Once its message has reached the session, an edit need not wait for those in between.
-pub(super) fn release(tx: &Tx, act: &Act) -> TxResult<()> {
-    tx.run(
+/// Once its message has reached the session, an edit need not wait for those in between. Says whether
+/// there was one.
+pub(super) fn release(tx: &Tx, act: &Act) -> TxResult<bool> {
+    let released = tx.run(
         "UPDATE journal SET lane = 'control'
          WHERE chat = ? AND message = ? AND lane = 'queue' AND state != 'settled' AND NOT awaited",
         (act.chat, act.message),
     )?;
-    Ok(())
+    Ok(released > 0)
 }

@@ -48,7 +48,10 @@ pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Re
     {
         match Box::pin(files::fetch(leader, row)).await? {
             Ok(count) => mail.input.attachments = Some(count),
-            Err(notice) => return refuse(leader, sequence, act, notice).await,
+            Err(notice) => {
+                settle(leader, &session.id, (sequence, act), Some(notice)).await?;
+                return Ok(Next::Again);
+            }
         }
     }
     if sequence <= leader.confirmed.get() {
@@ -67,11 +70,7 @@ pub(super) async fn step(leader: &Leader, session: &SessionId, lane: Lane) -> Re
     {
         return defer(leader, row).await.and(Err(refused));
     }
-    let settle = move |tx: &Tx| {
-        journal::settle(tx, sequence, Settlement::Custody)?;
-        edits::release(tx, &act)
-    };
-    leader.write(Op::SettleUpdate, settle).await?;
+    settle(leader, &session.id, (sequence, act), None).await?;
     Ok(if rows.len() > 1 {
         Next::Again
     } else {
@@ -151,21 +150,27 @@ fn command(
     })
 }
 
-async fn refuse(
+/// The session has the message, unless there is a notice of why its files keep it from running.
+async fn settle(
     leader: &Leader,
-    sequence: Sequence,
-    act: Act,
-    notice: Notice<'static>,
-) -> Result<Next> {
-    let chat = act.chat;
-    let settle = move |tx: &Tx| {
-        notices::add(tx, sequence, &notice)?;
-        journal::settle(tx, sequence, Settlement::NoFile)?;
+    session: &SessionId,
+    (sequence, act): (Sequence, Act),
+    refusal: Option<Notice<'static>>,
+) -> Result<()> {
+    let notify = refusal.is_some().then_some(Job::Notify(act.chat));
+    let write = move |tx: &Tx| {
+        let reason = match refusal {
+            Some(notice) => notices::add(tx, sequence, &notice).map(|()| Settlement::NoFile)?,
+            None => Settlement::Custody,
+        };
+        journal::settle(tx, sequence, reason)?;
         edits::release(tx, &act)
     };
-    leader.write(Op::SettleUpdate, settle).await?;
-    leader.wake(Job::Notify(chat));
-    Ok(Next::Again)
+    if leader.write(Op::SettleUpdate, write).await? {
+        leader.wake(Job::Forward(session.clone(), Lane::Control));
+    }
+    notify.into_iter().for_each(|job| leader.wake(job));
+    Ok(())
 }
 
 async fn defer(leader: &Leader, row: &Row) -> Result<()> {

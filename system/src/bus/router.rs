@@ -225,6 +225,7 @@ impl Routing {
             None if self.for_us => Notice::NoSessionHere,
             None => return self.settle(tx, Settlement::Unroutable),
         };
+        paste::end_before(tx, &self.act)?;
         self.tell(tx, Settlement::Unroutable, notice)
     }
 

@@ -55,6 +55,10 @@ pub(super) async fn apply(leader: &Leader, entry: &Entry, record: &Record) -> Re
     let name = current(&entry.session, record);
     let Some(name) = name.filter(|name| reasserting || record.title.as_deref() != Some(name))
     else {
+        // Whatever Telegram refused is no longer wanted, so status must stop asking for the rights.
+        if record.problem.is_some() && record.header == Header::Pinned {
+            revise(leader, Op::RecordTitle, entry, |it| it.problem = None).await?;
+        }
         return Ok(Next::Done);
     };
     if reasserting {

@@ -18,7 +18,8 @@ pub(crate) fn due(tx: &Tx, guards: Guards) -> TxResult<Vec<SessionId>> {
          WHERE NOT closed AND subscribed AND CASE
              WHEN lifecycle ISNULL OR lifecycle NOT IN ('active', 'grace', 'quarantined') THEN 1
              ELSE ?1 AND lifecycle IN ('active', 'grace') AND NOT missing AND (header != 'pinned'
-                 OR reassert > reasserted OR title_owner = 'gateway' AND t.title IS NOT s.title)
+                 OR problem NOTNULL OR reassert > reasserted
+                 OR title_owner = 'gateway' AND t.title IS NOT s.title)
          END
          UNION ALL SELECT session FROM claims WHERE state = 'open'",
         [guards.on(Guard::ResumeHeaderWork)],

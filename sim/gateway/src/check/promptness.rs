@@ -6,6 +6,7 @@ use crate::check::prelude::*;
 
 /// How much later a paste or an album may start.
 const PASTE_WAIT: Duration = Duration::from_secs(3);
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Promptness {
@@ -24,14 +25,26 @@ pub(super) struct Promptness {
 struct Watch {
     /// The latest thing that happened to the session.
     active: Moment,
-    held_since: Option<Duration>,
+    is_held: bool,
+    held_since: Duration,
     /// What was held up may be backing off until then.
     free_from: Duration,
 }
 
 impl Watch {
     fn is_free(&self, now: Duration) -> bool {
-        self.held_since.is_none() && now >= self.free_from
+        !self.is_held && now >= self.free_from
+    }
+
+    fn set_held(&mut self, facts: &Facts, is_held: bool) {
+        // A backoff goes on doubling through a hold that soon follows another.
+        if self.is_free(facts.now) {
+            self.held_since = facts.now;
+        } else if self.is_held && !is_held {
+            let backoff = facts.now - self.held_since + FIRST_BACKOFF;
+            self.free_from = facts.now + backoff.min(facts.tuning.backoff_limit) + facts.slack;
+        }
+        self.is_held = is_held;
     }
 }
 
@@ -87,16 +100,8 @@ impl Checker for Promptness {
             || tx.sessions.len() + tx.mailboxes.len() > 0;
         for session in tx.rows.iter().filter_map(|row| session_of(facts, row)) {
             let watch = self.touch(facts, session);
-            if !changes_place {
-                continue;
-            }
-            if is_held(facts, session) {
-                watch.held_since.get_or_insert(facts.now);
-            } else if let Some(since) = watch.held_since.take() {
-                // A backoff doubles, and the first is a second long.
-                let backoff = facts.now - since + Duration::from_secs(1);
-                let until = facts.now + backoff.min(facts.tuning.backoff_limit) + facts.slack;
-                watch.free_from = watch.free_from.max(until);
+            if changes_place {
+                watch.set_held(facts, is_held(facts, session));
             }
         }
     }

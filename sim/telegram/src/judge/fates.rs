@@ -34,7 +34,7 @@ pub enum Excuse {
     Tombstones,
 }
 
-enum Fate {
+pub(super) enum Fate {
     Answered,
     Told,
     Excused(Excuse),
@@ -51,7 +51,7 @@ impl People {
     }
 
     /// What its sender has had so far.
-    fn service(&self, key: MessageKey, message: &Message) -> Option<Fate> {
+    pub(super) fn service(&self, key: MessageKey, message: &Message) -> Option<Fate> {
         let typed = |run: &Run| run.typed.as_ref() == Some(&message.first().text);
         let runs = self.runs_of(&Source::Message(key));
         let says_all = |(notice, _): &(Notice, _)| {

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::messages::Message;
 use super::stops::Stop;
 use super::{End, MessageKey, Moment, People, Run, Source, name_of};
 use super::{Findings, Invariant};
@@ -146,6 +145,7 @@ impl People {
         words: &str,
         (place, id): (Place, MessageId),
         about: Option<MessageKey>,
+        is_late: bool,
     ) {
         out.saw("notices");
         let (notice, text) = (Notice::read(words), Quoted(words));
@@ -185,6 +185,19 @@ impl People {
             "{} got the notice {text}, which is not true of it",
             Quoted(&message.first().text)
         );
+        if let Notice::Waiting(obstacle) = notice {
+            // One that a fault held up can land behind the notice that took its place.
+            require!(
+                out,
+                NoticesAreTrue,
+                !self.was_told_to_wait(message.place, |told| told == obstacle)
+                    || is_late && self.service(key, message).is_some()
+                    || message.from.is_none()
+                    || message.forgotten > 0,
+                [sent],
+                "the topic hears {text} again, while the last such notice stands"
+            );
+        }
         if notice == Notice::Stop(Stop::Taken) {
             self.stop_taken(key);
         }
@@ -272,7 +285,7 @@ impl People {
                     && happened(Cause::Closing)
             }
             Notice::NotPosted => self.reply_to(key).is_some_and(|reply| reply.refused),
-            Notice::Waiting(obstacle) => self.waits_for(obstacle, message, session),
+            Notice::Waiting(obstacle) => self.has_existed(obstacle, session),
             Notice::EditNotUsed => {
                 let mut edits = message.versions.iter().rev().take(message.edits());
                 // The same words that ran can also have come, later, with the message itself.
@@ -317,18 +330,15 @@ impl People {
                 > self.rules.backlog_bytes
     }
 
-    /// Whether the obstacle has existed, and the topic has not been told of it for a message that
-    /// still waits.
-    fn waits_for(&self, obstacle: Obstacle, message: &Message, session: Option<&str>) -> bool {
-        let existed = match obstacle {
+    fn has_existed(&self, obstacle: Obstacle, session: Option<&str>) -> bool {
+        match obstacle {
             Obstacle::Question => self.runs.values().flatten().any(|run| {
                 run.ending() == Some(&End::Question) && session.is_none_or(|it| *it == *run.session)
             }),
             Obstacle::Interruption => self.may_have_been_interrupted(),
             Obstacle::Node => !self.faults.is_untroubled(),
             Obstacle::Other => !self.has_been_at_work(session, self.now.time),
-        };
-        existed && !self.was_told_to_wait(message.place, |told| told == obstacle)
+        }
     }
 
     /// A notice that a message did not run, or will not run again, stays true.

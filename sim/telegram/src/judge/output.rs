@@ -304,8 +304,10 @@ impl People {
                 .unwrap_or(fresh_starts.count())
                 .max(1);
             let at = Some(place).filter(|_| quoted.is_none());
+            let is_late = copy.send.written + self.rules.slack < self.now.time
+                && self.was_hit(&copy.send, self.now);
             if self.count_copy(out, (text.clone(), key, at), copy, due, about) {
-                self.notice_shown(out, words, (place, posted.id), about);
+                self.notice_shown(out, words, (place, posted.id), about, is_late);
             }
             return;
         }

@@ -1,7 +1,7 @@
 //! `no-needless-wait`, for the lead: it changes hands only for a cause, and then soon.
 
 use crate::check::prelude::*;
-use crate::telegram::{Answer, Event as Said};
+use crate::telegram::Answer;
 
 #[derive(Default)]
 pub(super) struct Succession {
@@ -50,68 +50,58 @@ impl Checker for Succession {
         let Some(Tenure { boot, began, .. }) = facts.leader().copied() else {
             return;
         };
-        match event {
-            Event::Telegram(Said::CallAnswered { call, answer, .. })
-                if call.method == Method::GetUpdates
-                    && facts.machines.caller(call.caller) == Some(boot) =>
-            {
-                let (in_a_row, all) = &mut self.conflicts;
-                let is_conflict = matches!(
-                    answer,
-                    Answer::Error {
-                        status: 401 | 409,
-                        ..
-                    }
-                );
-                *all += usize::from(is_conflict);
-                *in_a_row = if is_conflict && call.fault.is_none() {
-                    *in_a_row + 1
-                } else {
-                    0
-                };
-                require!(
-                    out,
-                    LimitsHold,
-                    *in_a_row <= facts.tuning.conflict_limit || facts.is_upset(began.time),
-                    [began.at],
-                    "{} keeps the lead after {in_a_row} conflicts in a row",
-                    facts.name(boot.node)
-                );
-            }
-            Event::Exited {
-                boot: ended,
-                error: None,
-                ..
-            } if *ended == boot => {
-                let tuning = &facts.tuning;
-                let since = (facts.now)
-                    .saturating_sub(tuning.shutdown_deadline + 2 * tuning.lease_lifetime);
-                let paths = [
-                    Path::Authority,
-                    Path::AuthorityLock,
-                    Path::Telegram,
-                    Path::Disk,
-                ];
-                let asked = facts.machines.life(boot).and_then(|it| it.asked_to_stop);
-                require!(
-                    out,
-                    NoNeedlessWait,
-                    facts
-                        .machines
-                        .hit(boot, &paths, since..=facts.now)
-                        .is_some()
-                        || facts.machines.has_scars()
-                        || facts.chat.troubled_since(since)
-                        || !facts.keeps_up()
-                        || asked.is_none_or(
-                            |it| it.time + tuning.shutdown_deadline <= facts.now + facts.slack
-                        ),
-                    [asked.map(|it| it.at)],
-                    "{} shut down, and left the others to wait for its lease",
-                    facts.name(boot.node)
-                );
-            }
-            _ => {}
+        if let Some((call, answer)) = facts.leaders_poll(event) {
+            let (in_a_row, all) = &mut self.conflicts;
+            let is_conflict = matches!(
+                answer,
+                Answer::Error {
+                    status: 401 | 409,
+                    ..
+                }
+            );
+            *all += usize::from(is_conflict);
+            *in_a_row = if is_conflict && call.fault.is_none() {
+                *in_a_row + 1
+            } else {
+                0
+            };
+            require!(
+                out,
+                LimitsHold,
+                *in_a_row <= facts.tuning.conflict_limit || facts.is_upset(began.time),
+                [began.at],
+                "{} keeps the lead after {in_a_row} conflicts in a row",
+                facts.name(boot.node)
+            );
+        }
+        if matches!(event, Event::Exited { boot: ended, error: None, .. } if *ended == boot) {
+            let tuning = &facts.tuning;
+            let since =
+                (facts.now).saturating_sub(tuning.shutdown_deadline + 2 * tuning.lease_lifetime);
+            let paths = [
+                Path::Authority,
+                Path::AuthorityLock,
+                Path::Telegram,
+                Path::Disk,
+            ];
+            let asked = facts.machines.life(boot).and_then(|it| it.asked_to_stop);
+            require!(
+                out,
+                NoNeedlessWait,
+                facts
+                    .machines
+                    .hit(boot, &paths, since..=facts.now)
+                    .is_some()
+                    || facts.machines.has_scars()
+                    || facts.chat.troubled_since(since)
+                    || !facts.keeps_up()
+                    || asked.is_none_or(
+                        |it| it.time + tuning.shutdown_deadline <= facts.now + facts.slack
+                    ),
+                [asked.map(|it| it.at)],
+                "{} shut down, and left the others to wait for its lease",
+                facts.name(boot.node)
+            );
         }
     }
 }

@@ -194,6 +194,15 @@ fn is_plain(facts: &Facts, asked: &Asked) -> bool {
         }),
         Request::Operator(command) => match command {
             Command::ReleaseClaim { session } => has_open_claim(facts, session),
+            Command::BindClaim { session, topic } => facts.session(session).is_some_and(|it| {
+                // A new fence revokes the claim.
+                let mut claims = facts.authority.claims.values();
+                is_vacant(facts, topic.0)
+                    && claims.any(|claim| {
+                        (&claim.session, claim.state, claim.epoch)
+                            == (session, ClaimState::Open, it.fence)
+                    })
+            }),
             Command::RetryArchive { session } => has_exhausted_job(facts, session),
             Command::CancelDecision { decision } | Command::ResendDecision { decision } => {
                 can_be_decided(decision)
@@ -202,14 +211,8 @@ fn is_plain(facts: &Facts, asked: &Asked) -> bool {
                 session,
                 command: MailboxCommand::Discard | MailboxCommand::Resend { entry: None },
             } => is_settled_on(facts, asked.node, session),
-            Command::Rebind { session, topic, .. } => open(session).is_some_and(|it| {
-                let mut rebinds = facts.authority.rebinds.values();
-                let mut records = facts.authority.topics.values();
-                !is_held(facts, &it.session)
-                    && topic.0 > 1
-                    && rebinds.all(|it| it.new_topic.0 != topic.0)
-                    && records.all(|it| it.topic.0 != topic.0)
-            }),
+            Command::Rebind { session, topic, .. } => open(session)
+                .is_some_and(|it| !is_held(facts, &it.session) && is_vacant(facts, topic.0)),
             _ => false,
         },
         _ => false,
@@ -222,6 +225,13 @@ fn is_settled_on(facts: &Facts, node: Node, session: &SessionId) -> bool {
     let mut moves = facts.authority.moves.values();
     (facts.current_mailbox(node, session)).is_some_and(|it| is_old(it.time) && !it.legacy)
         && moves.all(|it| it.session != *session || it.finished && is_old(it.time))
+}
+
+/// Whether a session may be given the topic. The first is General.
+fn is_vacant(facts: &Facts, topic: i64) -> bool {
+    topic > 1
+        && (facts.authority.rebinds.values()).all(|it| it.new_topic.0 != topic)
+        && (facts.authority.topics.values()).all(|it| it.topic.0 != topic)
 }
 
 fn has_open_claim(facts: &Facts, session: &SessionId) -> bool {

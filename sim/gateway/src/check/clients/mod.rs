@@ -2,6 +2,7 @@
 //! other invariant.
 
 mod effects;
+mod inputs;
 mod questions;
 mod refusals;
 mod status;
@@ -13,6 +14,7 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
     vec![
         Box::new(refusals::Refusals),
         Box::new(questions::Questions),
+        Box::new(inputs::Inputs),
         Box::<effects::Effects>::default(),
         Box::<status::Status>::default(),
         Box::<words::Words>::default(),

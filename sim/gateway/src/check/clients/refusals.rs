@@ -1,6 +1,6 @@
 //! `requests-honoured`, for clients: a request is refused, or a move given up, only for a cause.
 
-use pinfall_gateway::protocol::{Blocked, Caller};
+use pinfall_gateway::protocol::{Blocked, Caller, MoveEnding};
 
 use crate::check::prelude::*;
 use crate::ledger::Reply;
@@ -71,6 +71,9 @@ fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
             };
             (!is_true).then(|| format!("blocked a drain as `{blocked}`, which is not so"))
         }
+        (_, Ok(Response::Moved(report))) => (report.ending == MoveEnding::Discarded
+            && facts.keeps_up())
+        .then(|| "discarded a move, though its lease had not ended".into()),
         (_, Err(refused)) => (!has_cause(facts, asked, refused.refusal))
             .then(|| format!("refused a request without cause: {refused}")),
         _ => None,

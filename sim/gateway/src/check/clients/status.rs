@@ -3,7 +3,7 @@
 use pinfall_gateway::protocol::{self, Issue, IssueKind, Role};
 
 use crate::check::prelude::*;
-use crate::telegram::{Answer, ApiFault, Event as Said};
+use crate::telegram::{Answer, ApiFault};
 
 #[derive(Default)]
 pub(super) struct Status {
@@ -33,10 +33,7 @@ impl Checker for Status {
     }
 
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
-        if let Event::Telegram(Said::CallAnswered { call, answer, .. }) = event
-            && call.method == Method::GetUpdates
-            && facts.machines.caller(call.caller) == facts.leader().map(|it| it.boot)
-        {
+        if let Some((call, answer)) = facts.leaders_poll(event) {
             self.polled(facts, call, answer);
         }
         let Some((asked, reply)) = facts

@@ -111,9 +111,8 @@ impl Checker for Delivery {
                 decision.and_then(|it| facts.last_arrival(&part_request(&it.session, part)));
             let lacked_rights = matches!(
                 arrived.and_then(|it| it.answer.as_ref()),
-                Some((Answer::Error { status, description, .. }, _))
-                    if (*status == 403 || description.contains("rights"))
-                        && part.problem.as_deref() == Some(description)
+                Some((answer @ Answer::Error { description, .. }, _))
+                    if answer.is_lack_of_rights() && part.problem.as_deref() == Some(description)
             );
             require!(
                 out,

@@ -2,7 +2,7 @@
 
 use crate::check::prelude::*;
 use crate::ledger::Reply;
-use crate::telegram::ApiFault;
+use crate::telegram::{Answer, ApiFault, Event as Said};
 
 impl Facts {
     pub fn name(&self, node: Node) -> &NodeId {
@@ -67,6 +67,19 @@ impl Facts {
     /// Who holds the lease, dead or alive.
     pub fn leader(&self) -> Option<&Tenure> {
         self.tenures.last().filter(|tenure| tenure.ended.is_none())
+    }
+
+    /// The poll that `event` answers, if the leader made it in its present tenure, and the answer.
+    pub fn leaders_poll<'a>(&self, event: &'a Event) -> Option<(&'a Call, &'a Answer)> {
+        let Event::Telegram(Said::CallAnswered { call, answer, .. }) = event else {
+            return None;
+        };
+        let leader = self
+            .leader()
+            .filter(|_| call.method == Method::GetUpdates)?;
+        let is_its = self.machines.caller(call.caller) == Some(leader.boot)
+            && self.chat.calls.get(&call.id)?.written >= leader.began.time;
+        is_its.then_some((call, answer))
     }
 
     pub fn session(&self, session: &SessionId) -> Option<&Stored<Session>> {

@@ -40,6 +40,12 @@ impl Checker for Headers {
 
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
         match event {
+            Event::Telegram(Said::CallAnswered { call, answer, .. })
+                if matches!(call.method, Method::PinChatMessage | Method::EditForumTopic)
+                    && answer.is_lack_of_rights() =>
+            {
+                refusal_was_noted(facts, out, call)
+            }
             Event::Telegram(Said::MessagePinned {
                 by: Actor::Bot { .. },
                 place,
@@ -130,4 +136,29 @@ fn recorded_header<'a>(facts: &'a Facts, record: &Topic) -> Option<&'a Shown> {
         .chat
         .messages
         .get(&(record.chat, record.header_message?))
+}
+
+/// By a second refusal, status has the first.
+fn refusal_was_noted(facts: &Facts, out: &mut Findings, call: &Call) {
+    let aim = |it: &Call| (it.caller, it.method, it.chat, it.topic);
+    let mut earlier = facts.chat.calls.range(..call.id).map(|(_, it)| it);
+    let last = earlier.rfind(|it| aim(&it.call) == aim(call));
+    let refused = last.and_then(|it| it.answer.as_ref().filter(|_| it.call.fault.is_none()));
+    if let Some((_, when)) = refused.filter(|(answer, _)| answer.is_lack_of_rights())
+        && let Some((chat, topic)) = call.chat.zip(call.topic)
+        && let Some(record) = facts.route_from(place(chat, topic))
+    {
+        require!(
+            out,
+            StatusIsTrue,
+            record.problem.is_some()
+                || record.at > when.at
+                || facts.tenures.iter().any(|it| it.ended.is_some())
+                || !facts.keeps_up()
+                || facts.is_upset(when.time),
+            [when.at],
+            "status does not show that the bot lacks the rights for {}'s topic",
+            record.session
+        );
+    }
 }

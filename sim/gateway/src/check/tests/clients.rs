@@ -162,3 +162,14 @@ fn status_is_true_in_the_chat() {
     assert_breaks(&forgetful, StatusIsTrue, "what is queued");
     assert_stalls(&skipping("set menu", "open"), StatusIsTrue, "menu");
 }
+
+#[test]
+fn requests_honoured_a_blank_delivery_is_not_admitted_and_a_retry_is_not_withheld() {
+    let mut s = before("say");
+    s.admit(B, &produced(report().id, " "), 1, "");
+    assert_breaks(&s, RequestsHonoured, "is blank");
+
+    let mut s = before("publish");
+    s.write_receipt(B, &deploy(), "failed", json!({"retry": "declined"}));
+    assert_breaks(&s, RequestsHonoured, "withheld the retry");
+}
