@@ -73,6 +73,9 @@ fn head<'a>(facts: &'a Facts, node: Node, session: &SessionId) -> Option<&'a Sto
 
 fn of_a_session(facts: &Facts, tx: &Tx, entry: &OutboxEntry) -> Option<&'static str> {
     let (text, node) = (&*entry.text, tx.by.node);
+    if !text.starts_with("[notice] Done: ") && !text.starts_with("[notice] Status: ") {
+        return None;
+    }
     if let Some(state) = text.strip_prefix("[notice] Status: ") {
         let doing = match head(facts, node, &entry.session).map(|it| it.state) {
             Some(Progress::Started) => "At work",
@@ -85,7 +88,7 @@ fn of_a_session(facts: &Facts, tx: &Tx, entry: &OutboxEntry) -> Option<&'static 
         }
     }
     let discards = (tx.progressed()).any(|(old, _)| old.state == Progress::Unknown);
-    if text.starts_with("[notice] Done: ") && text.contains("set aside") != discards {
+    if text.starts_with("[notice] Done: the interrupted turn") != discards {
         return Some("is wrong about the interrupted turn");
     }
     let mut stopped = inserted(&tx.commands).filter_map(|it| it.id.strip_prefix("stop:"));
@@ -103,7 +106,7 @@ fn of_a_session(facts: &Facts, tx: &Tx, entry: &OutboxEntry) -> Option<&'static 
         Some((_, list)) => {
             let more = list
                 .rsplit_once(" and ")
-                .and_then(|(_, it)| it.split_once(" more."));
+                .and_then(|(_, it)| it.split_once(" more.\n"));
             let more = more.and_then(|(count, _)| count.parse::<usize>().ok());
             more.map_or(1..=LISTED, |more| LISTED + more..=LISTED + more)
         }
