@@ -172,8 +172,7 @@ impl Routing {
                 let is_plain =
                     lane == Lane::Queue && act.kind == ActKind::Message && !paste::may_go_on(act);
                 if self.overflows && is_plain && journal::is_stuck(tx, &session)? {
-                    paste::end_before(tx, act)?;
-                    return self.tell(tx, Settlement::NoRoom, Notice::NoRoom(&session));
+                    return self.decline(tx, Settlement::NoRoom, Notice::NoRoom(&session));
                 }
                 return self.assign(tx, session, Route::Topic, lane, None);
             }
@@ -225,8 +224,13 @@ impl Routing {
             None if self.for_us => Notice::NoSessionHere,
             None => return self.settle(tx, Settlement::Unroutable),
         };
+        self.decline(tx, Settlement::Unroutable, notice)
+    }
+
+    /// For a prompt that is fit to run, and will not.
+    fn decline(&self, tx: &Tx, reason: Settlement, notice: Notice) -> TxResult<Option<Job>> {
         paste::end_before(tx, &self.act)?;
-        self.tell(tx, Settlement::Unroutable, notice)
+        self.tell(tx, reason, notice)
     }
 
     /// An edit follows its message while that may still wait for its turn.

@@ -117,6 +117,9 @@ impl LockedMailbox<'_> {
         let (id, record) = (operation.clone(), env.random_hex::<16>().into());
         let decide = move |tx: &Tx| rebind::decide(tx, &id, record);
         let committed = env.authority.commit(Op::CommitRebind, decide).await?;
+        self.owner
+            .node
+            .nudge(Job::Notify(self.owner.node.config.chat));
         if let Some(binding) = committed {
             self.owner.node.nudge(Job::Topic(self.session().clone()));
             if binding != self.row.binding {

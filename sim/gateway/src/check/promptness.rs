@@ -83,7 +83,7 @@ impl Checker for Promptness {
 
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
         if updated(&tx.nodes).any(|(old, new)| old.registration != new.registration)
-            || (facts.tenures.last()).is_some_and(|it| it.began.at == facts.index)
+            || facts.has_new_leader()
         {
             self.joined = facts.now;
         }
@@ -125,8 +125,7 @@ impl Promptness {
     }
 
     fn judge(&self, facts: &Facts, out: &mut Findings, due: Moment, step: Step) {
-        // A step can take two exchanges.
-        let bound = (2 * facts.slack).saturating_sub(Duration::from_millis(500));
+        let bound = bound(facts);
         let since = due.time.max(self.asked);
         let is_paced = || facts.chat.is_near_the_limit(&facts.tuning, facts.now);
         let had_its_turn = || {
@@ -158,7 +157,7 @@ impl Promptness {
         let later = |one: Moment, other: Moment| if one.at > other.at { one } else { other };
         if let Some(row) = inserted(&tx.journal).next() {
             if let Some(update) = facts.chat.journaled(row.sequence)
-                && !may_have_been_crowded(facts, update.queued.time)
+                && !may_be_late_for_a_crowd(facts, update.queued.time)
             {
                 let due = later(update.queued, self.journaled);
                 self.judge(facts, out, due, Step::Inner("take an update"));
@@ -175,7 +174,7 @@ impl Promptness {
         }
         for row in became(&tx.journal, |it| it.whole) {
             if let Some(watch) = row.session.as_ref().and_then(|it| self.sessions.get(it))
-                && !may_have_been_crowded(facts, watch.active.time)
+                && !may_be_late_for_a_crowd(facts, watch.active.time)
             {
                 let mut due = later(watch.active, self.routed);
                 due.time += PASTE_WAIT;
@@ -183,11 +182,8 @@ impl Promptness {
             }
         }
         for call in inserted(&tx.calls) {
-            let id = call.request.strip_prefix("/notice:");
-            let id = id.and_then(|it| it.split_once('/')?.0.parse().ok());
-            // The owner writes the answer to a `/restore`, and leaves it to the leader's sweep.
-            if let Some(notice) = id.and_then(|id| facts.authority.notices.get(&id))
-                && !(facts.authority.rebinds.values()).any(|it| it.trigger == Some(notice.sequence))
+            if let Some(notice) =
+                notice_in(&call.request).and_then(|id| facts.authority.notices.get(&id))
             {
                 let due = later(notice.born, self.told);
                 self.judge(facts, out, due, Step::Post("send a notice"));
@@ -220,8 +216,16 @@ impl Promptness {
     }
 }
 
-/// Whether so many updates may have waited since then that the journal took no more.
-fn may_have_been_crowded(facts: &Facts, since: Duration) -> bool {
+/// A step can take two exchanges.
+fn bound(facts: &Facts) -> Duration {
+    (2 * facts.slack).saturating_sub(Duration::from_millis(500))
+}
+
+/// Whether a step that was due then is late, and so many updates may have waited that the journal took no more.
+fn may_be_late_for_a_crowd(facts: &Facts, since: Duration) -> bool {
+    if facts.now <= since + bound(facts) {
+        return false;
+    }
     let since = since.saturating_sub(facts.tuning.poll_error_delay + facts.slack);
     let updates = facts.chat.updates.values();
     let waited = updates.filter(|update| {
@@ -239,7 +243,6 @@ fn may_have_been_crowded(facts: &Facts, since: Duration) -> bool {
 /// The steps that a transaction takes for sessions, among those that need no timer.
 fn steps<'a>(facts: &'a Facts, tx: &'a Tx) -> Vec<(&'a SessionId, Step)> {
     use Step::*;
-    let asker = |id: &DecisionId| Some(&facts.authority.decisions.get(id)?.session);
     let mut steps = Vec::new();
     for turn in tx.admitted().filter(|it| !it.is_retry()) {
         let row = sequence_in(&turn.delivery).and_then(|it| facts.authority.journal.get(&it));
@@ -271,7 +274,8 @@ fn steps<'a>(facts: &'a Facts, tx: &'a Tx) -> Vec<(&'a SessionId, Step)> {
     for outcome in inserted(&tx.outcomes).filter(|it| !tx.installs(&it.session)) {
         steps.push((&outcome.session, Inner("hand an answer over")));
     }
-    let cleared = became(&tx.keyboards, |it| it.cleared).filter_map(|it| asker(&it.decision));
+    let cleared =
+        became(&tx.keyboards, |it| it.cleared).filter_map(|it| asker(facts, &it.decision));
     steps.extend(cleared.map(|session| (session, Chore("clear the buttons"))));
     for (old, new) in updated(&tx.topics) {
         if old.header != new.header {
@@ -294,15 +298,14 @@ fn steps<'a>(facts: &'a Facts, tx: &'a Tx) -> Vec<(&'a SessionId, Step)> {
 }
 
 fn session_of<'a>(facts: &'a Facts, row: &'a Row) -> Option<&'a SessionId> {
-    let asker = |id: &DecisionId| Some(&facts.authority.decisions.get(id)?.session);
     match row {
         Row::JournalEntry(it) => it.session.as_ref(),
         Row::StoredFile(it) => facts.authority.journal.get(&it.turn)?.session.as_ref(),
         Row::StagedChunk(it) => Some(&facts.authority.moves.get(&it.id)?.session),
-        Row::Part(it) => asker(&it.decision),
-        Row::Note(it) => asker(&it.decision),
-        Row::Keyboard(it) => asker(&it.decision),
-        Row::Resolution(it) => asker(&it.decision),
+        Row::Part(it) => asker(facts, &it.decision),
+        Row::Note(it) => asker(facts, &it.decision),
+        Row::Keyboard(it) => asker(facts, &it.decision),
+        Row::Resolution(it) => asker(facts, &it.decision),
         Row::CallRecord(it) => Some(&it.session),
         Row::Rebind(it) => Some(&it.session),
         Row::Session(it) => Some(&it.session),
@@ -317,4 +320,8 @@ fn session_of<'a>(facts: &'a Facts, row: &'a Row) -> Option<&'a SessionId> {
         Row::Staging(it) => Some(&it.session),
         _ => None,
     }
+}
+
+fn asker<'a>(facts: &'a Facts, id: &DecisionId) -> Option<&'a SessionId> {
+    Some(&facts.authority.decisions.get(id)?.session)
 }

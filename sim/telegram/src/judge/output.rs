@@ -273,6 +273,7 @@ impl People {
         if self.faults.holds(Condition::TopicsOff) {
             place.topic = send.call.topic;
         }
+        self.progress.cleared.insert(place, self.now.time);
         let plain = posted.text.strip_prefix(REPEAT_MARK);
         let first_button = posted.buttons.iter().flatten().next();
         let marked = plain.is_some() || first_button.is_some_and(|it| *it.label == *REPEAT_BUTTON);

@@ -26,6 +26,8 @@ pub(super) struct Progress {
     shown: BTreeMap<MessageKey, Standing>,
     /// When each place showed that the bot is typing.
     typed: BTreeMap<Place, Vec<Duration>>,
+    /// When the bot last posted in each place, which clears the indicator.
+    pub cleared: BTreeMap<Place, Duration>,
     /// When each agent that never returned was ended.
     pub stopped: BTreeMap<InvocationId, Duration>,
 }
@@ -147,6 +149,7 @@ impl People {
         let times = self.progress.typed.entry(place).or_default();
         times.push(written);
         let earlier = times.iter().nth_back(NEEDLESS_TYPING - 1).copied();
+        let earlier = earlier.filter(|it| Some(it) > self.progress.cleared.get(&place));
         if !self.faults.is_untroubled() {
             return;
         }

@@ -79,11 +79,7 @@ impl Checker for Stopping {
     }
 
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        if facts
-            .tenures
-            .last()
-            .is_some_and(|tenure| tenure.began.at == facts.index)
-        {
+        if facts.has_new_leader() {
             self.rejoin(facts, out, tx.by.node, tx.by, "took the lease");
         }
         for (old, new) in updated(&tx.nodes) {

@@ -1,12 +1,12 @@
 //! `no-needless-wait`, for the lead: it changes hands only for a cause, and then soon.
 
 use crate::check::prelude::*;
-use crate::telegram::Answer;
 
 #[derive(Default)]
 pub(super) struct Succession {
-    /// Of the leader's polls that met a conflict: the latest ones in a row, and all of them.
-    conflicts: (usize, usize),
+    /// The leader's polls that met one.
+    conflicts: usize,
+    conflicts_in_a_row: usize,
 }
 
 impl Checker for Succession {
@@ -31,17 +31,17 @@ impl Checker for Succession {
             require!(
                 out,
                 NoNeedlessWait,
-                was_asked || self.conflicts.1 >= facts.tuning.conflict_limit,
+                was_asked || self.conflicts >= facts.tuning.conflict_limit,
                 [tenure.began.at],
                 "{} gave up the lead unasked, after only {} conflicts",
                 facts.name(tenure.boot.node),
-                self.conflicts.1
+                self.conflicts
             );
         }
-        if let [.., last, new] = facts.tenures[..]
-            && new.began.at == facts.index
+        if let [.., last, _] = facts.tenures[..]
+            && facts.has_new_leader()
         {
-            self.conflicts = (0, 0);
+            *self = Self::default();
             took_over(facts, out, last);
         }
     }
@@ -51,15 +51,9 @@ impl Checker for Succession {
             return;
         };
         if let Some((call, answer)) = facts.leaders_poll(event) {
-            let (in_a_row, all) = &mut self.conflicts;
-            let is_conflict = matches!(
-                answer,
-                Answer::Error {
-                    status: 401 | 409,
-                    ..
-                }
-            );
-            *all += usize::from(is_conflict);
+            let (in_a_row, is_conflict) =
+                (&mut self.conflicts_in_a_row, conflict_in(answer).is_some());
+            self.conflicts += usize::from(is_conflict);
             *in_a_row = if is_conflict && call.fault.is_none() {
                 *in_a_row + 1
             } else {

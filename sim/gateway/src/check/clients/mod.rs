@@ -6,6 +6,7 @@ mod inputs;
 mod questions;
 mod refusals;
 mod status;
+mod unasked;
 mod words;
 
 use super::findings::Checker;
@@ -17,6 +18,7 @@ pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
         Box::new(inputs::Inputs),
         Box::<effects::Effects>::default(),
         Box::<status::Status>::default(),
-        Box::<words::Words>::default(),
+        Box::new(words::Words),
+        Box::<unasked::Unasked>::default(),
     ]
 }

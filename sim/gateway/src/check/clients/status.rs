@@ -15,7 +15,7 @@ pub(super) struct Status {
 
 impl Checker for Status {
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        if (facts.tenures.last()).is_some_and(|it| it.began.at == facts.index) {
+        if facts.has_new_leader() {
             *self = Self::default();
         }
         for (old, new) in updated(&tx.lease).filter(|(old, new)| old.trouble != new.trouble) {
@@ -97,7 +97,8 @@ impl Status {
                 all if all == self.failed_polls.len() && !heard.is_empty() => IssueKind::Conflict,
                 _ => return None,
             };
-            let leads = role(facts.leader()?.boot.node) == Some(Role::Leader);
+            let leader = facts.leader()?;
+            let leads = role(leader.boot.node) == Some(Role::Leader) && !is_leaving(facts, leader);
             lacks(kind, None).filter(|_| leads && !facts.is_upset(heard[0].0.time))
         };
         let of_a_session = |(session, owner): (&Stored<Session>, Node)| {
@@ -128,21 +129,15 @@ impl Status {
     }
 }
 
-/// The word that names the cause, if Telegram refused a poll for one that needs an operator.
-fn conflict_in(answer: &Answer) -> Option<&'static str> {
-    match answer {
-        Answer::Error { status: 401, .. } => Some("token"),
-        Answer::Error {
-            status: 409,
-            description,
-            ..
-        } => Some(if description.contains("ebhook") {
-            "webhook"
-        } else {
-            "rival"
-        }),
-        _ => None,
-    }
+/// A leader that is asked to go gives up its poll at once, and its lease when its calls have ended.
+fn is_leaving(facts: &Facts, leader: &Tenure) -> bool {
+    let mut requests = facts.clients.requests.values();
+    (facts.machines.life(leader.boot)).is_some_and(|it| it.asked_to_stop.is_some())
+        || requests.any(|it| {
+            *it.request == Request::Operator(Command::Disconnect)
+                && it.node == leader.boot.node
+                && (it.response().is_none() || it.ended.is_some_and(|it| it.at > leader.began.at))
+        })
 }
 
 /// Whether Telegram had told the leader by then that the session's topic is gone.
@@ -186,7 +181,7 @@ fn is_false_alarm(facts: &Facts, issue: &Issue) -> bool {
     match issue.kind {
         IssueKind::Conflict | IssueKind::PollFailing | IssueKind::UnknownSend => true,
         IssueKind::NoLeader | IssueKind::NodeDown => {
-            facts.keeps_up() && facts.nodes().all(|it| facts.machines.running(it).is_some())
+            facts.slack <= MOST_SLACK && facts.all_are_up()
         }
         IssueKind::MissingRights => (issue.session.as_ref())
             .and_then(|it| facts.chat.usable(facts.live_record(it)?.place()))

@@ -2,24 +2,14 @@
 //! stores held as it was written.
 
 use crate::check::prelude::*;
-use crate::telegram::{Answer, Event as Said};
 
 const COMMANDS: [&str; 6] = ["/stop", "/status", "/new", "/continue", "/restore", "/help"];
 /// How many of the queued messages an answer quotes.
 const LISTED: usize = 5;
 
-#[derive(Default)]
-pub(super) struct Words {
-    has_menu: bool,
-}
+pub(super) struct Words;
 
 impl Checker for Words {
-    fn event(&mut self, _: &Facts, _: &mut Findings, event: &Event) {
-        if let Event::Telegram(Said::CallAnswered { call, answer, .. }) = event {
-            self.has_menu |= call.method == Method::SetMyCommands && *answer == Answer::Ok;
-        }
-    }
-
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
         let own = inserted(&tx.outbox)
             .filter(|it| it.kind == EntryKind::Notice && !tx.installs(&it.session))
@@ -35,34 +25,6 @@ impl Checker for Words {
                 Quoted(text),
                 flaw.unwrap_or_default()
             );
-        }
-    }
-
-    fn owed(&self, facts: &Facts, owed: &mut Vec<Obligation>) {
-        for (session, owner) in facts.homes().filter(|(it, _)| !it.closed) {
-            let (session, local) = (&session.session, facts.local(owner));
-            let untold = of_session(&local.admissions, session).find(|turn| {
-                (turn.state == Progress::Unknown
-                    || matches!(turn.result.as_deref(), Some(Ending::Discarded)))
-                    && !of_session(&local.outbox, session).any(|it| it.delivery == turn.delivery)
-                    && sequence_in(&turn.delivery).is_none()
-                    && facts
-                        .clients
-                        .history(session, &turn.delivery)
-                        .damaged
-                        .is_none()
-            });
-            if let Some(turn) = untold {
-                owe!(
-                    owed,
-                    StatusIsTrue,
-                    [turn.at],
-                    "a producer's turn held {session}'s queue, and the chat was not told"
-                );
-            }
-        }
-        if !self.has_menu {
-            owe!(owed, StatusIsTrue, [], "the group's menu has no commands");
         }
     }
 }

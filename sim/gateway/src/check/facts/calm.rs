@@ -3,7 +3,7 @@
 use crate::check::prelude::*;
 
 /// On a slower network, a sound node may be too late to be counted.
-const MOST_SLACK: Duration = Duration::from_secs(1);
+pub(in crate::check) const MOST_SLACK: Duration = Duration::from_secs(1);
 
 impl Facts {
     /// Whether the network is quick, and every timer leaves a sound node time to answer.
@@ -23,6 +23,10 @@ impl Facts {
         margins.into_iter().all(|margin| self.slack <= margin)
     }
 
+    pub fn all_are_up(&self) -> bool {
+        self.nodes().all(|it| self.machines.running(it).is_some())
+    }
+
     /// Whether a fault of a machine can still bear on what began at `since`.
     pub fn is_upset(&self, since: Duration) -> bool {
         let recovery = self.tuning.node_lease_lifetime + self.tuning.backoff_limit;
@@ -39,7 +43,7 @@ impl Facts {
         let backoff = self.tuning.backoff_limit;
         self.keeps_up()
             && !self.chat.troubled_since(since.saturating_sub(2 * backoff))
-            && self.nodes().all(|it| self.machines.running(it).is_some())
+            && self.all_are_up()
             && !self.is_upset(since.saturating_sub(backoff))
             && self.last_switched().is_none()
     }

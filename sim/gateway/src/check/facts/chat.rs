@@ -346,3 +346,20 @@ pub(in crate::check) fn rename_in(update: &Update) -> Option<(MessageId, &Text)>
         _ => None,
     }
 }
+
+/// The word that names the cause, if Telegram refused a poll for one that needs an operator.
+pub(in crate::check) fn conflict_in(answer: &Answer) -> Option<&'static str> {
+    match answer {
+        Answer::Error { status: 401, .. } => Some("token"),
+        Answer::Error {
+            status: 409,
+            description,
+            ..
+        } => Some(if description.contains("ebhook") {
+            "webhook"
+        } else {
+            "rival"
+        }),
+        _ => None,
+    }
+}

@@ -141,6 +141,11 @@ impl Facts {
         }
     }
 
+    /// Whether the latest event began a tenure.
+    pub fn has_new_leader(&self) -> bool {
+        (self.tenures.last()).is_some_and(|it| it.began.at == self.index)
+    }
+
     pub fn learn(&mut self, index: Index, entry: &Entry) -> Happened {
         (self.index, self.now) = (index, entry.at);
         let now = self.moment();

@@ -214,6 +214,16 @@ pub(in crate::check) fn kind_of(request: &str) -> &str {
     request.split(['/', ':']).nth(1).unwrap_or_default()
 }
 
+/// The id of the leader's notice that an intent key is for.
+pub(in crate::check) fn notice_in(request: &str) -> Option<i64> {
+    request
+        .strip_prefix("/notice:")?
+        .split_once('/')?
+        .0
+        .parse()
+        .ok()
+}
+
 pub(in crate::check) fn entry_request(entry: &OutboxEntry) -> String {
     let OutboxEntry {
         session,
