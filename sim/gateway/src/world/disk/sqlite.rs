@@ -2,6 +2,9 @@
 //!
 //! A commit is atomic, and durable once it has succeeded, so the database simply outlives its
 //! processes. One whose sync failed is kept aside, and a crash can bring it back.
+//!
+//! To SQLite a whole run is one transaction, and each of the gateway's is a savepoint. That is faster,
+//! and a rollback then empties the database for the next run.
 
 use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
@@ -23,16 +26,11 @@ struct Unsynced {
     by: Boot,
     /// Every table, as it left them.
     tables: Tables,
-    changes: Vec<Result<Change, String>>,
+    changes: Reported,
 }
 
-#[derive(Default)]
-struct Reported {
-    /// A row that cannot be decoded is kept as its error.
-    changes: Vec<Result<Change, String>>,
-    /// Set while the database is emptied.
-    muted: bool,
-}
+/// A row that cannot be decoded is kept as its error.
+type Reported = Vec<Result<Change, String>>;
 
 thread_local! {
     /// Emptied databases of this thread's earlier runs. Creating tables and compiling statements
@@ -76,16 +74,10 @@ impl Sqlite {
         let reported = Arc::<Mutex<Reported>>::default();
         let sink = reported.clone();
         let report = move |call: &mut Context<'_>| {
-            let mut reported = lock(&sink);
-            if !reported.muted {
-                reported.changes.push(decode(rows::tables(store), call));
-            }
+            lock(&sink).push(decode(rows::tables(store), call));
             Ok(0)
         };
         connection.create_scalar_function("report", -1, FunctionFlags::SQLITE_UTF8, report)?;
-        let state = reported.clone();
-        let emptying = move |_: &mut Context<'_>| Ok(lock(&state).muted);
-        connection.create_scalar_function("emptying", 0, FunctionFlags::SQLITE_UTF8, emptying)?;
         Ok(Self {
             connection: RefCell::new(connection),
             store,
@@ -99,16 +91,11 @@ impl Sqlite {
 
     /// Empties the database, and keeps it for this thread's next run.
     pub fn recycle(self) {
-        lock(&self.reported).muted = true;
-        let emptied: rusqlite::Result<()> = self.write(|sql| {
-            for table in table_names(sql)? {
-                sql.prepare_cached(&format!("DELETE FROM \"{table}\""))?
-                    .execute([])?;
-            }
-            Ok(())
-        });
-        emptied.expect("rows can be deleted");
-        *lock(&self.reported) = Reported::default();
+        if self.has_triggers.get() {
+            self.run("ROLLBACK");
+            self.run("BEGIN");
+        }
+        lock(&self.reported).clear();
         self.migrated.set(false);
         self.backup.take();
         self.unsynced.take();
@@ -133,14 +120,13 @@ impl Sqlite {
             let seeded = connection.total_changes() > 0;
             assert!(
                 !seeded,
-                "recycling would lose the rows that a migration wrote"
+                "the ledger would miss the rows that a migration wrote"
             );
             let triggers = rows::triggers(self.store, |table, kind, values| {
                 format!("SELECT report({table}, {kind}, {values})")
             });
-            let installed = connection.execute_batch(&format!("BEGIN; {triggers} COMMIT;"));
+            let installed = connection.execute_batch(&format!("BEGIN; {triggers} COMMIT; BEGIN"));
             installed.expect("the schema has every table that the ledger reports");
-            spare_from_delete_rules(&connection).expect("triggers can be made again");
         }
         Ok(())
     }
@@ -159,11 +145,11 @@ impl Sqlite {
         body: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<T, E> {
         let connection = self.connection.borrow();
-        connection.prepare_cached("BEGIN")?.execute([])?;
-        let _unless_committed = Rollback(self);
+        let undo = self.begin();
         let before = connection.total_changes();
         let output = body(&connection)?;
-        connection.prepare_cached("COMMIT")?.execute([])?;
+        std::mem::forget(undo);
+        self.run("RELEASE tx");
         if connection.total_changes() > before {
             self.unsynced.take();
         }
@@ -183,10 +169,7 @@ impl Sqlite {
             if sql.total_changes() == before {
                 return Ok(Some(output));
             }
-            let (tables, changes) = (
-                dump(sql)?,
-                std::mem::take(&mut lock(&self.reported).changes),
-            );
+            let (tables, changes) = (dump(sql)?, std::mem::take(&mut *lock(&self.reported)));
             self.unsynced.replace(Some(Unsynced {
                 by,
                 tables,
@@ -205,7 +188,7 @@ impl Sqlite {
             changes,
         } = self.unsynced.take().filter(|_| survives())?;
         self.replace_rows(&tables);
-        lock(&self.reported).changes = changes;
+        *lock(&self.reported) = changes;
         Some(by)
     }
 
@@ -249,17 +232,26 @@ impl Sqlite {
 
     /// Runs `body` in a transaction that is rolled back.
     pub fn rehearse<T>(&self, body: impl FnOnce(&Connection) -> T) -> T {
+        let _undo = self.begin();
+        body(&self.connection.borrow())
+    }
+
+    fn begin(&self) -> Rollback<'_> {
+        self.run("SAVEPOINT tx");
+        Rollback(self)
+    }
+
+    fn run(&self, control: &str) {
         let connection = self.connection.borrow();
-        connection
-            .execute_batch("BEGIN")
-            .expect("no transaction is open");
-        let _undo = Rollback(self);
-        body(&connection)
+        let done = connection
+            .prepare_cached(control)
+            .and_then(|mut it| it.execute([]));
+        done.expect("a transaction in memory can begin and end");
     }
 
     /// The rows that have changed since the last call, in order.
     pub fn take_changes(&self) -> Vec<Change> {
-        let reported = std::mem::take(&mut lock(&self.reported).changes);
+        let reported = std::mem::take(&mut *lock(&self.reported));
         let decoded: Result<_, _> = reported.into_iter().collect();
         decoded.expect("the ledger can decode every row")
     }
@@ -269,31 +261,14 @@ struct Rollback<'a>(&'a Sqlite);
 
 impl Drop for Rollback<'_> {
     fn drop(&mut self) {
-        let connection = self.0.connection.borrow();
-        if !connection.is_autocommit() {
-            lock(&self.0.reported).changes.clear();
-            let undone = connection.execute_batch("ROLLBACK");
-            undone.expect("a transaction in memory can be rolled back");
-        }
+        lock(&self.0.reported).clear();
+        self.0.run("ROLLBACK TO tx");
+        self.0.run("RELEASE tx");
     }
 }
 
 fn lock(reported: &Mutex<Reported>) -> MutexGuard<'_, Reported> {
     reported.lock().expect("decoders do not panic")
-}
-
-/// Lets [`Sqlite::recycle`] past the triggers that forbid a deletion. Switching triggers off for it
-/// would make SQLite compile every statement again.
-fn spare_from_delete_rules(sql: &Connection) -> rusqlite::Result<()> {
-    let mut query = sql.prepare(
-        "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND sql LIKE '%BEFORE DELETE%'",
-    )?;
-    let rules = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    for (name, rule) in rules.collect::<Result<Vec<(String, String)>, _>>()? {
-        let rule = rule.replace("); END", ") WHERE NOT emptying(); END");
-        sql.execute_batch(&format!("DROP TRIGGER {name}; {rule}"))?;
-    }
-    Ok(())
 }
 
 fn dump(sql: &Connection) -> rusqlite::Result<Tables> {
