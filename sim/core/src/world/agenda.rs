@@ -31,6 +31,8 @@ pub(super) struct Agenda {
     added: Notify,
     /// When the plan's clock started.
     origin: Cell<Option<Duration>>,
+    /// Takes the place of the plan's, in a branch.
+    pub duration: Cell<Option<Duration>>,
     watching: RefCell<Vec<Watching>>,
     pub fired: RefCell<BTreeSet<StepId>>,
 }
@@ -68,11 +70,8 @@ impl<S: Hosted> World<S> {
             while let Some(due) = self.take_due() {
                 self.handle(due);
             }
-            let end = self
-                .agenda
-                .origin
-                .get()
-                .map_or(patience, |origin| origin + self.plan().duration);
+            let duration = self.agenda.duration.get().unwrap_or(self.plan().duration);
+            let end = (self.agenda.origin.get()).map_or(patience, |origin| origin + duration);
             if self.now() >= end {
                 self.agenda.watching.take();
                 return;

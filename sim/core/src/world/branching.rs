@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
+use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,11 +13,12 @@ use crate::scenario::Step;
 /// Follows one run, and may fork the process that makes it.
 pub trait Branching<S: Hosted>: Debug + Send + Sync {
     /// A process stands at the visit that the ledger has at `index`. In a branch that begins here,
-    /// returns the step to fire.
-    fn at_visit(&self, index: Index) -> Option<Step<S>>;
+    /// returns the step to fire, and the duration of the branch's plan. `catch_up` judges the run so
+    /// far, which each fork would otherwise do again.
+    fn at_visit(&self, index: Index, catch_up: &dyn Fn()) -> Option<(Step<S>, Duration)>;
 
-    /// Whether another branch came to rest in this state, and passed to its end.
-    fn has_rested(&self, state: &dyn Fn() -> u64) -> bool;
+    /// Whether the run may end here, since another that comes to rest in this state is watched to its end.
+    fn ends_at_rest(&self, state: &dyn Fn() -> u64) -> bool;
 
     /// In a forked branch it does not return.
     fn concluded(&self, run: &Run<S>);
@@ -24,9 +26,9 @@ pub trait Branching<S: Hosted>: Debug + Send + Sync {
 
 impl<S: Hosted> World<S> {
     /// For a system that keeps watching after nothing is owed any more, to ask when that begins.
-    /// True if a sweep has already watched a run to its end that then had the same `stored` state, had
-    /// taken the same recovery branches, and had as many tasks left on each node.
-    pub fn rests_as_another_did(&self, stored: impl Fn() -> u64) -> bool {
+    /// True if a sweep leaves that to another run, which then has the same `stored` state, has
+    /// taken the same recovery branches, and has as many tasks left on each node.
+    pub fn may_end_at_rest(&self, stored: impl Fn() -> u64) -> bool {
         let state = || {
             let (stored, ledger) = (stored(), self.ledger());
             let branches = ledger.general().filter_map(|(_, event)| match event {
@@ -40,6 +42,6 @@ impl<S: Hosted> World<S> {
         self.options
             .branching
             .as_ref()
-            .is_some_and(|it| it.has_rested(&state))
+            .is_some_and(|it| it.ends_at_rest(&state))
     }
 }

@@ -12,6 +12,8 @@ use tokio::sync::Notify;
 const INSTANT_MS: u64 = 100;
 const POLLS_PER_INSTANT: u32 = 200_000;
 const EVENTS_PER_RUN: usize = 2_000_000;
+/// A system that has gone wrong can write without end, and ever more slowly as its stores grow.
+const EVENTS_PER_REVIEW: usize = 100_000;
 
 /// Why a run was cut short.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +23,8 @@ pub enum Unfinished {
     Spinning { node: Option<String> },
     /// The ledger outgrew its limit.
     TooManyEvents,
+    /// It had broken an invariant, and went on at length.
+    Runaway,
 }
 
 impl fmt::Display for Unfinished {
@@ -35,6 +39,10 @@ impl fmt::Display for Unfinished {
                     .try_for_each(|node| write!(f, ", last on node {node}"))
             }
             Self::TooManyEvents => write!(f, "the run recorded over {EVENTS_PER_RUN} events"),
+            Self::Runaway => write!(
+                f,
+                "the run had failed, and recorded {EVENTS_PER_REVIEW} events"
+            ),
         }
     }
 }
@@ -74,13 +82,19 @@ impl Budget {
     pub fn count_events(&self, events: usize) {
         if events > EVENTS_PER_RUN {
             self.exceed(Unfinished::TooManyEvents);
+        } else if events.is_multiple_of(EVENTS_PER_REVIEW) && events > 0 {
+            self.spent.notify_one();
         }
     }
 
     /// Waits for an overrun.
-    pub async fn exceeded(&self) -> Unfinished {
-        self.spent.notified().await;
-        self.overrun.get().cloned().expect("set before notifying")
+    pub async fn exceeded(&self, has_failed: impl Fn() -> bool) -> Unfinished {
+        loop {
+            self.spent.notified().await;
+            if self.overrun.get().is_some() || has_failed() {
+                return self.overrun.get_or_init(|| Unfinished::Runaway).clone();
+            }
+        }
     }
 
     fn exceed(&self, why: Unfinished) {

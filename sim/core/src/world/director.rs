@@ -45,10 +45,11 @@ async fn direct<S: Hosted>(world: World<S>) -> Run<S> {
         heal(&world);
         S::wind_down(&world).await;
     });
-    let unfinished = match select(pin!(world.budget.exceeded()), story).await {
-        Either::Left((overrun, _)) => Some(overrun),
-        Either::Right(_) => None,
-    };
+    let unfinished =
+        match select(pin!(world.budget.exceeded(|| S::has_failed(&world))), story).await {
+            Either::Left((overrun, _)) => Some(overrun),
+            Either::Right(_) => None,
+        };
     let run = conclude(&world, unfinished);
     world
         .options
@@ -80,7 +81,8 @@ fn heal<S: Hosted>(world: &World<S>) {
     for node in world.nodes() {
         world.start(node, Launch::Normal);
     }
-    world.healed.set(true);
+    world.healed.set(Some(world.now()));
+    world.faults.wake_waiters();
     world.record(General::Healed);
 }
 

@@ -64,6 +64,11 @@ pub trait Hosted: Format {
     /// Ends when nothing more is owed, or patience has run out.
     fn wind_down(world: &World<Self>) -> LocalBoxFuture<'_, ()>;
 
+    /// Judges the run so far, and says whether an invariant is broken. A very long run then ends early.
+    fn has_failed(_world: &World<Self>) -> bool {
+        false
+    }
+
     /// A run that has not `finished` is judged on safety alone.
     fn judge(world: &World<Self>, finished: bool) -> Judgement;
 

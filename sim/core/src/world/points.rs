@@ -24,12 +24,13 @@ impl<S: Hosted> World<S> {
             self.ledger.borrow_mut().attribute(index, source);
         }
         self.visit(boot.node, point);
-        if let Some(step) = self
+        if let Some((step, duration)) = self
             .options
             .branching
             .as_ref()
-            .and_then(|it| it.at_visit(index))
+            .and_then(|it| it.at_visit(index, &|| _ = S::has_failed(self)))
         {
+            self.agenda.duration.set(Some(duration));
             self.fire(&step, Some(boot.node));
         }
         self.coverage.borrow_mut().count(point, process.is_dead());

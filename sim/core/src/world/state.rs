@@ -45,7 +45,7 @@ pub struct State<S: Hosted> {
     pub(super) boots: Cell<u32>,
     pub(super) agenda: Agenda,
     pub(super) repairs: RefCell<Vec<Repair<S>>>,
-    pub(super) healed: Cell<bool>,
+    pub(super) healed: Cell<Option<Duration>>,
     plan: Plan<S>,
     seed: Cell<u64>,
 }
@@ -94,7 +94,7 @@ impl<S: Hosted> World<S> {
             repairs: RefCell::default(),
             budget: Budget::default(),
             coverage: RefCell::default(),
-            healed: Cell::new(false),
+            healed: Cell::new(None),
             log,
             plan,
             seed: seed.into(),
@@ -111,7 +111,16 @@ impl<S: Hosted> World<S> {
 
     /// Whether the scenario's time is up and its faults have ended.
     pub fn healed(&self) -> bool {
+        self.healed_at().is_some()
+    }
+
+    /// A sweep can end a branch's time early, so this is what to go by, and not the plan's duration.
+    pub fn healed_at(&self) -> Option<Duration> {
         self.healed.get()
+    }
+
+    pub async fn until_healed(&self) {
+        self.faults.wait_until(|| self.healed()).await;
     }
 
     /// A random stream of its own for each `purpose` and `key`, such as a step's id.

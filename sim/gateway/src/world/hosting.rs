@@ -88,11 +88,15 @@ impl Hosted for Gateway {
                 world.sleep(pause).await;
                 match world.judge(|judge, ledger| judge.ending(ledger, world.now())) {
                     Ending::Over => return actors::look_last(&world).await,
-                    Ending::AtRest if world.rests_as_another_did(stored) => return,
+                    Ending::AtRest if world.may_end_at_rest(stored) => return,
                     Ending::AtRest | Ending::Busy => {}
                 }
             }
         })
+    }
+
+    fn has_failed(world: &Core) -> bool {
+        World(world.clone()).judge(|judge, _| !judge.violations().is_empty())
     }
 
     fn judge(world: &Core, finished: bool) -> Judgement {

@@ -1,9 +1,11 @@
 //! What a sweep's workers do.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    points::{RECOVERY, Recovery, Strike, Visit, visits},
+    points::{DOWN, RECOVERY, Recovery, Strike, Visit, visits},
     trunk::{self, Bud},
 };
 use crate::{
@@ -38,6 +40,8 @@ pub(super) enum Task {
         suspect: bool,
     },
     Branches(Vec<Strike>),
+    /// Takes a point that passed as a branch on to its end. That counts only if it does not pass.
+    Watch(Strike),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,7 +57,24 @@ pub(super) enum Done {
     Branched {
         fired: u64,
         doubtful: Vec<Strike>,
+        rests: Vec<Rest>,
     },
+    Watched,
+}
+
+/// A second fault whose run ended as it came to rest.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Rest {
+    pub state: u64,
+    pub first: Option<Strike>,
+    pub strike: Strike,
+}
+
+impl Rest {
+    pub fn order(&self) -> impl Ord + use<> {
+        let first = self.first.map(|it| (it.visit.index, it.blow as u8));
+        (first, self.strike.visit.index)
+    }
 }
 
 /// What is being swept.
@@ -86,15 +107,23 @@ impl<S: Suite> Subject<S> {
             .plan(job.seed)
             .without_expectations();
         let mut after = None;
+        let written = plan.duration;
         for strike in job.first.into_iter().chain(last) {
-            if self.depth > 1 && after.is_none() && strike.is_crash() {
-                plan.duration = plan.duration.max(strike.visit.at + RECOVERY);
-            }
+            plan.duration = self.duration(written, strike, after.is_some());
             let step = strike.step(&plan, after, &self.operations);
             after = Some(step.id);
             plan.steps.push(step);
         }
         plan
+    }
+
+    /// A first crash needs time for the second faults. A second needs none once its node is back.
+    fn duration(&self, written: Duration, strike: Strike, is_second: bool) -> Duration {
+        match is_second {
+            true => written.max(strike.visit.at + DOWN),
+            false if self.depth > 1 && strike.is_crash() => written.max(strike.visit.at + RECOVERY),
+            false => written,
+        }
     }
 
     fn origin<'a>(
@@ -120,7 +149,7 @@ impl<S: Suite> Subject<S> {
     pub fn wrecked(&self, runner: &Runner<S>, job: &Job, wreck: Wreck) -> Report {
         let last = match job.task {
             Task::Survey => None,
-            Task::Alone { strike, .. } => Some(strike),
+            Task::Alone { strike, .. } | Task::Watch(strike) => Some(strike),
             Task::Branches(_) => return Report::default(),
         };
         Report::of_wreck(
@@ -134,6 +163,7 @@ impl<S: Suite> Subject<S> {
             Task::Survey => self.survey(trial, &job),
             &Task::Alone { strike, suspect } => self.alone(trial, &job, strike, suspect),
             Task::Branches(strikes) => Some(self.branches(trial, &job, strikes)),
+            &Task::Watch(strike) => self.watch(trial, &job, strike),
         };
         done.unwrap_or(Done::Failed)
     }
@@ -188,12 +218,22 @@ impl<S: Suite> Subject<S> {
         })
     }
 
+    fn watch(&self, trial: &mut Trial<S>, job: &Job, strike: Strike) -> Option<Done> {
+        let plan = self.plan(job, Some(strike));
+        match attempt(&trial.runner.origin("", &plan, job.seed)).is_ok_and(|run| run.passed()) {
+            true => Some(Done::Watched),
+            false => self.alone(trial, job, strike, true),
+        }
+    }
+
     fn branches(&self, trial: &mut Trial<S>, job: &Job, strikes: &[Strike]) -> Done {
         let (runner, plan) = (trial.runner, self.plan(job, None));
         let after = job.first.and(plan.steps.last()).map(|step| step.id);
+        let written = self.scenarios[job.scenario].plan(job.seed).duration;
         let buds = strikes.iter().map(|&strike| Bud {
             index: strike.visit.index,
             step: strike.step(&plan, after, &self.operations),
+            duration: self.duration(written, strike, after.is_some()),
             shares_ending: job.first.is_some() && !job.checks(strike),
         });
         let branches = trunk::grow(
@@ -201,7 +241,7 @@ impl<S: Suite> Subject<S> {
             buds.collect(),
             runner.hang_after,
         );
-        let (mut fired, mut doubtful) = (0, Vec::new());
+        let (mut fired, mut doubtful, mut rests) = (0, Vec::new(), Vec::new());
         for (&strike, branch) in strikes.iter().zip(branches) {
             let replays = |digest| {
                 trial.report.count_rerun();
@@ -212,10 +252,19 @@ impl<S: Suite> Subject<S> {
                 Some(passed) => {
                     fired += u64::from(passed.fired);
                     trial.report.absorb(passed.report);
+                    rests.extend(passed.rested.map(|state| Rest {
+                        state,
+                        first: job.first,
+                        strike,
+                    }));
                 }
                 None => doubtful.push(strike),
             }
         }
-        Done::Branched { fired, doubtful }
+        Done::Branched {
+            fired,
+            doubtful,
+            rests,
+        }
     }
 }

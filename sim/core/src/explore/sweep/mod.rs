@@ -9,14 +9,14 @@ mod trunk;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Mutex,
+    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
 use rayon::prelude::*;
 
 use self::{
-    jobs::{Done, Job, Subject, Task},
+    jobs::{Done, Job, Rest, Subject, Task},
     points::{OperationId, Recovery, Strike, Visit},
 };
 use super::{Runner, Seeds, Suite, workers::Workers};
@@ -63,6 +63,8 @@ struct Pass<'a, S: Suite> {
     tally: &'a Mutex<Points>,
     scenario: usize,
     seed: u64,
+    /// For each state in which second faults came to rest, the earliest of them.
+    rests: Mutex<BTreeMap<u64, Rest>>,
 }
 
 impl<S: Suite> Sweep<S> {
@@ -103,6 +105,7 @@ impl<S: Suite> Sweep<S> {
                         tally: &tally,
                         scenario: position,
                         seed,
+                        rests: Mutex::default(),
                     };
                     if pass.out_of_time() {
                         break;
@@ -176,7 +179,21 @@ impl<S: Suite> Pass<'_, S> {
                     .flat_map_iter(|strikes| self.try_deeply(strikes, &earlier.start_ups))
                     .collect();
                 earlier.start_ups.extend(swept);
+                let rests = std::mem::take(&mut *self.rests());
+                (rests.into_par_iter().filter(|_| !self.out_of_time()))
+                    .for_each(|(_, it)| drop(self.call(it.first, Task::Watch(it.strike), true)));
             }
+        }
+    }
+
+    fn rests(&self) -> MutexGuard<'_, BTreeMap<u64, Rest>> {
+        self.rests.lock().expect("nothing panics while holding it")
+    }
+
+    fn note(&self, rest: Rest) {
+        let mut rests = self.rests();
+        if (rests.get(&rest.state)).is_none_or(|known| rest.order() < known.order()) {
+            rests.insert(rest.state, rest);
         }
     }
 
@@ -240,7 +257,7 @@ impl<S: Suite> Pass<'_, S> {
                 .par_iter()
                 .for_each(|&strike| drop(self.try_alone(first, strike, false, times)));
         }
-        // Second faults share endings within a trunk, so their trunks must not depend on the jobs.
+        // Other first faults keep the other jobs busy.
         let length = match first {
             Some(_) => BRANCHES,
             None => (strikes.len() / (4 * rayon::current_num_threads())).clamp(1, BRANCHES / 4),
@@ -254,7 +271,14 @@ impl<S: Suite> Pass<'_, S> {
                 }
                 let (fired, doubtful, suspect) =
                     match self.call(first, Task::Branches(strikes.into()), true) {
-                        Some(Done::Branched { fired, doubtful }) => (fired, doubtful, true),
+                        Some(Done::Branched {
+                            fired,
+                            doubtful,
+                            rests,
+                        }) => {
+                            rests.into_iter().for_each(|rest| self.note(rest));
+                            (fired, doubtful, true)
+                        }
                         // One of them took the worker with it.
                         _ => (0, strikes.into(), false),
                     };

@@ -15,7 +15,7 @@ use crate::{
     world::Run,
 };
 
-const DOWN: Duration = Duration::from_secs(1);
+pub(super) const DOWN: Duration = Duration::from_secs(1);
 /// How long after a fault the cluster counts as recovering: a usual lease and an election.
 pub(super) const RECOVERY: Duration = Duration::from_secs(15);
 

@@ -2,7 +2,7 @@
 //! run from the start instead.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -27,7 +27,9 @@ pub(super) struct Bud<S: Suite> {
     /// The visit at which it fires.
     pub index: Index,
     pub step: Step<S>,
-    /// Whether the branch may end once it has come to rest as an earlier one did.
+    /// Of the plan with that step.
+    pub duration: Duration,
+    /// Whether the branch may end as soon as it has come to rest.
     pub shares_ending: bool,
 }
 
@@ -37,7 +39,8 @@ pub(super) struct Passed {
     pub fired: bool,
     pub digest: u64,
     pub report: Report,
-    rested: Option<u64>,
+    /// The state in which it ended, if it left the watch that follows to another run.
+    pub rested: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -53,8 +56,6 @@ struct Trunk<S: Suite> {
 struct State<S: Suite> {
     buds: VecDeque<Bud<S>>,
     branches: Vec<Option<Passed>>,
-    /// How the branches so far came to rest.
-    rests: BTreeSet<u64>,
     /// Only in a branch.
     branch: Option<Branch<S>>,
 }
@@ -83,7 +84,6 @@ pub(super) fn grow<S: Suite>(
     let state = State {
         buds: buds.into(),
         branches: Vec::new(),
-        rests: BTreeSet::new(),
         branch: None,
     };
     let trunk = Arc::new(Trunk {
@@ -119,13 +119,6 @@ pub(super) fn grow<S: Suite>(
     branches
 }
 
-impl<S: Suite> State<S> {
-    fn add(&mut self, passed: Option<Passed>) {
-        self.rests.extend(passed.as_ref().and_then(|it| it.rested));
-        self.branches.push(passed);
-    }
-}
-
 impl<S: Suite> Trunk<S> {
     fn state(&self) -> MutexGuard<'_, State<S>> {
         self.state
@@ -135,42 +128,42 @@ impl<S: Suite> Trunk<S> {
 }
 
 impl<S: Suite> Branching<S> for Trunk<S> {
-    fn at_visit(&self, index: Index) -> Option<Step<S>> {
+    fn at_visit(&self, index: Index, catch_up: &dyn Fn()) -> Option<(Step<S>, Duration)> {
         let mut state = self.state();
+        let fork = || {
+            catch_up();
+            isolation::fork(self.patience)
+        };
         while state.branch.is_none()
             && let Some(bud) = state.buds.pop_front_if(|bud| bud.index == index)
         {
-            let link = match (index >= EVENTS_PER_FORK).then(|| isolation::fork(self.patience)) {
+            let link = match (index >= EVENTS_PER_FORK).then(fork) {
                 Some(Forked::Parent(mut child)) => {
-                    state.add(child.answer().ok().flatten());
+                    state.branches.push(child.answer().ok().flatten());
                     continue;
                 }
                 Some(Forked::Child(link)) => Some(link),
                 None => None,
             };
-            let step = bud.step.clone();
+            let added = (bud.step.clone(), bud.duration);
             state.branch = Some(Branch {
                 link,
                 bud,
                 rested: None,
             });
-            return Some(step);
+            return Some(added);
         }
         None
     }
 
-    fn has_rested(&self, rest: &dyn Fn() -> u64) -> bool {
-        let State {
-            branch,
-            rests,
-            buds,
-            ..
-        } = &mut *self.state();
+    fn ends_at_rest(&self, rest: &dyn Fn() -> u64) -> bool {
+        let State { branch, buds, .. } = &mut *self.state();
         match branch {
             // The trunk's own ending is known already.
             None => buds.is_empty(),
             Some(branch) => {
-                branch.bud.shares_ending && rests.contains(branch.rested.insert(rest()))
+                branch.rested = branch.bud.shares_ending.then(rest);
+                branch.rested.is_some()
             }
         }
     }
@@ -181,6 +174,7 @@ impl<S: Suite> Branching<S> for Trunk<S> {
         };
         let passed = run.passed().then(|| {
             let mut plan = self.plan.clone();
+            plan.duration = bud.duration;
             plan.steps.pop();
             plan.steps.push(bud.step.clone());
             let (mut report, options) = (Report::default(), &Options::default());
@@ -202,7 +196,7 @@ impl<S: Suite> Branching<S> for Trunk<S> {
         });
         match link {
             Some(link) => link.answer(&passed),
-            None => self.state().add(passed),
+            None => self.state().branches.push(passed),
         }
     }
 }

@@ -102,9 +102,11 @@ impl Client {
         target: Target<'_>,
         mut request: impl FnMut(&Self) -> Request,
     ) -> Option<Reply> {
-        let give_up = self.world.now().max(self.world.plan().duration) + PERSISTENCE;
-        let mut backoff = FIRST_BACKOFF;
-        while self.is_owed || self.world.now() < give_up {
+        let (began, mut backoff) = (self.world.now(), FIRST_BACKOFF);
+        let gives_up = |world: &World| {
+            (world.healed_at()).is_some_and(|it| world.now() >= it.max(began) + PERSISTENCE)
+        };
+        while self.is_owed || !gives_up(&self.world) {
             if let Some(node) = self.find(target).await {
                 match self.ask(node, request(self)).await {
                     Err(Silence::Lost) if !self.repeats => return None,

@@ -207,7 +207,7 @@ impl Doing {
 
 /// A disconnection counts as a fault, and ends with the others.
 async fn reconnect_at_the_end(world: World, node: Node) {
-    world.sleep_until(world.plan().duration).await;
+    world.until_healed().await;
     let mut client = Client::new(&world, None, Caller::Operator);
     client
         .insist(Target::Node(node), Request::Operator(Command::Connect))

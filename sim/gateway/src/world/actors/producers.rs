@@ -116,10 +116,11 @@ impl Doing {
             &consumer.session,
             MailboxCommand::LegacyConsumer { running: true },
         );
-        let end = (self.world.now() + consumer.lasts).min(self.world.plan().duration);
+        let end = self.world.now() + consumer.lasts;
         self.spawn(&consumer.session, async move |doing, session| {
             started.await;
-            doing.world.sleep_until(end).await;
+            let left = end.saturating_sub(doing.world.now());
+            doing.world.timeout(left, doing.world.until_healed()).await;
             doing
                 .tell_mailbox(&session, MailboxCommand::LegacyConsumer { running: false })
                 .await;

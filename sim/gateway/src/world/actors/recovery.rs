@@ -57,7 +57,8 @@ pub(super) async fn tend(world: World) {
 /// People press as soon as they see their button, so only a recent press can still count.
 fn may_yet_be_answered(world: &World) -> bool {
     let answering = world.actors().people.answering_until.get();
-    !answering.is_zero() && world.now() < answering.max(world.plan().duration) + ANSWER_ALLOWANCE
+    let healed = world.healed_at().unwrap_or_default();
+    !answering.is_zero() && world.now() < answering.max(healed) + ANSWER_ALLOWANCE
 }
 
 async fn is_overdue(world: &World, session: &str) -> bool {
