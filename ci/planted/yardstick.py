@@ -1,8 +1,9 @@
 """Measures the processor time to the first catch of each hard bug, by blind chaos and by `explore`.
 
 Both start from nothing but one scenario that generates its steps. `explore` goes first, and has the
-limit. If it catches the bug, blind chaos has ten times as long as that took, so no ratio is above
-ten. If it does not, blind chaos has the limit too, and the trial's ratio counts as zero.
+limit. If it catches the bug, blind chaos has ten times as long as that took, up to the limit, but at
+least five times. So a ratio is a lower bound where blind chaos misses. If `explore` misses, blind
+chaos has the limit too, and the trial's ratio counts as zero.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from statistics import median
 from plant import Bug, build, environment
 
 GOAL = 10
+REQUIRED = 5
 # Far from the seeds by which the bugs were chosen.
 FIRST_SEED = 1_000_000
 SEEDS_APART = 100_000
@@ -44,11 +46,12 @@ class Trial:
     number: int
     explore: float | None
     blind: float | None
+    blind_limit: float
 
     def ratio(self) -> float:
         if self.explore is None:
             return 0
-        return GOAL if self.blind is None else min(GOAL, self.blind / max(self.explore, 0.01))
+        return min(GOAL, (self.blind or self.blind_limit) / max(self.explore, 0.01))
 
 
 def read_bugs() -> list[HardBug]:
@@ -123,8 +126,9 @@ def measure(programs: Path, bug: HardBug, search: str, number: int, limit: float
 
 def compare(programs: Path, bug: HardBug, number: int, limit: float) -> Trial:
     explore = measure(programs, bug, "explore", number, limit)
-    blind = measure(programs, bug, "blind", number, limit if explore is None else GOAL * explore)
-    return Trial(bug.name, number, explore, blind)
+    if explore is not None:
+        limit = max(REQUIRED * explore, min(GOAL * explore, limit))
+    return Trial(bug.name, number, explore, measure(programs, bug, "blind", number, limit), limit)
 
 
 def summarise(bugs: list[HardBug], trials: list[Trial]) -> None:
@@ -146,7 +150,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--half", choices=["tuning", "held-out"], default="held-out")
     parser.add_argument("--trials", type=int, default=3)
-    parser.add_argument("--limit", type=float, default=60, help="processor seconds of `explore`")
+    parser.add_argument("--limit", type=float, default=120, help="processor seconds of `explore`")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--log", type=Path, help="keeps each trial, and skips those that it has")
     parser.add_argument("--programs", type=Path, help="where an earlier build left them")

@@ -1,10 +1,11 @@
 use pinfall_gateway::agent::{Continuation, Outcome};
-use pinfall_gateway::protocol::{Blocked, DrainReport, Refused};
+use pinfall_gateway::protocol::{Blocked, DrainReport, MoveEnding, MoveReport, Refused};
 use serde_json::json;
 
 use super::*;
 use crate::check::Ending;
 use crate::ledger::Reply;
+use crate::telegram::Answer;
 
 fn refused(refusal: Refusal) -> Reply {
     let detail = "no".into();
@@ -172,4 +173,43 @@ fn requests_honoured_a_blank_delivery_is_not_admitted_and_a_retry_is_not_withhel
     let mut s = before("publish");
     s.write_receipt(B, &deploy(), "failed", json!({"retry": "declined"}));
     assert_breaks(&s, RequestsHonoured, "withheld the retry");
+}
+
+#[test]
+fn status_is_true_of_missing_rights() {
+    let refused_twice = |is_noted| {
+        let mut s = before("pin header");
+        for first in [true, false] {
+            let call = s.call(A, Method::PinChatMessage, |_| {});
+            let (status, description) = (400, "not enough rights".into());
+            s.answer_call(
+                call,
+                Answer::Error {
+                    status,
+                    description,
+                    retry_after: None,
+                },
+            );
+            if first && is_noted {
+                s.revise(A, "UPDATE topics SET problem = 'not enough rights'");
+            }
+        }
+        s
+    };
+    assert_safe(&refused_twice(true));
+    assert_breaks(&refused_twice(false), StatusIsTrue, "lacks the rights");
+}
+
+#[test]
+fn requests_honoured_a_move_is_not_discarded_for_nothing() {
+    let (mut s, session, to) = (before("say"), "alpha".into(), None);
+    let id = s.request(B, Request::Operator(Command::Relocate { session, to }));
+    let report = MoveReport {
+        session: SESSION.into(),
+        id: None,
+        ending: MoveEnding::Discarded,
+        detail: None,
+    };
+    s.answer(id, Ok(Response::Moved(report)));
+    assert_breaks(&s, RequestsHonoured, "discarded a move");
 }

@@ -190,3 +190,32 @@ fn buttons_cleared_whoever_presses_is_told_the_outcome() {
         assert_breaks(&told(untrue), ButtonsCleared, "which is not so");
     }
 }
+
+#[test]
+fn one_outcome_a_resolution_is_not_audited() {
+    let mut s = before("resolve");
+    s.authority(
+        A,
+        &format!("INSERT INTO resolutions VALUES ('d1', '{YES}', {USER}, 2, 0)"),
+    );
+    assert_breaks(&s, OneOutcome, "audit trail");
+}
+
+#[test]
+fn buttons_cleared_what_pops_up_is_true() {
+    let told = |text: &str| {
+        let mut s = before("settle press");
+        let call = s.call(A, Method::AnswerCallbackQuery, |_| {}).id;
+        let (callback, text) = ("1".into(), Some(text.into()));
+        s.telegram(Said::CallbackAnswered {
+            call,
+            callback,
+            text,
+        });
+        s
+    };
+    assert_safe(&told("Decided: Yes"));
+    for text in ["Decided: No", "This question has expired.", ""] {
+        assert_breaks(&told(text), ButtonsCleared, "which is not so");
+    }
+}

@@ -325,3 +325,14 @@ fn old_data_goes_a_finished_turn_is_never_retired() {
     };
     assert_eq!((is_owed(8), is_owed(9)), (false, true));
 }
+
+#[test]
+fn old_data_goes_only_once_it_is_old() {
+    let mut s = before("publish");
+    s.local(
+        B,
+        "INSERT INTO retired (session, delivery, digest, state)
+         SELECT session, delivery, 'digest', 'settled' FROM admissions; DELETE FROM admissions",
+    );
+    assert_breaks(&s, OldDataGoes, "among its newest");
+}

@@ -113,6 +113,21 @@ fn no_silent_wait_a_long_turn_shows_typing_and_progress() {
 }
 
 #[test]
+fn notices_are_true_typing_is_shown_no_more_often_than_it_takes() {
+    let typing = |seconds_apart| {
+        let mut s = asked();
+        s.invoke(B, 1, &deploy(), None);
+        for _ in 0..5 {
+            s.wait(seconds_apart);
+            s.call(A, Method::SendChatAction, |_| {});
+        }
+        s
+    };
+    assert_safe(&typing(4));
+    assert_breaks(&typing(1), NoticesAreTrue, "far too often");
+}
+
+#[test]
 fn notices_are_true_a_command_gets_its_own_answer() {
     let answered = |notice| {
         let mut s = before("say");

@@ -88,3 +88,24 @@ fn eventual_drain_a_node_does_not_spin_on_reads() {
     assert_safe(&reading(200));
     assert_breaks(&reading(600), EventualDrain, "spins");
 }
+
+#[test]
+fn limits_hold_sessions_take_turns_to_post() {
+    let after_posts_of_another = |posts| {
+        let mut s = calm_before("enqueue");
+        play(&mut s, "enqueue");
+        let mut issue = |session: &str, key: &str| {
+            s.wait(1);
+            s.authority(A, &format!(
+                "INSERT INTO calls (request, session, digest, chat, topic, state, attempt, epoch, issuer, entry)
+                 VALUES ('{session}/{key}/0', '{session}', 'digest', $chat, 100, 'issued', 1, 1, 0, 1)"
+            ));
+        };
+        (0..posts).for_each(|post| issue("beta.1", &format!("note:{post}")));
+        issue(SESSION, &format!("out:{}:0", deploy().id));
+        let mut judge = s.judge();
+        judge.observe(&s.ledger);
+        (judge.violations().iter()).any(|it| it.message.contains("had two turns"))
+    };
+    assert_eq!([1, 2].map(after_posts_of_another), [false, true]);
+}

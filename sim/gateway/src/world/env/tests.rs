@@ -196,7 +196,7 @@ fn a_task_that_never_lets_time_pass_exceeds_the_budget() {
                 env.clock.sleep(Duration::ZERO).await;
             }
         });
-        world.budget.exceeded().await
+        world.budget.exceeded(|| false).await
     });
     assert_eq!(
         overrun,
@@ -204,6 +204,17 @@ fn a_task_that_never_lets_time_pass_exceeds_the_budget() {
             node: Some("b".into())
         }
     );
+}
+
+#[test]
+fn a_long_run_is_cut_short_only_once_it_has_failed() {
+    let ending = |has_failed: bool| {
+        story(0, "", async move |world| {
+            (0..100_000).for_each(|_| _ = world.record(Event::Healed));
+            (world.timeout(SECOND, world.budget.exceeded(|| has_failed))).await
+        })
+    };
+    assert_eq!([false, true].map(ending), [None, Some(Unfinished::Runaway)]);
 }
 
 #[test]
