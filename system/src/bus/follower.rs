@@ -116,7 +116,7 @@ pub(super) async fn keep_following(node: Rc<Node>, link: Rc<Link>) {
     };
     until(link.ended.cancelled(), beat).await;
     link.ended.cancel();
-    membership::set_adrift(&node);
+    membership::set_adrift(&node, link.epoch());
 }
 
 impl Node {

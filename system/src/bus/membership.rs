@@ -63,10 +63,17 @@ pub(super) fn handle(node: &Rc<Node>, event: Event) {
     }
 }
 
-/// Takes the node off the bus and starts recovery.
-pub(super) fn set_adrift(node: &Rc<Node>) {
-    node.bus.standing.replace(Standing::Adrift);
-    handle(node, Event::Lost);
+/// Takes the node off the bus and starts recovery, unless it has moved on from that epoch.
+pub(super) fn set_adrift(node: &Rc<Node>, ended: Epoch) {
+    let current = match node.bus.standing() {
+        Standing::Leading(tenure) => tenure.epoch,
+        Standing::Following(link) => link.epoch(),
+        Standing::Adrift => return,
+    };
+    if current == ended {
+        node.bus.standing.replace(Standing::Adrift);
+        handle(node, Event::Lost);
+    }
 }
 
 fn join(node: &Rc<Node>, counter: Counter, standing: Standing) {
@@ -194,13 +201,13 @@ async fn campaign(node: &Rc<Node>, counter: Counter, seen: Option<Lease>) -> Res
         env.probe.recovered(Recovery::TookExpiredLease);
     }
     env.window(Window::BusElectedNotServing).await;
-    let leader = Leader::elected(node, mine, asked, &waits);
+    let leader = Leader::elected(node, mine, asked);
     if let Err(disconnected) = check_current(node, counter) {
         leader.release().await;
         return Err(disconnected);
     }
     tracing::info!(epoch = %leader.epoch, "leading");
     join(node, counter, Standing::Leading(leader.tenure.clone()));
-    leader.begin();
+    leader.begin(&waits);
     Ok(())
 }

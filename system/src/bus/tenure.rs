@@ -81,12 +81,8 @@ impl Leader {
         }
     }
 
-    pub(super) fn elected(
-        node: &Rc<Node>,
-        lease: Lease,
-        asked: Moment,
-        waits: &[StoredWait],
-    ) -> Self {
+    /// It does nothing until it begins.
+    pub(super) fn elected(node: &Rc<Node>, lease: Lease, asked: Moment) -> Self {
         let ended = CancellationToken::new();
         let tenure = Tenure {
             epoch: lease.epoch,
@@ -104,9 +100,7 @@ impl Leader {
             pastes: Pastes::new(asked),
             poll_failure: RefCell::default(),
         };
-        let leader = Self::new(node, Rc::new(tenure));
-        waits.iter().for_each(|wait| leader.time_wait(wait));
-        leader
+        Self::new(node, Rc::new(tenure))
     }
 
     pub fn env(&self) -> &Env {
@@ -117,7 +111,8 @@ impl Leader {
         self.poll_failure.borrow().clone()
     }
 
-    pub(super) fn begin(&self) {
+    pub(super) fn begin(&self, waits: &[StoredWait]) {
+        waits.iter().for_each(|wait| self.time_wait(wait));
         self.env().spawn(self.clone().keep_renewing());
         self.spawn(poller::keep_polling(self.clone()));
         self.spawn(sweep::keep_sweeping(self.clone()));
@@ -199,7 +194,7 @@ impl Leader {
     fn end(&self) {
         if !self.ended.is_cancelled() {
             self.ended.cancel();
-            membership::set_adrift(&self.node);
+            membership::set_adrift(&self.node, self.epoch);
         }
     }
 
