@@ -48,18 +48,39 @@ impl Watch {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Step {
+#[derive(Clone, Copy)]
+struct Step {
+    what: &'static str,
+    way: Way,
+    /// It is what a session that is held waits for.
+    ends_a_hold: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Way {
     /// Within the cluster.
-    Inner(&'static str),
+    Inner,
     /// Through Telegram, and so subject to its rate limit.
-    Post(&'static str),
+    Post,
     /// Like `Post`, but it takes only what nobody is waiting for.
-    Chore(&'static str),
-    /// Like `Chore`, but it is what the session waits for.
-    Header(&'static str),
-    /// Like `Inner`, but it is what the session waits for.
-    Move(&'static str),
+    Chore,
+}
+
+impl Way {
+    fn to(self, what: &'static str) -> Step {
+        Step {
+            what,
+            way: self,
+            ends_a_hold: false,
+        }
+    }
+
+    fn to_free(self, what: &'static str) -> Step {
+        Step {
+            ends_a_hold: true,
+            ..self.to(what)
+        }
+    }
 }
 
 impl Checker for Promptness {
@@ -90,7 +111,7 @@ impl Checker for Promptness {
         self.judge_the_leader(facts, out, tx);
         for (session, step) in steps(facts, tx) {
             if let Some(watch) = self.sessions.get(session)
-                && (watch.is_free(facts.now) || matches!(step, Step::Header(_) | Step::Move(_)))
+                && (watch.is_free(facts.now) || step.ends_a_hold)
             {
                 self.judge(facts, out, watch.active, step);
             }
@@ -132,24 +153,20 @@ impl Promptness {
             let last = facts.chat.last_post().unwrap_or_default();
             facts.now <= last + reserve_gap(&facts.tuning) + bound
         };
-        let (Step::Inner(what)
-        | Step::Post(what)
-        | Step::Chore(what)
-        | Step::Header(what)
-        | Step::Move(what)) = step;
         require!(
             out,
             NoNeedlessWait,
             facts.now <= since + bound
                 || !self.has_had_its_way(facts, due.time)
-                || match step {
-                    Step::Inner(_) | Step::Move(_) => false,
-                    Step::Post(_) => is_paced() && had_its_turn(),
-                    Step::Chore(_) | Step::Header(_) => is_paced(),
+                || match step.way {
+                    Way::Inner => false,
+                    Way::Post => is_paced() && had_its_turn(),
+                    Way::Chore => is_paced(),
                 },
             [due.at],
-            "nothing was wrong, but the gateway waited {:?} to {what}",
-            facts.now - since
+            "nothing was wrong, but the gateway waited {:?} to {}",
+            facts.now - since,
+            step.what
         );
     }
 
@@ -160,7 +177,7 @@ impl Promptness {
                 && !may_be_late_for_a_crowd(facts, update.queued.time)
             {
                 let due = later(update.queued, self.journaled);
-                self.judge(facts, out, due, Step::Inner("take an update"));
+                self.judge(facts, out, due, Way::Inner.to("take an update"));
             }
             self.journaled = facts.moment();
         }
@@ -169,7 +186,7 @@ impl Promptness {
         for (old, _) in updated(&tx.journal).filter(|(old, new)| !is_routed(old) && is_routed(new))
         {
             let due = later(old.born, self.routed);
-            self.judge(facts, out, due, Step::Inner("route an update"));
+            self.judge(facts, out, due, Way::Inner.to("route an update"));
             self.routed = facts.moment();
         }
         for row in became(&tx.journal, |it| it.whole) {
@@ -178,7 +195,7 @@ impl Promptness {
             {
                 let mut due = later(watch.active, self.routed);
                 due.time += PASTE_WAIT;
-                self.judge(facts, out, due, Step::Inner("find a paste whole"));
+                self.judge(facts, out, due, Way::Inner.to("find a paste whole"));
             }
         }
         for call in inserted(&tx.calls) {
@@ -186,7 +203,7 @@ impl Promptness {
                 notice_in(&call.request).and_then(|id| facts.authority.notices.get(&id))
             {
                 let due = later(notice.born, self.told);
-                self.judge(facts, out, due, Step::Post("send a notice"));
+                self.judge(facts, out, due, Way::Post.to("send a notice"));
             }
         }
         if became(&tx.notices, |it| it.done).next().is_some() {
@@ -242,46 +259,46 @@ fn may_be_late_for_a_crowd(facts: &Facts, since: Duration) -> bool {
 
 /// The steps that a transaction takes for sessions, among those that need no timer.
 fn steps<'a>(facts: &'a Facts, tx: &'a Tx) -> Vec<(&'a SessionId, Step)> {
-    use Step::*;
+    use Way::*;
     let mut steps = Vec::new();
     for turn in tx.admitted().filter(|it| !it.is_retry()) {
         let row = sequence_in(&turn.delivery).and_then(|it| facts.authority.journal.get(&it));
         if row.is_some_and(|it| it.attempts == 0) {
-            steps.push((&turn.session, Inner("admit a message")));
+            steps.push((&turn.session, Inner.to("admit a message")));
         }
     }
     for (_, turn) in tx.progressed() {
-        steps.push((&turn.session, Inner("take a turn further")));
+        steps.push((&turn.session, Inner.to("take a turn further")));
     }
     for entry in written(&tx.outbox).map(|(_, new)| new) {
         if entry.state != EntryState::Sent && !tx.installs(&entry.session) {
-            steps.push((&entry.session, Inner("pass a reply on")));
+            steps.push((&entry.session, Inner.to("pass a reply on")));
         }
     }
     for call in inserted(&tx.calls) {
         steps.extend(match kind_of(&call.request) {
-            "out" => Some((&call.session, Post("send a reply"))),
-            "part" | "note" => Some((&call.session, Post("send a question"))),
-            "header" => Some((&call.session, Header("send a header"))),
+            "out" => Some((&call.session, Post.to("send a reply"))),
+            "part" | "note" => Some((&call.session, Post.to("send a question"))),
+            "header" => Some((&call.session, Chore.to_free("send a header"))),
             _ => None,
         });
     }
     for (old, new) in written(&tx.decisions) {
         if old.is_none_or(|old| old.parts != new.parts) && !new.handed {
-            steps.push((&new.session, Inner("put a question")));
+            steps.push((&new.session, Inner.to("put a question")));
         }
     }
     for outcome in inserted(&tx.outcomes).filter(|it| !tx.installs(&it.session)) {
-        steps.push((&outcome.session, Inner("hand an answer over")));
+        steps.push((&outcome.session, Inner.to("hand an answer over")));
     }
     let cleared =
         became(&tx.keyboards, |it| it.cleared).filter_map(|it| asker(facts, &it.decision));
-    steps.extend(cleared.map(|session| (session, Chore("clear the buttons"))));
+    steps.extend(cleared.map(|session| (session, Chore.to("clear the buttons"))));
     for (old, new) in updated(&tx.topics) {
         if old.header != new.header {
-            steps.push((&new.session, Header("pin a header")));
+            steps.push((&new.session, Chore.to_free("pin a header")));
         } else if old.title != new.title && new.title_owner == Maker::Gateway {
-            steps.push((&new.session, Chore("set a title")));
+            steps.push((&new.session, Chore.to("set a title")));
         }
     }
     for (old, new) in updated(&tx.moves).filter(|(_, new)| new.phase != Phase::Aborted) {
@@ -289,11 +306,11 @@ fn steps<'a>(facts: &'a Facts, tx: &'a Tx) -> Vec<(&'a SessionId, Step)> {
             .node(&new.target)
             .is_some_and(|it| !facts.was_drained(it));
         if old.finished == new.finished && was_open_to_it {
-            steps.push((&new.session, Move("take a move further")));
+            steps.push((&new.session, Inner.to_free("take a move further")));
         }
     }
     let arrived = became(&tx.mailboxes, |it| it.fence == Fence::Installing);
-    steps.extend(arrived.map(|it| (&it.session, Move("install a session"))));
+    steps.extend(arrived.map(|it| (&it.session, Inner.to_free("install a session"))));
     steps
 }
 

@@ -12,7 +12,8 @@ use crate::telegram::{self, CHAT, Event as Said, Posted, Service, USER, UserId};
 
 const CHUNK_ONE: &str = "out:b0b5b0b50000000011111111111111110000000000000001:0/0";
 const CHUNK_TWO: &str = "out:b0b5b0b50000000011111111111111110000000000000001:1/0";
-pub const YES: &str = r#"{"answered":{"pick":{"choice":"yes","text":null},"provenance":"telegram"}}"#;
+pub const YES: &str =
+    r#"{"answered":{"pick":{"choice":"yes","text":null},"provenance":"telegram"}}"#;
 
 /// The user's message, which is update 1.
 pub fn deploy() -> Mail {
