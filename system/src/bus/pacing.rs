@@ -19,7 +19,8 @@ use crate::runtime::{Result, until};
 
 /// A minute, and a little for the way there.
 const WINDOW: Duration = Duration::from_secs(61);
-const LEAST_WAIT: Duration = Duration::from_millis(500);
+/// While only others stand in the way.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Lane {
@@ -76,7 +77,7 @@ impl Budget {
             .min_by_key(|(ticket, lane)| (served(lane), **lane == Lane::Housekeeping, **ticket));
         if next.is_none_or(|(next, _)| *next != ticket) {
             let change = sends().map(|it| it.at + WINDOW).chain(metered).min();
-            return Err(change.unwrap_or(now).since(now).max(LEAST_WAIT));
+            return Err(change.map_or(LOOK_AGAIN, |at| at.since(now)));
         }
         let lane = self.waiting.remove(&ticket).expect("it is next");
         let send = Send {
@@ -156,7 +157,7 @@ impl Leader {
         let others_wait = self.is_pacing(chat);
         let slot = self.join(chat, Lane::Housekeeping);
         match others_wait {
-            true => Err(4 * LEAST_WAIT),
+            true => Err(LOOK_AGAIN),
             false => slot.take().map(|()| slot),
         }
     }

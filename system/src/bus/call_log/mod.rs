@@ -122,6 +122,7 @@ pub(crate) struct Evidence {
     verdict: Verdict,
 }
 
+#[derive(Clone)]
 pub(super) struct Running {
     digest: Digest,
     outcome: Detached<Result<CallOutcome>>,
@@ -152,29 +153,35 @@ impl Leader {
     /// May be repeated freely: a repeat awaits the running call, or gets the recorded outcome.
     pub async fn ask_call_log(&self, call: Call) -> Result<CallOutcome> {
         let digest = Digest::of(&call.content);
-        let outcome = {
-            let mut running = self.node.bus.running_calls.borrow_mut();
-            match running.get(&call.request) {
-                Some(same) if same.digest == digest => same.outcome.clone(),
-                Some(_) => return rows::conflict(&call.request),
-                None if !self.takes_work() => {
-                    return Refusal::StaleEpoch.err("the leader is leaving");
-                }
-                None => {
-                    let request = call.request.clone();
-                    let outcome = self.env().detach(self.clone().run(call, digest.clone()));
-                    running.insert(
-                        request,
-                        Running {
-                            digest,
-                            outcome: outcome.clone(),
-                        },
-                    );
-                    outcome
-                }
+        while let Some(running) = self.running(&call.request) {
+            if running.digest != digest {
+                return rows::conflict(&call.request);
             }
+            match running.outcome.await {
+                // That may have been for the session's last owner, and says nothing of this one.
+                Err(refused) if refused.refusal == Refusal::StaleGeneration => {}
+                outcome => return outcome,
+            }
+        }
+        if !self.takes_work() {
+            return Refusal::StaleEpoch.err("the leader is leaving");
+        }
+        let request = call.request.clone();
+        let outcome = self.env().detach(self.clone().run(call, digest.clone()));
+        let running = Running {
+            digest,
+            outcome: outcome.clone(),
         };
+        self.node
+            .bus
+            .running_calls
+            .borrow_mut()
+            .insert(request, running);
         outcome.await
+    }
+
+    fn running(&self, request: &RequestId) -> Option<Running> {
+        self.node.bus.running_calls.borrow().get(request).cloned()
     }
 
     async fn run(self, call: Call, digest: Digest) -> Result<CallOutcome> {
