@@ -91,6 +91,8 @@ impl Faults {
                     return;
                 }
             }
+            // Its answer may come late, or never.
+            Seen::Telegram(Said::CallStarted(call)) if call.fault.is_some() => {}
             Seen::General(General::ShutdownAsked(_))
             | Seen::General(General::StoreFailed { .. })
             | Seen::ConnectionRefused => {}
