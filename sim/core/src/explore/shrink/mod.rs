@@ -188,7 +188,7 @@ pub(crate) fn shrink<S: Suite>(
 }
 
 /// The failing run, and those of its steps that could not be left out. Nothing, if it does not come
-/// again.
+/// again, or if it ran away: each try could then take minutes.
 pub(super) fn needed_steps<S: Suite>(
     runner: &Runner<S>,
     plan: &Plan<S>,
@@ -198,6 +198,7 @@ pub(super) fn needed_steps<S: Suite>(
         let mut search = Search::new(work, plan, failure.seed, failure.invariant.clone());
         let run = search
             .best_run()
+            .filter(|run| run.unfinished.is_none())
             .filter(|run| run.judgement.violations[0].property.to_string() == failure.invariant)?;
         search.tries_left = if S::REPLAYS {
             EXPLAINING_TRIES
