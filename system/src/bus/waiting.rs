@@ -25,12 +25,30 @@ row! {
     }
 }
 
+row! {
+    /// A notice to wait, about a message that is still awaited.
+    struct Told {
+        sequence: Sequence,
+        topic: Option<TopicId>,
+        obstacle: Obstacle,
+        /// The session has posted in that topic since.
+        spoke: bool,
+    }
+}
+
+impl Told {
+    /// Once the session has been heard from, a later message needs its own word of an absent node.
+    fn covers(&self, row: Sequence, topic: Option<TopicId>) -> bool {
+        let is_over = self.spoke && self.obstacle == Obstacle::Node;
+        self.topic == topic && (row <= self.sequence || !is_over)
+    }
+}
+
 /// What the authority knows of a session's unanswered messages.
 struct Unanswered {
     session: Session,
     rows: Vec<Awaited>,
-    /// What each topic has been told, about a message that still waits.
-    told: Vec<(Option<TopicId>, Obstacle)>,
+    told: Vec<Told>,
     /// Its open question shows in the forum.
     question_shows: bool,
 }
@@ -50,9 +68,12 @@ fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswere
             [session],
         )?,
         told: tx.all(
-            "SELECT j.topic, obstacle FROM journal AS j INDEXED BY journal_awaited
-             JOIN notices USING (sequence) WHERE awaited AND session = ? 
-               AND obstacle NOTNULL AND progress ISNULL",
+            "SELECT sequence, j.topic, obstacle, EXISTS (
+                 SELECT 1 FROM calls WHERE request > ?1 || '/out:' AND request < ?1 || '/out;'
+                   AND topic IS j.topic
+                   AND result > (SELECT result FROM calls WHERE request = '/notice:' || id || '/0'))
+             FROM journal AS j INDEXED BY journal_awaited JOIN notices USING (sequence)
+             WHERE awaited AND session = ?1 AND obstacle NOTNULL AND progress ISNULL",
             [session],
         )?,
         question_shows: tx.exists(
@@ -98,8 +119,11 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
         let speaks = obstacle.is_some() && leader.wait_left(forum).is_none() && !paced;
         waiting.retain(|row| speaks && Some(row.sequence) != asker);
         // Once a topic has been told, another obstacle must last as long again.
-        let further = |topic| obstacle.filter(|_| known.told.iter().any(|told| told.0 == topic));
-        let sighting = |row: &&Awaited| (row.sequence, row.topic, further(row.topic));
+        let told = |row, topic| known.told.iter().filter(move |it| it.covers(row, topic));
+        let sighting = |row: &&Awaited| {
+            let further = told(row.sequence, row.topic).next().and(obstacle);
+            (row.sequence, row.topic, further)
+        };
         held.observe(env.now(), waiting.iter().map(sighting));
 
         // The newest message of each topic is the last to be answered, and so stands for them all.
@@ -108,8 +132,8 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
             .filter(|(_, age)| *age >= tuning.wait_notice);
         let mut newest: BTreeMap<_, _> =
             overdue.map(|((row, topic, _), _)| (*topic, *row)).collect();
-        newest.retain(|topic, _| {
-            obstacle.is_some_and(|it| !known.told.contains(&(*topic, it)))
+        newest.retain(|topic, row| {
+            obstacle.is_some_and(|it| told(*row, *topic).all(|told| told.obstacle != it))
                 && !is_unsure
                 && env.guard(Guard::TellWaiting)
         });

@@ -203,12 +203,15 @@ impl People {
         judgement.people = Some(fared);
     }
 
-    /// Whether a notice of such an obstacle stands for a message in `place` that still waits.
-    pub(super) fn was_told_to_wait(&self, place: Place, of: impl Fn(Obstacle) -> bool) -> bool {
-        self.messages.iter().any(|(key, message)| {
-            let mut notices = message.notices.iter();
+    /// The messages in `place` that were told to wait, and still do.
+    pub(super) fn told_to_wait(
+        &self,
+        place: Place,
+    ) -> impl Iterator<Item = (MessageKey, &Message)> {
+        let messages = self.messages.iter().map(|(key, message)| (*key, message));
+        messages.filter(move |(key, message)| {
             message.place == place
-                && notices.any(|(notice, _)| matches!(notice, Notice::Waiting(it) if of(*it)))
+                && message.last_told_to_wait.is_some()
                 && self.service(*key, message).is_none()
         })
     }
@@ -290,7 +293,7 @@ impl People {
                     && self.output.buttons.is_some_and(|it| it.at > run.began.at)
             });
             out.judged(Invariant::NoSilentWait);
-            let told = self.was_told_to_wait(message.place, |_| true)
+            let told = self.told_to_wait(message.place).next().is_some()
                 || self.notice_outlasts_silence(key, message.place)
                 || self.notice_outlasts_answer(message.place);
             !(at_work || asking || told)

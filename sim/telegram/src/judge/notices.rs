@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::messages::Message;
 use super::stops::Stop;
 use super::{End, MessageKey, Moment, People, Run, Source, name_of};
 use super::{Findings, Invariant};
@@ -186,11 +187,19 @@ impl People {
             Quoted(&message.first().text)
         );
         if let Notice::Waiting(obstacle) = notice {
+            // A word from the session shows that its node was back, so a later message may hear anew.
+            let stands = |(told, it): (MessageKey, &Message)| {
+                let word = self.output.last_word.get(&it.place);
+                it.notices.iter().any(|(said, when)| {
+                    let was_back = word.is_some_and(|word| when.at < word.at);
+                    *said == notice && !(obstacle == Obstacle::Node && was_back && told < key)
+                })
+            };
             // One that a fault held up can land behind the notice that took its place.
             require!(
                 out,
                 NoticesAreTrue,
-                !self.was_told_to_wait(message.place, |told| told == obstacle)
+                !self.told_to_wait(message.place).any(stands)
                     || is_late && self.service(key, message).is_some()
                     || message.from.is_none()
                     || message.forgotten > 0,

@@ -115,6 +115,8 @@ pub(super) struct Output {
     parts: BTreeMap<Text, (usize, Range<usize>)>,
     /// The latest part, in the agent's order, that each place has shown.
     latest: BTreeMap<Place, ((usize, usize), Moment)>,
+    /// When each place last showed a reply, or a notice other than one to wait.
+    pub last_word: BTreeMap<Place, Moment>,
     pub prompts: BTreeSet<MessageKey>,
     /// When buttons last appeared in a topic.
     pub buttons: Option<Moment>,
@@ -285,6 +287,7 @@ impl People {
             marked,
         };
         if let Some(part) = self.part_of_a_reply(&text, &copy.send.call) {
+            self.output.last_word.insert(place, self.now);
             return self.reply_shown(out, part, text, place, copy);
         }
         let key = quoted.map(|id| (place.chat, id));
@@ -294,6 +297,9 @@ impl People {
             return self.progress_shown(out, (place.chat, posted.id), about);
         }
         if let Some(words) = text.strip_prefix("[notice] ") {
+            if !matches!(Notice::read(words), Some(Notice::Waiting(_))) {
+                self.output.last_word.insert(place, self.now);
+            }
             let edits = about.map(|key| self.messages[&key].edits());
             let edit = Notice::read(words) == Some(Notice::EditNotUsed);
             let fresh_starts = self.forgetful_runs().filter(|(source, run)| {

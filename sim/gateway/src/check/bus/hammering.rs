@@ -23,7 +23,10 @@ impl Checker for Hammering {
             && !matches!(call.method, Method::AnswerCallbackQuery | Method::GetFile | Method::DownloadFile)
             && let Some(boot) = facts.machines.caller(call.caller)
         {
-            self.0.retain(|(when, _)| facts.now < when.time + SPELL);
+            // Any node may be the one that times the tries, and it has only its own clock.
+            let spells = facts.nodes().map(|it| facts.machines.at_least(it, SPELL));
+            let spell = spells.min().unwrap_or(SPELL);
+            self.0.retain(|(when, _)| facts.now < when.time + spell);
             self.0.push_back((facts.moment(), call.clone()));
             let same = Vec::from_iter(self.0.iter().filter(|(_, it)| is_same(it, call)));
             require!(
