@@ -29,7 +29,7 @@ pub(super) struct Destination {
     pub quote: Option<MessageId>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Basis {
     Output(NodeId, Source),
     Claim(Nonce, ChatId),
@@ -46,7 +46,7 @@ pub(crate) enum Basis {
 }
 
 /// What an owner says of an outbox entry.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Source {
     pub generation: Generation,
     pub binding: BindingNumber,

@@ -125,6 +125,7 @@ pub(crate) struct Evidence {
 #[derive(Clone)]
 pub(super) struct Running {
     digest: Digest,
+    basis: Basis,
     outcome: Detached<Result<CallOutcome>>,
 }
 
@@ -158,18 +159,19 @@ impl Leader {
                 return rows::conflict(&call.request);
             }
             match running.outcome.await {
-                // That may have been for the session's last owner, and says nothing of this one.
-                Err(refused) if refused.refusal == Refusal::StaleGeneration => {}
+                // A refusal of another asker, such as the session's last owner, says nothing of this one.
+                Err(_) if running.basis != call.basis => {}
                 outcome => return outcome,
             }
         }
         if !self.takes_work() {
             return Refusal::StaleEpoch.err("the leader is leaving");
         }
-        let request = call.request.clone();
+        let (request, basis) = (call.request.clone(), call.basis.clone());
         let outcome = self.env().detach(self.clone().run(call, digest.clone()));
         let running = Running {
             digest,
+            basis,
             outcome: outcome.clone(),
         };
         self.node
