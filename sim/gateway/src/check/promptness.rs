@@ -60,6 +60,8 @@ struct Step {
 enum Way {
     /// Within the cluster.
     Inner,
+    /// Like `Inner`, but a journal that has been full since this time can hold it up.
+    Intake(Duration),
     /// Through Telegram, and so subject to its rate limit.
     Post,
     /// Like `Post`, but it takes only what nobody is waiting for.
@@ -160,6 +162,7 @@ impl Promptness {
                 || !self.has_had_its_way(facts, due.time)
                 || match step.way {
                     Way::Inner => false,
+                    Way::Intake(since) => may_have_been_crowded(facts, since),
                     Way::Post => is_paced() && had_its_turn(),
                     Way::Chore => is_paced(),
                 },
@@ -173,11 +176,10 @@ impl Promptness {
     fn judge_the_leader(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
         let later = |one: Moment, other: Moment| if one.at > other.at { one } else { other };
         if let Some(row) = inserted(&tx.journal).next() {
-            if let Some(update) = facts.chat.journaled(row.sequence)
-                && !may_be_late_for_a_crowd(facts, update.queued.time)
-            {
+            if let Some(update) = facts.chat.journaled(row.sequence) {
                 let due = later(update.queued, self.journaled);
-                self.judge(facts, out, due, Way::Inner.to("take an update"));
+                let way = Way::Intake(update.queued.time);
+                self.judge(facts, out, due, way.to("take an update"));
             }
             self.journaled = facts.moment();
         }
@@ -190,12 +192,11 @@ impl Promptness {
             self.routed = facts.moment();
         }
         for row in became(&tx.journal, |it| it.whole) {
-            if let Some(watch) = row.session.as_ref().and_then(|it| self.sessions.get(it))
-                && !may_be_late_for_a_crowd(facts, watch.active.time)
-            {
+            if let Some(watch) = row.session.as_ref().and_then(|it| self.sessions.get(it)) {
                 let mut due = later(watch.active, self.routed);
                 due.time += PASTE_WAIT;
-                self.judge(facts, out, due, Way::Inner.to("find a paste whole"));
+                let way = Way::Intake(watch.active.time);
+                self.judge(facts, out, due, way.to("find a paste whole"));
             }
         }
         for call in inserted(&tx.calls) {
@@ -235,14 +236,11 @@ impl Promptness {
 
 /// A step can take two exchanges.
 fn bound(facts: &Facts) -> Duration {
-    (2 * facts.slack).saturating_sub(Duration::from_millis(500))
+    (2 * facts.slack).saturating_sub(LEAST_SLACK)
 }
 
-/// Whether a step that was due then is late, and so many updates may have waited that the journal took no more.
-fn may_be_late_for_a_crowd(facts: &Facts, since: Duration) -> bool {
-    if facts.now <= since + bound(facts) {
-        return false;
-    }
+/// Whether so many updates may have waited since then that the journal took no more.
+fn may_have_been_crowded(facts: &Facts, since: Duration) -> bool {
     let since = since.saturating_sub(facts.tuning.poll_error_delay + facts.slack);
     let updates = facts.chat.updates.values();
     let waited = updates.filter(|update| {

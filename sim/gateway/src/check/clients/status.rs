@@ -134,9 +134,10 @@ fn is_leaving(facts: &Facts, leader: &Tenure) -> bool {
     let mut requests = facts.clients.requests.values();
     (facts.machines.life(leader.boot)).is_some_and(|it| it.asked_to_stop.is_some())
         || requests.any(|it| {
+            let may_yet_arrive = it.response().is_none() && it.boot == Some(leader.boot);
             *it.request == Request::Operator(Command::Disconnect)
                 && it.node == leader.boot.node
-                && (it.response().is_none() || it.ended.is_some_and(|it| it.at > leader.began.at))
+                && (may_yet_arrive || it.ended.is_none_or(|it| it.at > leader.began.at))
         })
 }
 

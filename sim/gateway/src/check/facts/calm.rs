@@ -2,6 +2,8 @@
 
 use crate::check::prelude::*;
 
+/// The slack on a network that takes no time.
+pub(in crate::check) const LEAST_SLACK: Duration = Duration::from_millis(500);
 /// On a slower network, a sound node may be too late to be counted.
 pub(in crate::check) const MOST_SLACK: Duration = Duration::from_secs(1);
 

@@ -80,7 +80,7 @@ impl Facts {
             .nodes
             .iter()
             .map(|name| name.to_string().into());
-        let slack = Duration::from_millis(500) + 6 * plan.network.latency.max;
+        let slack = LEAST_SLACK + 6 * plan.network.latency.max;
         Self::of(setup, plan.setup.tuning(), slack, names.collect())
     }
 

@@ -82,12 +82,10 @@ pub(in crate::world) fn judge_setup(plan: &Plan) -> Setup {
             .unwrap_or_default()
             .saturating_mul(api.count),
         // Each part of a paste or an album may run by itself, to the same script.
-        Some(Action::Say(say)) => {
+        Some(Action::Say(say)) => say.agent.as_ref().map_or(Duration::ZERO, |script| {
             let parts = say.parts().len().max(say.form.attachments(0).len());
-            (say.agent.as_ref())
-                .map_or(Duration::ZERO, agent::longest_wait)
-                .saturating_mul(parts as u32)
-        }
+            agent::longest_wait(script).saturating_mul(parts as u32)
+        }),
         _ => agent::script_of(step).map_or(Duration::ZERO, agent::longest_wait),
     };
     // A session needs four sends, and few steps need more.
