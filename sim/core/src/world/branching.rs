@@ -13,9 +13,8 @@ use crate::scenario::Step;
 /// Follows one run, and may fork the process that makes it.
 pub trait Branching<S: Hosted>: Debug + Send + Sync {
     /// A process stands at the visit that the ledger has at `index`. In a branch that begins here,
-    /// returns the step to fire, and the duration of the branch's plan. `catch_up` judges the run so
-    /// far, which each fork would otherwise do again.
-    fn at_visit(&self, index: Index, catch_up: &dyn Fn()) -> Option<(Step<S>, Duration)>;
+    /// returns the step to fire, and the duration of the branch's plan.
+    fn at_visit(&self, index: Index, before_fork: &dyn Fn()) -> Option<(Step<S>, Duration)>;
 
     /// Whether the run may end here, since another that comes to rest in this state is watched to its end.
     fn ends_at_rest(&self, state: &dyn Fn() -> u64) -> bool;

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 const INSTANT_MS: u64 = 100;
 const POLLS_PER_INSTANT: u32 = 200_000;
 const EVENTS_PER_RUN: usize = 2_000_000;
-/// A system that has gone wrong can write without end, and ever more slowly as its stores grow.
+/// How often a long run is asked whether it has failed: a broken system can write without end.
 const EVENTS_PER_REVIEW: usize = 100_000;
 
 /// Why a run was cut short.
@@ -82,7 +82,7 @@ impl Budget {
     pub fn count_events(&self, events: usize) {
         if events > EVENTS_PER_RUN {
             self.exceed(Unfinished::TooManyEvents);
-        } else if events.is_multiple_of(EVENTS_PER_REVIEW) && events > 0 {
+        } else if events.is_multiple_of(EVENTS_PER_REVIEW) {
             self.spent.notify_one();
         }
     }

@@ -69,6 +69,9 @@ pub trait Hosted: Format {
         false
     }
 
+    /// A chance to do once what each branch of a sweep would do again, such as judging the run so far.
+    fn before_fork(_world: &World<Self>) {}
+
     /// A run that has not `finished` is judged on safety alone.
     fn judge(world: &World<Self>, finished: bool) -> Judgement;
 

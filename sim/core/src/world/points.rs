@@ -28,7 +28,7 @@ impl<S: Hosted> World<S> {
             .options
             .branching
             .as_ref()
-            .and_then(|it| it.at_visit(index, &|| _ = S::has_failed(self)))
+            .and_then(|it| it.at_visit(index, &|| S::before_fork(self)))
         {
             self.agenda.duration.set(Some(duration));
             self.fire(&step, Some(boot.node));

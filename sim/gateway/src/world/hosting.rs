@@ -99,6 +99,11 @@ impl Hosted for Gateway {
         World(world.clone()).judge(|judge, _| !judge.violations().is_empty())
     }
 
+    fn before_fork(world: &Core) {
+        // Whoever asks for the judge brings it up to date.
+        World(world.clone()).judge(|_, _| ());
+    }
+
     fn judge(world: &Core, finished: bool) -> Judgement {
         let world = World(world.clone());
         if !finished {

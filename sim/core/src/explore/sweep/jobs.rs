@@ -46,7 +46,8 @@ pub(super) enum Task {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Done {
-    Failed,
+    /// The report says all that there is.
+    Nothing,
     Surveyed(Vec<Visit>),
     Alone {
         fired: bool,
@@ -59,7 +60,6 @@ pub(super) enum Done {
         doubtful: Vec<Strike>,
         rests: Vec<Rest>,
     },
-    Watched,
 }
 
 /// A second fault whose run ended as it came to rest.
@@ -68,13 +68,6 @@ pub(super) struct Rest {
     pub state: u64,
     pub first: Option<Strike>,
     pub strike: Strike,
-}
-
-impl Rest {
-    pub fn order(&self) -> impl Ord + use<> {
-        let first = self.first.map(|it| (it.visit.index, it.blow as u8));
-        (first, self.strike.visit.index)
-    }
 }
 
 /// What is being swept.
@@ -103,12 +96,15 @@ impl Job {
 
 impl<S: Suite> Subject<S> {
     fn plan(&self, job: &Job, last: Option<Strike>) -> Plan<S> {
-        let mut plan = self.scenarios[job.scenario]
-            .plan(job.seed)
-            .without_expectations();
+        let written = self.scenarios[job.scenario].plan(job.seed);
+        self.struck(written, job.first.into_iter().chain(last))
+    }
+
+    fn struck(&self, plan: Plan<S>, strikes: impl IntoIterator<Item = Strike>) -> Plan<S> {
+        let mut plan = plan.without_expectations();
         let mut after = None;
         let written = plan.duration;
-        for strike in job.first.into_iter().chain(last) {
+        for strike in strikes {
             plan.duration = self.duration(written, strike, after.is_some());
             let step = strike.step(&plan, after, &self.operations);
             after = Some(step.id);
@@ -165,7 +161,7 @@ impl<S: Suite> Subject<S> {
             Task::Branches(strikes) => Some(self.branches(trial, &job, strikes)),
             &Task::Watch(strike) => self.watch(trial, &job, strike),
         };
-        done.unwrap_or(Done::Failed)
+        done.unwrap_or(Done::Nothing)
     }
 
     fn survey(&self, trial: &mut Trial<S>, job: &Job) -> Option<Done> {
@@ -221,19 +217,20 @@ impl<S: Suite> Subject<S> {
     fn watch(&self, trial: &mut Trial<S>, job: &Job, strike: Strike) -> Option<Done> {
         let plan = self.plan(job, Some(strike));
         match attempt(&trial.runner.origin("", &plan, job.seed)).is_ok_and(|run| run.passed()) {
-            true => Some(Done::Watched),
+            true => None,
             false => self.alone(trial, job, strike, true),
         }
     }
 
     fn branches(&self, trial: &mut Trial<S>, job: &Job, strikes: &[Strike]) -> Done {
-        let (runner, plan) = (trial.runner, self.plan(job, None));
+        let written = self.scenarios[job.scenario].plan(job.seed);
+        let (runner, duration) = (trial.runner, written.duration);
+        let plan = self.struck(written, job.first);
         let after = job.first.and(plan.steps.last()).map(|step| step.id);
-        let written = self.scenarios[job.scenario].plan(job.seed).duration;
         let buds = strikes.iter().map(|&strike| Bud {
             index: strike.visit.index,
             step: strike.step(&plan, after, &self.operations),
-            duration: self.duration(written, strike, after.is_some()),
+            duration: self.duration(duration, strike, after.is_some()),
             shares_ending: job.first.is_some() && !job.checks(strike),
         });
         let branches = trunk::grow(

@@ -9,7 +9,7 @@ mod trunk;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, MutexGuard},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -63,8 +63,6 @@ struct Pass<'a, S: Suite> {
     tally: &'a Mutex<Points>,
     scenario: usize,
     seed: u64,
-    /// For each state in which second faults came to rest, the earliest of them.
-    rests: Mutex<BTreeMap<u64, Rest>>,
 }
 
 impl<S: Suite> Sweep<S> {
@@ -105,7 +103,6 @@ impl<S: Suite> Sweep<S> {
                         tally: &tally,
                         scenario: position,
                         seed,
-                        rests: Mutex::default(),
                     };
                     if pass.out_of_time() {
                         break;
@@ -171,30 +168,20 @@ impl<S: Suite> Pass<'_, S> {
                 .into_iter()
                 .map(|points| self.worth_trying(points.iter().copied(), 1)),
         );
-        match self.sweep.depth {
-            1 => self.try_each(None, &instants.concat(), 1),
-            _ => {
-                let instants = instants.par_iter().with_max_len(1);
-                let swept: Vec<u64> = instants
-                    .flat_map_iter(|strikes| self.try_deeply(strikes, &earlier.start_ups))
-                    .collect();
-                earlier.start_ups.extend(swept);
-                let rests = std::mem::take(&mut *self.rests());
-                (rests.into_par_iter().filter(|_| !self.out_of_time()))
-                    .for_each(|(_, it)| drop(self.call(it.first, Task::Watch(it.strike), true)));
-            }
+        if self.sweep.depth == 1 {
+            return drop(self.try_each(None, &instants.concat(), 1));
         }
-    }
-
-    fn rests(&self) -> MutexGuard<'_, BTreeMap<u64, Rest>> {
-        self.rests.lock().expect("nothing panics while holding it")
-    }
-
-    fn note(&self, rest: Rest) {
-        let mut rests = self.rests();
-        if (rests.get(&rest.state)).is_none_or(|known| rest.order() < known.order()) {
-            rests.insert(rest.state, rest);
-        }
+        let instants = instants.par_iter().with_max_len(1);
+        let (start_ups, rests): (Vec<_>, Vec<_>) = instants
+            .map(|strikes| self.try_deeply(strikes, &earlier.start_ups))
+            .unzip();
+        earlier.start_ups.extend(start_ups.into_iter().flatten());
+        // The first to come to rest in each state is watched for them all.
+        let mut states = BTreeSet::new();
+        let rests = rests.into_iter().flatten();
+        let watched = Vec::from_iter(rests.filter(|it| states.insert(it.state)));
+        (watched.into_par_iter().filter(|_| !self.out_of_time()))
+            .for_each(|it| drop(self.call(it.first, Task::Watch(it.strike), true)));
     }
 
     /// Counts each point `times`, and sets aside the routine ones and those marked as alike.
@@ -219,8 +206,8 @@ impl<S: Suite> Pass<'_, S> {
     }
 
     /// The first faults of one instant, and then the second faults after each of its crashes. Returns
-    /// the crashes among them that came during start-up.
-    fn try_deeply(&self, firsts: &[Strike], swept: &BTreeSet<u64>) -> Vec<u64> {
+    /// the crashes among them that came during start-up, and the second faults that came to rest.
+    fn try_deeply(&self, firsts: &[Strike], swept: &BTreeSet<u64>) -> (Vec<u64>, Vec<Rest>) {
         let mut recoveries: BTreeMap<u64, (Strike, Vec<Strike>, u64)> = BTreeMap::new();
         let mut start_ups = Vec::new();
         for (&first, number) in firsts.iter().zip(0..) {
@@ -240,22 +227,23 @@ impl<S: Suite> Pass<'_, S> {
                 recoveries.entry(story).or_insert((first, strikes, 0)).2 += 1;
             }
         }
-        recoveries
+        let rests = recoveries
             .into_par_iter()
-            .for_each(|(_, (first, seconds, times))| {
+            .flat_map_iter(|(_, (first, seconds, times))| {
                 let seconds =
                     self.worth_trying(seconds.into_iter().map(|strike| (strike, false)), times);
-                self.try_each(Some(first), &seconds, times);
+                self.try_each(Some(first), &seconds, times)
             });
-        start_ups
+        (start_ups, rests.collect())
     }
 
     /// Each run stands for `times` points.
-    fn try_each(&self, first: Option<Strike>, strikes: &[Strike], times: u64) {
+    fn try_each(&self, first: Option<Strike>, strikes: &[Strike], times: u64) -> Vec<Rest> {
         if self.sweep.whole || !self.sweep.runner.judges_in_workers() {
-            return strikes
+            strikes
                 .par_iter()
                 .for_each(|&strike| drop(self.try_alone(first, strike, false, times)));
+            return Vec::new();
         }
         // Other first faults keep the other jobs busy.
         let length = match first {
@@ -265,22 +253,19 @@ impl<S: Suite> Pass<'_, S> {
         strikes
             .par_chunks(length)
             .with_max_len(1)
-            .for_each(|strikes| {
+            .flat_map_iter(|strikes| {
                 if self.out_of_time() {
-                    return;
+                    return Vec::new();
                 }
-                let (fired, doubtful, suspect) =
+                let (fired, doubtful, rests, suspect) =
                     match self.call(first, Task::Branches(strikes.into()), true) {
                         Some(Done::Branched {
                             fired,
                             doubtful,
                             rests,
-                        }) => {
-                            rests.into_iter().for_each(|rest| self.note(rest));
-                            (fired, doubtful, true)
-                        }
+                        }) => (fired, doubtful, rests, true),
                         // One of them took the worker with it.
-                        _ => (0, strikes.into(), false),
+                        _ => (0, strikes.into(), Vec::new(), false),
                     };
                 self.tried(fired, times);
                 self.sweep
@@ -290,7 +275,9 @@ impl<S: Suite> Pass<'_, S> {
                 doubtful
                     .into_iter()
                     .for_each(|strike| drop(self.try_alone(first, strike, suspect, times)));
-            });
+                rests
+            })
+            .collect()
     }
 
     /// A fault may not fire, where the scenario's own crash got there first.

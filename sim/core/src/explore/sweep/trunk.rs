@@ -128,10 +128,10 @@ impl<S: Suite> Trunk<S> {
 }
 
 impl<S: Suite> Branching<S> for Trunk<S> {
-    fn at_visit(&self, index: Index, catch_up: &dyn Fn()) -> Option<(Step<S>, Duration)> {
+    fn at_visit(&self, index: Index, before_fork: &dyn Fn()) -> Option<(Step<S>, Duration)> {
         let mut state = self.state();
         let fork = || {
-            catch_up();
+            before_fork();
             isolation::fork(self.patience)
         };
         while state.branch.is_none()
