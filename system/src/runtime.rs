@@ -134,7 +134,7 @@ impl Env {
             match write().await {
                 Err(refused) if refused.refusal == Refusal::StoreUnavailable => {
                     tracing::debug!(%refused, "repeating a write");
-                    self.sleep(backoff.next()).await;
+                    self.sleep(backoff.next(self)).await;
                 }
                 known => return known,
             }
@@ -191,6 +191,7 @@ pub(crate) struct Backoff {
     first: Duration,
     limit: Duration,
     failures: u32,
+    failing_since: Option<Moment>,
 }
 
 impl Backoff {
@@ -199,6 +200,7 @@ impl Backoff {
             first,
             limit,
             failures: 0,
+            failing_since: None,
         }
     }
 
@@ -206,20 +208,23 @@ impl Backoff {
         Self::new(LEAST_BACKOFF, limit)
     }
 
-    pub fn next(&mut self) -> Duration {
+    /// Tries that a waking brought forward must not make it outgrow the trouble itself.
+    pub fn next(&mut self, env: &Env) -> Duration {
+        let now = env.now();
+        let so_far = now.since(*self.failing_since.get_or_insert(now));
         let delay = self.first.saturating_mul(1 << self.failures.min(20));
         self.failures += 1;
-        delay.min(self.limit)
+        delay.min(self.first + so_far).min(self.limit)
     }
 
     /// Sleeps through the part of the next delay that no waking cuts short, and returns the rest.
     pub async fn begin(&mut self, env: &Env) -> Duration {
         env.sleep(LEAST_BACKOFF).await;
-        self.next().saturating_sub(LEAST_BACKOFF)
+        self.next(env).saturating_sub(LEAST_BACKOFF)
     }
 
     pub fn reset(&mut self) {
-        self.failures = 0;
+        *self = Self::new(self.first, self.limit);
     }
 }
 

@@ -197,7 +197,7 @@ impl Leader {
                 Transmitted::Answered(Outcome::NotWritten | Outcome::Unknown)
                     if attempts < SAFE_CALL_ATTEMPTS =>
                 {
-                    self.env().sleep(backoff.next()).await;
+                    self.env().sleep(backoff.next(self.env())).await;
                 }
                 Transmitted::Answered(outcome) => return outcome,
             }

@@ -118,7 +118,7 @@ impl Leader {
                     tracing::debug!(?job, %refused, "a step failed");
                     // When an owner returns, its `/stop` must not lag behind its queue.
                     match job.is_offer() {
-                        true => backoff.next(),
+                        true => backoff.next(self.env()),
                         false => backoff.begin(self.env()).await,
                     }
                 }

@@ -71,9 +71,9 @@ pub(super) async fn step(leader: &Leader, chat: ChatId) -> Result<Next> {
             Ok(CallOutcome::RetryWait(wait)) if !wait.is_zero() => wait,
             Ok(CallOutcome::Refused(error)) if !error.is_lack_of_rights() => {
                 refusals += 1;
-                backoff.next()
+                backoff.next(leader.env())
             }
-            Ok(_) => backoff.next(),
+            Ok(_) => backoff.next(leader.env()),
             Err(refused) if refused.refusal.is_final() => break,
             Err(refused) => return Err(refused),
         };

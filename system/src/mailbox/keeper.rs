@@ -41,7 +41,7 @@ impl Owner {
                 }
                 Err(refused) => {
                     tracing::debug!(session = %self.session, %refused, "the mailbox has unfinished work");
-                    backoff.next()
+                    backoff.next(env)
                 }
             };
             // Its own work may have rung for it, and must not make it spin.

@@ -36,7 +36,7 @@ impl Owner {
                 }
                 Err(refused) => {
                     tracing::debug!(session = %self.session, %refused, "cannot start a turn");
-                    self.env().sleep(backoff.next()).await;
+                    self.env().sleep(backoff.next(self.env())).await;
                 }
             }
         }

@@ -282,7 +282,7 @@ impl Attempt<'_> {
         let mut backoff = Backoff::new(Duration::from_millis(100), tuning.cutover_resend);
         let activated = async {
             loop {
-                env.sleep(backoff.next()).await;
+                env.sleep(backoff.next(env)).await;
                 let id = self.record.id.clone();
                 if env
                     .authority

@@ -397,7 +397,7 @@ impl Leader {
                     {
                         return node.env.probe.recovered(Recovery::EvidenceForwarded);
                     }
-                    node.env.sleep(backoff.next()).await;
+                    node.env.sleep(backoff.next(&node.env)).await;
                 }
             });
         }
