@@ -35,10 +35,12 @@ impl Checker for Effects {
                 }
             }
             Event::Answered { id, answer } => {
-                let Some((pending, reply)) = self.0.remove(id).zip(answer.as_deref()) else {
+                let Some((mut pending, reply)) = self.0.remove(id).zip(answer.as_deref()) else {
                     return;
                 };
                 let asked = &facts.clients.requests[id];
+                // Another request can have come in its way without any commit.
+                pending.look(facts, asked);
                 let name = facts.name(asked.node);
                 match reply {
                     Ok(Response::Deferred) => {}
