@@ -161,17 +161,16 @@ impl Checker for Custody {
                 );
             }
         }
-        let steps = facts
-            .clients
-            .requests
-            .values()
-            .filter_map(|asked| Some((asked.step?, asked)))
-            .filter(|(step, _)| !facts.setup.asked_once.contains(step));
-        for asked in steps
-            .collect::<BTreeMap<_, _>>()
-            .into_values()
-            .filter(|asked| is_still_trying(facts, asked))
-        {
+        // A repeat that is under way has yet to say anything.
+        let mut latest = BTreeMap::new();
+        for asked in facts.clients.requests.values() {
+            if let Some(step) = asked.step.filter(|it| !facts.setup.asked_once.contains(it))
+                && (asked.ended.is_some() || !latest.contains_key(&step))
+            {
+                latest.insert(step, asked);
+            }
+        }
+        for asked in latest.into_values().filter(|it| is_still_trying(facts, it)) {
             owe!(
                 owed,
                 CustodyKept,
