@@ -46,6 +46,13 @@ impl System for Toy {
                     hoard.push(black_box(vec![0; 1 << 30]));
                 }
             }
+            "spinner" => {
+                node.record("wrong".into());
+                tokio::time::sleep(2 * SECOND).await;
+                loop {
+                    tokio::task::yield_now().await;
+                }
+            }
             "gambler" if unlucky => node.record("wrong".into()),
             "counter" => node.record(format!("boot {}", climb()?)),
             "queue" if node.limit("length") == 1 => node.record("wrong".into()),
@@ -224,6 +231,15 @@ fn a_failure_shows_the_steps_that_it_needs_and_where_its_evidence_was_recorded()
     );
     assert!(!text.contains("reset"), "{text}");
     assert!(text.contains(&format!("[{}:", file!())), "{text}");
+}
+
+#[test]
+fn a_run_that_was_cut_short_is_not_run_again_to_explain_it() {
+    let text = campaign("spinner", "{ at = '1s', say = { word = 'hello' } }")
+        .run()
+        .to_string();
+    assert!(text.contains("never-wrong broke"), "{text}");
+    assert!(!text.contains("needs"), "{text}");
 }
 
 #[test]

@@ -31,16 +31,19 @@ row! {
         sequence: Sequence,
         topic: Option<TopicId>,
         obstacle: Obstacle,
+        /// Telegram refused it until it was given up.
+        failed: bool,
         /// The session has posted in that topic since.
         spoke: bool,
     }
 }
 
 impl Told {
-    /// Once the session has been heard from, a later message needs its own word of an absent node.
     fn covers(&self, row: Sequence, topic: Option<TopicId>) -> bool {
+        // Once the session has been heard from, a later message needs its own word of an absent node.
         let is_over = self.spoke && self.obstacle == Obstacle::Node;
-        self.topic == topic && (row <= self.sequence || !is_over)
+        row == self.sequence
+            || self.topic == topic && !self.failed && (row < self.sequence || !is_over)
     }
 }
 
@@ -68,12 +71,12 @@ fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswere
             [session],
         )?,
         told: tx.all(
-            "SELECT sequence, j.topic, obstacle, EXISTS (
+            "SELECT sequence, j.topic, obstacle, done AND sent.result ISNULL, EXISTS (
                  SELECT 1 FROM calls WHERE request > ?1 || '/out:' AND request < ?1 || '/out;'
-                   AND topic IS j.topic
-                   AND result > (SELECT result FROM calls WHERE request = '/notice:' || id || '/0'))
+                   AND topic IS j.topic AND result > sent.result)
              FROM journal AS j INDEXED BY journal_awaited JOIN notices USING (sequence)
-             WHERE awaited AND session = ?1 AND obstacle NOTNULL AND progress ISNULL",
+             LEFT JOIN calls AS sent ON sent.request = '/notice:' || id || '/0'
+             WHERE awaited AND j.session = ?1 AND obstacle NOTNULL AND progress ISNULL",
             [session],
         )?,
         question_shows: tx.exists(
@@ -127,16 +130,14 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
         held.observe(env.now(), waiting.iter().map(sighting));
 
         // The newest message of each topic is the last to be answered, and so stands for them all.
-        let overdue = held
-            .ages(env.now())
-            .filter(|(_, age)| *age >= tuning.wait_notice);
-        let mut newest: BTreeMap<_, _> =
-            overdue.map(|((row, topic, _), _)| (*topic, *row)).collect();
-        newest.retain(|topic, row| {
-            obstacle.is_some_and(|it| told(*row, *topic).all(|told| told.obstacle != it))
+        let is_due = |&(&(row, topic, _), age): &(&(_, _, _), Duration)| {
+            age >= tuning.wait_notice
+                && told(row, topic).all(|told| Some(told.obstacle) != obstacle)
                 && !is_unsure
                 && env.guard(Guard::TellWaiting)
-        });
+        };
+        let due = held.ages(env.now()).filter(is_due);
+        let newest = BTreeMap::from_iter(due.map(|(&(row, topic, _), _)| (topic, row)));
         if over.is_empty() && newest.is_empty() {
             continue;
         }
