@@ -241,6 +241,12 @@ impl Admit {
     }
 }
 
+pub(super) fn any_to_cancel(tx: &Tx, session: &SessionId) -> TxResult<bool> {
+    let sql = "SELECT 1 FROM admissions INDEXED BY admissions_open
+               WHERE session = ? AND state != 'terminal' AND state IN ('queued', 'parked')";
+    Ok(tx.exists(sql, [session])?)
+}
+
 /// Cancels what has not run, or is parked: all of it, or only a rebind's gated input.
 pub(super) fn cancel(
     tx: &Tx,

@@ -115,7 +115,7 @@ impl LockedMailbox<'_> {
     }
 
     async fn cancel_queue(&self) -> Result<()> {
-        if self.owner.read(admissions::head).await?.is_none() {
+        if !self.owner.read(admissions::any_to_cancel).await? {
             return Ok(());
         }
         self.write(Op::CancelQueue, |tx, session| {
