@@ -103,6 +103,8 @@ struct Copy {
     send: Arc<Send>,
     posted: Moment,
     marked: bool,
+    /// The text had shown as often as was due by then.
+    is_extra: bool,
 }
 
 #[derive(Default)]
@@ -242,10 +244,13 @@ impl People {
         let Some((chat, text)) = call.chat.zip(call.text.as_deref()) else {
             return;
         };
-        let topic = self.topics.get(&Place {
-            chat,
-            topic: call.topic,
-        });
+        let topic = call.topic;
+        let place = Place { chat, topic };
+        let topic = self.topics.get(&place);
+        if topic.is_some_and(|it| it.shut) {
+            // The post goes elsewhere, and typing may follow it like any other.
+            self.progress.cleared.insert(place, self.now.time);
+        }
         let rejected = call.fault == Some(ApiFault::Rejected);
         let part = text.strip_prefix(REPEAT_MARK).unwrap_or(text).trim();
         if (rejected || topic.is_some_and(|topic| topic.shut))
@@ -285,6 +290,7 @@ impl People {
             send,
             posted: self.now,
             marked,
+            is_extra: false,
         };
         if let Some(part) = self.part_of_a_reply(&text, &copy.send.call) {
             self.output.last_word.insert(place, self.now);
@@ -441,11 +447,13 @@ impl People {
         about: Option<MessageKey>,
     ) -> bool {
         let mut copies = self.output.copies.remove(&what).unwrap_or_default();
-        copies.push(copy);
         let forgotten = about.and_then(|key| Some(self.messages.get(&key)?.forgotten));
-        let (due, first) = (due + forgotten.unwrap_or(0), copies[0].posted.at);
+        let due = due + forgotten.unwrap_or(0);
+        let is_extra = copies.iter().filter(|it| !it.is_extra).count() >= due;
+        copies.push(Copy { is_extra, ..copy });
+        let first = copies[0].posted.at;
         let count = |test: &dyn Fn(&Copy) -> bool| copies.iter().filter(|it| test(it)).count();
-        let (extra, unmarked) = (copies.len() > due, count(&|copy| !copy.marked));
+        let unmarked = count(&|copy| !copy.marked);
         // Each of these calls pays for one copy, since a call makes at most one.
         let said_not_sent = |copy: &Copy| copy.send.call.fault == Some(ApiFault::FloodAfterEffect);
         let unpaid = count(&|copy| !copy.marked && !said_not_sent(copy));
@@ -460,21 +468,21 @@ impl People {
         require!(
             out,
             NoDuplicateSend,
-            !extra || count(&|copy| !self.was_hit(&copy.send, copy.posted)) <= due,
+            count(&|copy| !self.was_hit(&copy.send, copy.posted)) <= due,
             [first],
             "{text} shows twice, though no fault hit the call that first sent it"
         );
         if let Some(message) = about.and_then(|key| self.messages.get_mut(&key)) {
-            message.repeats += usize::from(extra && unmarked < copies.len());
+            message.repeats += usize::from(is_extra && unmarked < copies.len());
             if unmarked > due {
                 message.marred = Some(Excuse::FloodAfterEffect);
             }
         }
-        if extra {
+        if is_extra {
             out.saw("repeats");
         }
         self.output.copies.insert(what, copies);
-        !extra
+        !is_extra
     }
 
     pub(super) fn reply_to(&self, key: MessageKey) -> Option<&Reply> {
