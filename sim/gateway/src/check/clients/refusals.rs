@@ -61,7 +61,9 @@ fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
             let blocked = report.blocked?;
             let is_true = match blocked {
                 Blocked::RelocationDisabled => !tuning.relocation,
-                Blocked::DeadlineExceeded => waited >= tuning.drain_deadline,
+                Blocked::DeadlineExceeded => {
+                    facts.now + facts.slack >= first_asked(facts, asked) + tuning.drain_deadline
+                }
                 Blocked::TargetUnavailable => {
                     !has_target(facts, asked, |it| !plan.wave.contains(it))
                 }
@@ -78,6 +80,16 @@ fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
             .then(|| format!("refused a request without cause: {refused}")),
         _ => None,
     }
+}
+
+/// A request for a drain that is under way joins it, and shares its deadline.
+fn first_asked(facts: &Facts, asked: &Asked) -> Duration {
+    let mut requests = facts.clients.requests.values();
+    let first = requests.find(|it| {
+        (it.node, it.boot, &it.request) == (asked.node, asked.boot, &asked.request)
+            && (it.answer.is_none() || it.ended.is_some_and(|it| it.at > asked.sent.at))
+    });
+    first.unwrap_or(asked).sent.time
 }
 
 fn has_cause(facts: &Facts, asked: &Asked, refusal: Refusal) -> bool {
