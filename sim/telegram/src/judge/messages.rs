@@ -227,7 +227,7 @@ impl People {
                     .or(self.topic_hidden_by(place, &json)),
                 forgotten: 0,
             };
-            message.continues = self.continued_by(key, place, &message, &text);
+            message.continues = self.continued_by(key, &message, &text, |_, _| true);
             self.messages.insert(key, message);
         }
         let message = self.messages.get_mut(&key).expect("it has just been added");

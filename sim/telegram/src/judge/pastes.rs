@@ -1,23 +1,31 @@
 //! An album, or a paste that a client split into several messages, is one prompt with one answer.
 
 use super::messages::Message;
-use super::{MessageKey, People, Run, Source, Text};
-use crate::Place;
+use super::{Excuse, MessageKey, People, Run, Source, Text};
 
 const LONG_UNITS: usize = 2048;
 const GAP_SECONDS: u64 = 2;
 
+/// The longest of the message's texts with which the prompt begins.
+fn opening<'a>(prompt: &str, message: &'a Message) -> Option<&'a Text> {
+    let texts = message.versions.iter().map(|it| &it.text);
+    texts
+        .filter(|it| prompt.starts_with(&***it))
+        .max_by_key(|it| it.len())
+}
+
 impl People {
     /// The message that a new one continues: the last of its album, or else its sender's previous one
-    /// outside any album, if that is long and was sent just before.
+    /// outside any album, if that is long and was sent just before. Only those that are `known` count.
     pub(super) fn continued_by(
         &self,
         key: MessageKey,
-        place: Place,
         new: &Message,
         text: &str,
+        known: impl Fn(MessageKey, &Message) -> bool,
     ) -> Option<MessageKey> {
-        let mut earlier = self.messages.range(..key).rev();
+        let earlier = self.messages.range(..key).rev();
+        let mut earlier = earlier.filter(|(key, it)| known(**key, it));
         let may_run = |it: &Message| {
             (!it.unfit || it.extras.album.is_some()) && !it.only_edited && self.is_authorised(it)
         };
@@ -25,7 +33,7 @@ impl People {
             it.extras.file.is_none() && !text.is_empty() && self.prompt(text).is_empty()
         };
         let (key, last) = earlier.find(|(_, it)| {
-            it.place == place
+            it.place == new.place
                 && it.from == new.from
                 && it.extras.album == new.extras.album
                 && may_run(it)
@@ -52,15 +60,20 @@ impl People {
     ) -> Option<Vec<(MessageKey, Text)>> {
         let (mut rest, mut next, mut parts) = (prompt, Some(first), Vec::new());
         while let Some(key) = next.filter(|_| !rest.is_empty()) {
-            let texts = self.messages[&key].versions.iter().map(|it| &it.text);
-            let text = texts
-                .filter(|it| rest.starts_with(&***it))
-                .max_by_key(|it| it.len())?;
+            let text = opening(rest, &self.messages[&key])?;
             rest = &rest[text.len()..];
             rest = rest.strip_prefix('\n').unwrap_or(rest);
             parts.push((key, text.clone()));
-            let mut later = self.messages.range(key..);
-            next = later.find_map(|(later, it)| (it.continues == Some(key)).then_some(*later));
+            // The gateway may never have had one in between, if Telegram gave that up unread.
+            let was_kept = |between, it: &Message| {
+                between <= key || matches!(it.struck, None | Some(Excuse::Rejected))
+            };
+            let follows = |&(later, it): &(&MessageKey, &Message)| {
+                opening(rest, it).is_some()
+                    && (it.continues == Some(key)
+                        || self.continued_by(*later, it, &it.first().text, was_kept) == Some(key))
+            };
+            next = self.messages.range(key..).find(follows).map(|it| *it.0);
         }
         (rest.is_empty() && parts.len() > 1).then_some(parts)
     }
