@@ -47,7 +47,6 @@ impl System for Toy {
                 }
             }
             "spinner" => {
-                node.record("wrong".into());
                 tokio::time::sleep(2 * SECOND).await;
                 loop {
                     tokio::task::yield_now().await;
@@ -235,7 +234,7 @@ fn a_failure_shows_the_steps_that_it_needs_and_where_its_evidence_was_recorded()
 
 #[test]
 fn a_run_that_was_cut_short_is_not_run_again_to_explain_it() {
-    let text = campaign("spinner", "{ at = '1s', say = { word = 'hello' } }")
+    let text = campaign("spinner", "{ at = '1s', say = { word = 'wrong' } }")
         .run()
         .to_string();
     assert!(text.contains("never-wrong broke"), "{text}");
