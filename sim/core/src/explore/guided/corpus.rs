@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, io, path::PathBuf, time::Duration};
 
 use super::{
     Candidate,
-    reach::{Feature, Millis, Reach, Sighting, Spot, Tells},
+    features::{Features, Gain, RunNumber},
+    reach::{Millis, Reach, Spot},
 };
 use crate::{
     explore::{
@@ -14,12 +15,8 @@ use crate::{
     scenario::{Draw, Scenario, ScenarioError, StepId},
 };
 
-/// The rarest and cheapest of this many features is picked.
-const RIVALS: u32 = 4;
-/// How often they are drawn only from those that tell of conduct.
-const CONDUCT_PERCENT: u32 = 75;
-/// In events: what a run takes beside the way to its feature.
-const BASE_COST: u32 = 2000;
+/// How many plans are held in memory. Past that, the oldest tenth makes room.
+const MOST_HELD: usize = 20_000;
 
 /// A corpus on disk. By default there is none.
 #[derive(Clone)]
@@ -65,25 +62,12 @@ pub(super) struct Entry<S: Suite> {
     file: Option<PathBuf>,
 }
 
-struct Known {
-    /// Runs that reached it.
-    hits: u32,
-    /// Plans that were made from it.
-    picks: u32,
-    entry: u64,
-    at: Millis,
-    /// The events that it takes to get there. Unlike time, that is the same on every machine.
-    cost: u32,
-}
-
 pub(super) struct Corpus<S: Suite> {
     folder: Option<PathBuf>,
-    entries: BTreeMap<u64, Entry<S>>,
-    known: Vec<Known>,
-    positions: BTreeMap<Feature, usize>,
-    /// The positions of the features that tell of conduct.
-    conduct: Vec<usize>,
-    runs: u64,
+    entries: BTreeMap<RunNumber, Entry<S>>,
+    pub features: Features,
+    /// The plans that did not come from the folder and were not outdone, whether or not still held.
+    pub added: u64,
 }
 
 impl<S: Suite> Corpus<S> {
@@ -91,23 +75,9 @@ impl<S: Suite> Corpus<S> {
         Self {
             folder: folder.path.clone(),
             entries: BTreeMap::new(),
-            known: Vec::new(),
-            positions: BTreeMap::new(),
-            conduct: Vec::new(),
-            runs: 0,
+            features: Features::default(),
+            added: 0,
         }
-    }
-
-    pub fn features(&self) -> u64 {
-        self.known.len() as u64
-    }
-
-    /// How many of its plans did not come from the folder.
-    pub fn added(&self) -> u64 {
-        self.entries
-            .values()
-            .filter(|entry| !entry.candidate.is_loaded)
-            .count() as u64
     }
 
     /// Keeps a plan that reached something new, or something rare much sooner. An error is from the
@@ -118,36 +88,11 @@ impl<S: Suite> Corpus<S> {
         reach: Reach,
         scenario: &str,
     ) -> io::Result<()> {
-        self.runs += 1;
-        let (id, mut features, mut outdone) = (self.runs, 0, Vec::new());
-        for Sighting(feature, tells, at, cost) in reach.sightings {
-            let position = *self.positions.entry(feature).or_insert(self.known.len());
-            let Some(known) = self.known.get_mut(position) else {
-                if tells == Tells::Conduct {
-                    self.conduct.push(position);
-                }
-                self.known.push(Known {
-                    hits: 1,
-                    picks: 0,
-                    entry: id,
-                    at,
-                    cost,
-                });
-                features += 1;
-                continue;
-            };
-            known.hits += 1;
-            if cost < known.cost / 4 * 3 && u64::from(known.hits) < 4 + self.runs / 10 {
-                outdone.push(known.entry);
-                *known = Known {
-                    entry: id,
-                    at,
-                    cost,
-                    ..*known
-                };
-                features += 1;
-            }
-        }
+        let Gain {
+            run,
+            features,
+            outdone,
+        } = self.features.learn(reach.sightings);
         let mut written = Ok(());
         if features > 0 {
             let file = self
@@ -164,10 +109,11 @@ impl<S: Suite> Corpus<S> {
                         .then(|| written = save(&file, &text))
                         .map(|()| file)
                 });
-            // A long search keeps tens of thousands, each cut from a longer plan.
+            // Most were cut from a longer plan.
             candidate.plan.steps.shrink_to_fit();
+            self.added += u64::from(!candidate.is_loaded);
             self.entries.insert(
-                id,
+                run,
                 Entry {
                     candidate,
                     spots: reach.spots.into(),
@@ -177,33 +123,38 @@ impl<S: Suite> Corpus<S> {
                 },
             );
         }
-        for id in outdone {
-            let entry = self.entries.get_mut(&id).expect("it had a feature");
-            entry.features -= 1;
-            if entry.features == 0
-                && let Some(file) = self.entries.remove(&id).and_then(|entry| entry.file)
-            {
+        outdone
+            .into_iter()
+            .for_each(|run| self.take_feature_from(run));
+        self.make_room();
+        written
+    }
+
+    fn take_feature_from(&mut self, run: RunNumber) {
+        let entry = self.entries.get_mut(&run).expect("it had a feature");
+        entry.features -= 1;
+        if entry.features == 0 {
+            self.added -= u64::from(!entry.candidate.is_loaded);
+            if let Some(file) = self.entries.remove(&run).and_then(|entry| entry.file) {
                 // At worst a later search runs a plan that it has no use for.
                 drop(std::fs::remove_file(file));
             }
         }
-        written
+    }
+
+    /// The oldest have been varied most. Their files stay.
+    fn make_room(&mut self) {
+        if self.entries.len() > MOST_HELD
+            && let Some(&oldest_kept) = self.entries.keys().nth(MOST_HELD / 10)
+        {
+            self.entries = self.entries.split_off(&oldest_kept);
+            self.features.forget_before(oldest_kept);
+        }
     }
 
     /// A plan, and the moment at which it reaches something that few runs have.
     pub fn pick(&mut self, draw: &mut Draw) -> Option<(&Entry<S>, Duration)> {
-        let last = (self.known.len() as u32).checked_sub(1)?;
-        let of_conduct = draw.percent(CONDUCT_PERCENT);
-        let rivals = (0..RIVALS).map(|_| match of_conduct {
-            true => draw.pick(&self.conduct),
-            false => draw.number(0, last) as usize,
-        });
-        let winner = rivals.min_by_key(|&position| {
-            let known = &self.known[position];
-            u64::from(known.hits + known.picks) * u64::from(known.cost + BASE_COST)
-        })?;
-        let known = &mut self.known[winner];
-        known.picks += 1;
-        Some((&self.entries[&known.entry], Duration::from_millis(known.at)))
+        let (run, at) = self.features.pick(draw)?;
+        Some((&self.entries[&run], Duration::from_millis(at)))
     }
 }

@@ -6,6 +6,7 @@
 mod corpus;
 mod draft;
 mod episodes;
+mod features;
 mod fresh;
 mod mutate;
 mod reach;
@@ -150,9 +151,9 @@ impl<S: Suite> Guided<S> {
             while search.learn() {}
             Explored {
                 seeds: [self.seed].into(),
-                features: search.corpus.features(),
+                features: search.corpus.features.reached(),
                 loaded: self.corpus.scenarios.len() as u64,
-                added: search.corpus.added(),
+                added: search.corpus.added,
             }
         });
         report.explored = Some(explored);
