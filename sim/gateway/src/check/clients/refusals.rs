@@ -62,7 +62,7 @@ fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
             let is_true = match blocked {
                 Blocked::RelocationDisabled => !tuning.relocation,
                 Blocked::DeadlineExceeded => {
-                    facts.now + facts.slack >= first_asked(facts, asked) + tuning.drain_deadline
+                    facts.now + facts.slack >= drain_began(facts, asked) + tuning.drain_deadline
                 }
                 Blocked::TargetUnavailable => {
                     !has_target(facts, asked, |it| !plan.wave.contains(it))
@@ -83,13 +83,12 @@ fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
 }
 
 /// A request for a drain that is under way joins it, and shares its deadline.
-fn first_asked(facts: &Facts, asked: &Asked) -> Duration {
-    let mut requests = facts.clients.requests.values();
-    let first = requests.find(|it| {
-        (it.node, it.boot, &it.request) == (asked.node, asked.boot, &asked.request)
-            && (it.answer.is_none() || it.ended.is_some_and(|it| it.at > asked.sent.at))
-    });
-    first.unwrap_or(asked).sent.time
+fn drain_began(facts: &Facts, asked: &Asked) -> Duration {
+    let sent = asked.sent.time;
+    let mut drains = facts.drains.iter().filter(|it| Some(it.boot) == asked.boot);
+    // A node learns of its commit a little later.
+    let joined = drains.find(|it| it.ended.is_none_or(|it| it.time + facts.slack >= sent));
+    joined.map_or(sent, |it| it.began.time.min(sent))
 }
 
 fn has_cause(facts: &Facts, asked: &Asked, refusal: Refusal) -> bool {

@@ -45,6 +45,8 @@ pub(super) struct Facts {
     pub clients: Clients,
     /// Every acquisition of the leader lease, oldest first.
     pub tenures: Vec<Tenure>,
+    /// Every drain that has begun, oldest first.
+    pub drains: Vec<Drain>,
     /// Topic records that the harness damaged, or made another record collide with.
     pub damaged_records: BTreeMap<RecordId, Index>,
     /// The questions whose words a `delete` has taken from the store.
@@ -60,6 +62,13 @@ pub(super) struct Tenure {
     pub epoch: i64,
     pub began: Moment,
     /// When it was released or superseded.
+    pub ended: Option<Moment>,
+}
+
+/// One boot's time as `relocating`.
+pub(super) struct Drain {
+    pub boot: Boot,
+    pub began: Moment,
     pub ended: Option<Moment>,
 }
 
@@ -112,6 +121,7 @@ impl Facts {
             sends: Sends::default(),
             clients: Clients::default(),
             tenures: Vec::new(),
+            drains: Vec::new(),
             damaged_records: BTreeMap::new(),
             erased: BTreeSet::new(),
             emptied: BTreeMap::new(),
@@ -219,10 +229,28 @@ impl Facts {
             changed,
         });
         self.follow_lease(&tx);
+        self.follow_drains(&tx);
         self.chat.commit(&tx);
         self.sends.commit(&tx, &self.authority, now);
         self.clients.commit(&tx, now.at);
         Happened::Commit(tx)
+    }
+
+    fn follow_drains(&mut self, tx: &Tx) {
+        let now = self.moment();
+        for (old, new) in updated(&tx.nodes).filter(|(old, new)| old.state != new.state) {
+            if new.state == NodeState::Relocating {
+                self.drains.push(Drain {
+                    boot: tx.by,
+                    began: now,
+                    ended: None,
+                });
+            } else if old.state == NodeState::Relocating
+                && let Some(drain) = self.drains.iter_mut().rfind(|it| it.boot == tx.by)
+            {
+                drain.ended = Some(now);
+            }
+        }
     }
 
     fn follow_lease(&mut self, tx: &Tx) {

@@ -1,29 +1,15 @@
 //! `honest-drain`: a drained node is empty, and a blocked one names what failed.
 
-use std::ops::Range;
-
 use pinfall_gateway::protocol::{DrainReport, MoveEnding};
 
 use crate::check::prelude::*;
 
-#[derive(Default)]
-pub(super) struct Drains {
-    /// Each stretch of the ledger for which a boot was `relocating`.
-    stretches: Vec<(Boot, Range<Index>)>,
-}
+pub(super) struct Drains;
 
 impl Checker for Drains {
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        for (old, new) in updated(&tx.nodes).filter(|(old, new)| old.state != new.state) {
-            if new.state == NodeState::Relocating {
-                self.stretches.push((tx.by, facts.index..Index::MAX));
-            } else if old.state == NodeState::Relocating
-                && let Some((_, stretch)) =
-                    self.stretches.iter_mut().rfind(|(boot, _)| *boot == tx.by)
-            {
-                stretch.end = facts.index;
-            }
-            if new.state == NodeState::Relocated {
+        for (old, new) in updated(&tx.nodes) {
+            if old.state != new.state && new.state == NodeState::Relocated {
                 is_empty(facts, out, &new.node);
             }
         }
@@ -55,7 +41,7 @@ impl Checker for Drains {
         };
         out.saw("drains");
         if report.blocked.is_some() {
-            self.lists_failures(facts, out, asked, boot, report);
+            lists_failures(facts, out, asked, boot, report);
         } else if facts
             .machines
             .running(boot.node)
@@ -66,48 +52,37 @@ impl Checker for Drains {
     }
 }
 
-impl Drains {
-    fn lists_failures(
-        &self,
-        facts: &Facts,
-        out: &mut Findings,
-        asked: &Asked,
-        boot: Boot,
-        report: &DrainReport,
-    ) {
-        let name = facts.name(boot.node);
-        let mut stretches = self.stretches.iter();
-        let Some((_, stretch)) = stretches
-            .rfind(|(of, stretch)| {
-                *of == boot && stretch.end > asked.sent.at && stretch.end < Index::MAX
-            })
-            .or_else(|| {
-                self.stretches
-                    .iter()
-                    .rfind(|(of, stretch)| *of == boot && stretch.end > asked.sent.at)
-            })
-        else {
-            return;
-        };
-        let moves = facts.authority.moves.values();
-        for step in moves.filter(|m| {
-            m.source == *name && m.phase == Phase::Aborted && stretch.contains(&m.born.at)
-        }) {
-            let listed = report.moves.iter().any(|listed| {
-                listed.session == step.session
-                    && (listed.id.as_ref() != Some(&step.id)
-                        || listed.ending != MoveEnding::Activated)
-            });
+fn lists_failures(
+    facts: &Facts,
+    out: &mut Findings,
+    asked: &Asked,
+    boot: Boot,
+    report: &DrainReport,
+) {
+    let name = facts.name(boot.node);
+    let mut drains = facts.drains.iter().filter(|it| it.boot == boot);
+    let ended = (drains.clone()).rfind(|it| it.ended.is_some_and(|it| it.at > asked.sent.at));
+    let Some(drain) = ended.or_else(|| drains.rfind(|it| it.ended.is_none())) else {
+        return;
+    };
+    let stretch = drain.began.at..drain.ended.map_or(Index::MAX, |it| it.at);
+    let moves = facts.authority.moves.values();
+    for step in moves
+        .filter(|m| m.source == *name && m.phase == Phase::Aborted && stretch.contains(&m.born.at))
+    {
+        let listed = report.moves.iter().any(|listed| {
+            listed.session == step.session
+                && (listed.id.as_ref() != Some(&step.id) || listed.ending != MoveEnding::Activated)
+        });
 
-            require!(
-                out,
-                HonestDrain,
-                listed || facts.clients.asked(Instruction::Relocate(&step.session)),
-                [step.born.at, step.at],
-                "{name}'s drain is blocked, and does not list the failed move of {}",
-                step.session
-            );
-        }
+        require!(
+            out,
+            HonestDrain,
+            listed || facts.clients.asked(Instruction::Relocate(&step.session)),
+            [step.born.at, step.at],
+            "{name}'s drain is blocked, and does not list the failed move of {}",
+            step.session
+        );
     }
 }
 

@@ -7,7 +7,7 @@ mod moves;
 use super::findings::Checker;
 
 pub(super) fn moves() -> Vec<Box<dyn Checker>> {
-    vec![Box::new(moves::Moves), Box::<drains::Drains>::default()]
+    vec![Box::new(moves::Moves), Box::new(drains::Drains)]
 }
 
 pub(super) fn carrying() -> Vec<Box<dyn Checker>> {

@@ -1,5 +1,5 @@
 use pinfall_gateway::agent::{Continuation, Outcome};
-use pinfall_gateway::protocol::{Blocked, DrainReport, MoveEnding, MoveReport, Refused};
+use pinfall_gateway::protocol::{Blocked, DrainPlan, DrainReport, MoveEnding, MoveReport, Refused};
 use serde_json::json;
 
 use super::*;
@@ -50,6 +50,27 @@ fn requests_honoured_a_refusal_is_true() {
         Ok(Response::Drained(DrainReport { blocked, moves })),
     );
     assert_breaks(&s, RequestsHonoured, "blocked a drain");
+}
+
+#[test]
+fn requests_honoured_a_drain_shares_the_deadline_only_of_one_under_way() {
+    let ask_again = |state: &str| {
+        let mut s = before("say");
+        let request = || Request::Operator(Command::Drain(DrainPlan::default()));
+        s.request(B, request());
+        s.authority(B, "UPDATE nodes SET state = 'relocating' WHERE node = 'b'");
+        s.authority(
+            B,
+            &format!("UPDATE nodes SET state = '{state}' WHERE node = 'b'"),
+        );
+        s.wait(15 * 60);
+        let id = s.request(B, request());
+        let (blocked, moves) = (Some(Blocked::DeadlineExceeded), Vec::new());
+        s.answer(id, Ok(Response::Drained(DrainReport { blocked, moves })));
+        s
+    };
+    assert_safe(&ask_again("relocating"));
+    assert_breaks(&ask_again("serving"), RequestsHonoured, "blocked a drain");
 }
 
 #[test]
