@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::call_log::Place;
+use super::call_log::{Place, REQUEST_OF_NOTICE};
 use super::{Job, Leader, Next, journal};
 use crate::env::{Op, Tx, Window};
 use crate::ids::{ChatId, MessageId, Sequence, SessionId};
@@ -43,13 +43,13 @@ pub(super) fn due(tx: &Tx) -> TxResult<Vec<SessionId>> {
 }
 
 fn open(tx: &Tx, session: &SessionId) -> TxResult<Vec<Open>> {
-    Ok(tx.all(
-        "SELECT id, sequence, n.chat, (SELECT result FROM calls WHERE request = '/notice:' || id || '/0'),
+    let sql = format!(
+        "SELECT id, sequence, n.chat, (SELECT result FROM calls WHERE request = {REQUEST_OF_NOTICE}),
              done AND NOT awaited
          FROM notices AS n INDEXED BY notices_progress CROSS JOIN journal USING (sequence)
-         WHERE progress AND session = ?",
-        [session],
-    )?)
+         WHERE progress AND session = ?"
+    );
+    Ok(tx.all(&sql, [session])?)
 }
 
 /// Runs until every message of the session is answered, and every progress message says so.

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::call_log::{REQUEST_OF_NOTICE, SENDS_OUTPUT};
 use super::journal::Row;
 use super::lost;
 use super::roster::{LeaderReply, LeaderRequest};
@@ -54,11 +55,12 @@ pub(super) fn forget_updates(tx: &Tx, newest: Sequence, kept: usize) -> TxResult
         WHERE sequence <= ? AND done AND id < (SELECT max(id) FROM notices)
           AND NOT EXISTS (SELECT 1 FROM journal WHERE sequence = n.sequence)";
     for id in tx.values::<i64>(notices, [last])? {
-        tx.run("DELETE FROM notices WHERE id = ?", [id])?;
+        let request = format!("SELECT {REQUEST_OF_NOTICE} FROM notices WHERE id = ?");
         tx.run(
-            "DELETE FROM calls WHERE request = '/notice:' || ? || '/0'",
+            &format!("DELETE FROM calls WHERE request = ({request})"),
             [id],
         )?;
+        tx.run("DELETE FROM notices WHERE id = ?", [id])?;
     }
     Ok(())
 }
@@ -66,8 +68,7 @@ pub(super) fn forget_updates(tx: &Tx, newest: Sequence, kept: usize) -> TxResult
 /// An owner that asks for one entry has recorded the success of every earlier one.
 pub(super) fn forget_calls(tx: &Tx, session: &SessionId, entry: i64, kept: usize) -> TxResult<()> {
     tx.run(
-        "DELETE FROM calls WHERE request > ?1 || '/out:' AND request < ?1 || '/out;'
-           AND state = 'succeeded' AND entry < ?2",
+        &format!("DELETE FROM calls WHERE {SENDS_OUTPUT} AND state = 'succeeded' AND entry < ?2"),
         (session, before(entry, kept)),
     )?;
     Ok(())

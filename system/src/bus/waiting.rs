@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::call_log::{REQUEST_OF_NOTICE, SENDS_OUTPUT};
 use super::{Job, Leader, Next, journal, lost, notices};
 use crate::env::{Guard, Op, Tx};
 use crate::ids::{ChatId, Sequence, SessionId, TopicId};
@@ -33,17 +34,16 @@ row! {
         obstacle: Obstacle,
         /// Telegram refused it until it was given up.
         failed: bool,
-        /// The session has posted in that topic since.
-        spoke: bool,
+        /// It told of an absent node, and the session has posted in that topic since.
+        is_over: bool,
     }
 }
 
 impl Told {
     fn covers(&self, row: Sequence, topic: Option<TopicId>) -> bool {
         // Once the session has been heard from, a later message needs its own word of an absent node.
-        let is_over = self.spoke && self.obstacle == Obstacle::Node;
         row == self.sequence
-            || self.topic == topic && !self.failed && (row < self.sequence || !is_over)
+            || self.topic == topic && !self.failed && (row < self.sequence || !self.is_over)
     }
 }
 
@@ -63,6 +63,13 @@ pub(super) fn due(tx: &Tx) -> TxResult<Vec<SessionId>> {
 }
 
 fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswered> {
+    let told = format!(
+        "SELECT sequence, j.topic, obstacle, done AND sent.result ISNULL, obstacle = 'node' AND EXISTS (
+             SELECT 1 FROM calls WHERE {SENDS_OUTPUT} AND topic IS j.topic AND result > sent.result)
+         FROM journal AS j INDEXED BY journal_awaited JOIN notices USING (sequence)
+         LEFT JOIN calls AS sent ON sent.request = {REQUEST_OF_NOTICE}
+         WHERE awaited AND j.session = ?1 AND obstacle NOTNULL AND progress ISNULL"
+    );
     Ok(Unanswered {
         session: Session::load(tx, session)?,
         rows: tx.all(
@@ -70,15 +77,7 @@ fn unanswered(tx: &Tx, session: &SessionId, forum: ChatId) -> TxResult<Unanswere
              INDEXED BY journal_awaited WHERE awaited AND session = ? ORDER BY sequence",
             [session],
         )?,
-        told: tx.all(
-            "SELECT sequence, j.topic, obstacle, done AND sent.result ISNULL, EXISTS (
-                 SELECT 1 FROM calls WHERE request > ?1 || '/out:' AND request < ?1 || '/out;'
-                   AND topic IS j.topic AND result > sent.result)
-             FROM journal AS j INDEXED BY journal_awaited JOIN notices USING (sequence)
-             LEFT JOIN calls AS sent ON sent.request = '/notice:' || id || '/0'
-             WHERE awaited AND j.session = ?1 AND obstacle NOTNULL AND progress ISNULL",
-            [session],
-        )?,
+        told: tx.all(&told, [session])?,
         question_shows: tx.exists(
             "SELECT 1 FROM decisions JOIN decision_keyboards USING (decision)
              WHERE session = ? AND finished = 0 AND NOT handed AND chat = ?",
@@ -133,11 +132,12 @@ pub(super) async fn step(leader: &Leader, session: &SessionId) -> Result<Next> {
         let is_due = |&(&(row, topic, _), age): &(&(_, _, _), Duration)| {
             age >= tuning.wait_notice
                 && told(row, topic).all(|told| Some(told.obstacle) != obstacle)
-                && !is_unsure
-                && env.guard(Guard::TellWaiting)
         };
         let due = held.ages(env.now()).filter(is_due);
-        let newest = BTreeMap::from_iter(due.map(|(&(row, topic, _), _)| (topic, row)));
+        let mut newest = BTreeMap::from_iter(due.map(|(&(row, topic, _), _)| (topic, row)));
+        if is_unsure || !env.guard(Guard::TellWaiting) {
+            newest.clear();
+        }
         if over.is_empty() && newest.is_empty() {
             continue;
         }

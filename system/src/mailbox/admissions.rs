@@ -241,10 +241,12 @@ impl Admit {
     }
 }
 
+/// A session's turns that have not run, or are parked. The index needs the test for `terminal`.
+const CANCELLABLE: &str = "session = ?1 AND state != 'terminal' AND state IN ('queued', 'parked')";
+
 pub(super) fn any_to_cancel(tx: &Tx, session: &SessionId) -> TxResult<bool> {
-    let sql = "SELECT 1 FROM admissions INDEXED BY admissions_open
-               WHERE session = ? AND state != 'terminal' AND state IN ('queued', 'parked')";
-    Ok(tx.exists(sql, [session])?)
+    let sql = format!("SELECT 1 FROM admissions INDEXED BY admissions_open WHERE {CANCELLABLE}");
+    Ok(tx.exists(&sql, [session])?)
 }
 
 /// Cancels what has not run, or is parked: all of it, or only a rebind's gated input.
@@ -255,9 +257,10 @@ pub(super) fn cancel(
     rebind: Option<&RebindId>,
 ) -> TxResult<()> {
     tx.run(
-        "UPDATE admissions INDEXED BY admissions_open SET state = 'terminal', result = ?2
-         WHERE session = ?1 AND state != 'terminal' AND state IN ('queued', 'parked')
-           AND (?3 ISNULL OR rebind = ?3)",
+        &format!(
+            "UPDATE admissions INDEXED BY admissions_open SET state = 'terminal', result = ?2
+             WHERE {CANCELLABLE} AND (?3 ISNULL OR rebind = ?3)"
+        ),
         (session, Json(Ending::Cancelled { reason }), rebind),
     )?;
     Ok(())

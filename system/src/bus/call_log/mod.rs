@@ -35,6 +35,10 @@ pub(crate) const RESEND_DELAY: Duration = Duration::from_secs(1);
 pub(crate) const NOTICE_REFUSALS: u32 = 8;
 /// What the button that marks a possible repeat sends when it is pressed.
 pub(crate) const REPEAT_BUTTON: &str = "d:repeat";
+/// In SQL: the request id that sends a row of `notices`.
+pub(super) const REQUEST_OF_NOTICE: &str = "'/notice:' || id || '/0'";
+/// In SQL: a row of `calls` sends an entry of the outbox of session `?1`.
+pub(super) const SENDS_OUTPUT: &str = "request > ?1 || '/out:' AND request < ?1 || '/out;'";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
