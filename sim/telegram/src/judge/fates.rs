@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::time::Duration;
 
-use super::messages::Message;
+use super::messages::{Arrival, Message};
 use super::notices::{Notice, Obstacle};
 use super::{End, MessageKey, People, Run, Shown, Source};
 use super::{Findings, Invariant};
@@ -56,7 +56,7 @@ impl People {
         let runs = self.runs_of(&Source::Message(key));
         let says_all = |(notice, _): &(Notice, _)| {
             // An edit may be all that the gateway ever had of it.
-            let only_an_edit = message.only_edited || !self.may_run(message);
+            let only_an_edit = message.arrival != Arrival::First || !self.may_run(message);
             notice.is_final() || *notice == Notice::EditNotUsed && runs.is_empty() && only_an_edit
         };
         if self.reply_to(key).is_some_and(|reply| reply.is_whole())

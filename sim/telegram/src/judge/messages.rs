@@ -30,8 +30,7 @@ pub(super) struct Message {
     pub ran_with: Option<MessageKey>,
     /// Its first text, then each that differed from the one before.
     pub versions: Vec<Version>,
-    /// The gateway got an edit of it, and never the message itself.
-    pub only_edited: bool,
+    pub arrival: Arrival,
     /// How many updates were handed over before it.
     pub position: usize,
     /// Extra copies left out.
@@ -43,6 +42,16 @@ pub(super) struct Message {
     pub struck: Option<Excuse>,
     /// How often Telegram repeated it past the `tombstones` limit.
     pub forgotten: usize,
+}
+
+/// How the message itself came to the gateway.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Arrival {
+    First,
+    /// Only an edit of it has come.
+    Missing,
+    /// A fault deleted it, and another brought it back.
+    BehindItsEdit,
 }
 
 pub(super) struct Version {
@@ -84,7 +93,7 @@ impl Message {
 
     /// How many times the gateway was given a new text for it.
     pub fn edits(&self) -> usize {
-        self.versions.len() - usize::from(!self.only_edited)
+        self.versions.len() - usize::from(self.arrival != Arrival::Missing)
     }
 }
 
@@ -201,34 +210,49 @@ impl People {
         }
         let answers = reply_to.is_some_and(|id| self.output.prompts.contains(&(place.chat, id)));
         let key = (place.chat, id);
-        if !self.messages.contains_key(&key) {
-            let json: Value = serde_json::from_str(&update.json).unwrap_or_default();
-            let has = |field: &&str| !json["message"][field].is_null();
-            let mut message = Message {
+        let json = || serde_json::from_str::<Value>(&update.json).unwrap_or_default();
+        let is_new = !self.messages.contains_key(&key);
+        if is_new {
+            let message = Message {
                 place,
                 from: update.from,
-                answers,
-                unfit: ["video", "voice", "location", "sender_chat"]
-                    .iter()
-                    .any(has),
-                date: json["message"]["date"].as_u64().unwrap_or_default(),
-                extras: Extras::of(&json["message"]),
+                answers: false,
+                unfit: false,
+                date: 0,
+                extras: Extras::default(),
                 first_shown: None,
                 last_told_to_wait: None,
                 continues: None,
                 ran_with: None,
                 versions: Vec::new(),
-                only_edited: edit,
+                arrival: Arrival::Missing,
                 position: self.handed,
                 notices: Vec::new(),
                 repeats: 0,
                 marred: None,
                 struck: (self.deleted_unseen.remove(&serial))
-                    .or(self.topic_hidden_by(place, &json)),
+                    .or(self.topic_hidden_by(place, &json())),
                 forgotten: 0,
             };
-            message.continues = self.continued_by(key, &message, &text, |_, _| true);
             self.messages.insert(key, message);
+        }
+        let message = self.messages.get_mut(&key).expect("it has just been added");
+        if !edit && message.arrival == Arrival::Missing {
+            let body = &json()["message"];
+            let has = |field: &&str| !body[field].is_null();
+            message.unfit = ["video", "voice", "location", "sender_chat"]
+                .iter()
+                .any(has);
+            message.date = body["date"].as_u64().unwrap_or_default();
+            (message.answers, message.extras) = (answers, Extras::of(body));
+            message.arrival = match is_new {
+                true => Arrival::First,
+                false => Arrival::BehindItsEdit,
+            };
+            let continues = self.continued_by(key, &self.messages[&key], &text, |_, _| true);
+            self.messages
+                .entry(key)
+                .and_modify(|it| it.continues = continues);
         }
         let message = self.messages.get_mut(&key).expect("it has just been added");
         match again {

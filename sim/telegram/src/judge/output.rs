@@ -246,14 +246,14 @@ impl People {
         };
         let topic = call.topic;
         let place = Place { chat, topic };
-        let topic = self.topics.get(&place);
-        if topic.is_some_and(|it| it.shut) {
+        let is_shut = self.topics.get(&place).is_some_and(|it| it.shut);
+        if is_shut {
             // The post goes elsewhere, and typing may follow it like any other.
             self.progress.cleared.insert(place, self.now.time);
         }
         let rejected = call.fault == Some(ApiFault::Rejected);
         let part = text.strip_prefix(REPEAT_MARK).unwrap_or(text).trim();
-        if (rejected || topic.is_some_and(|topic| topic.shut))
+        if (rejected || is_shut)
             && let Some((reply, _)) = self.part_of_a_reply(part, call)
         {
             self.replies[reply].refused = true;
@@ -303,11 +303,12 @@ impl People {
             return self.progress_shown(out, (place.chat, posted.id), about);
         }
         if let Some(words) = text.strip_prefix("[notice] ") {
-            if !matches!(Notice::read(words), Some(Notice::Waiting(_))) {
+            let notice = Notice::read(words);
+            if !matches!(notice, Some(Notice::Waiting(_))) {
                 self.output.last_word.insert(place, self.now);
             }
             let edits = about.map(|key| self.messages[&key].edits());
-            let edit = Notice::read(words) == Some(Notice::EditNotUsed);
+            let edit = notice == Some(Notice::EditNotUsed);
             let fresh_starts = self.forgetful_runs().filter(|(source, run)| {
                 names_afresh(words, &run.session)
                     && about.is_none_or(|it| **source == Source::Message(it))

@@ -1,6 +1,6 @@
 //! An album, or a paste that a client split into several messages, is one prompt with one answer.
 
-use super::messages::Message;
+use super::messages::{Arrival, Message};
 use super::{Excuse, MessageKey, People, Run, Source, Text};
 
 const LONG_UNITS: usize = 2048;
@@ -27,7 +27,9 @@ impl People {
         let earlier = self.messages.range(..key).rev();
         let mut earlier = earlier.filter(|(key, it)| known(**key, it));
         let may_run = |it: &Message| {
-            (!it.unfit || it.extras.album.is_some()) && !it.only_edited && self.is_authorised(it)
+            (!it.unfit || it.extras.album.is_some())
+                && it.arrival != Arrival::Missing
+                && self.is_authorised(it)
         };
         let is_command = |it: &Message, text: &str| {
             it.extras.file.is_none() && !text.is_empty() && self.prompt(text).is_empty()
@@ -59,11 +61,14 @@ impl People {
         prompt: &str,
     ) -> Option<Vec<(MessageKey, Text)>> {
         let (mut rest, mut next, mut parts) = (prompt, Some(first), Vec::new());
-        while let Some(key) = next.filter(|_| !rest.is_empty()) {
+        while let Some(key) = next {
             let text = opening(rest, &self.messages[&key])?;
             rest = &rest[text.len()..];
             rest = rest.strip_prefix('\n').unwrap_or(rest);
             parts.push((key, text.clone()));
+            if rest.is_empty() {
+                return (parts.len() > 1).then_some(parts);
+            }
             // The gateway may never have had one in between, if Telegram gave that up unread.
             let was_kept = |between, it: &Message| {
                 between <= key || matches!(it.struck, None | Some(Excuse::Rejected))
@@ -75,7 +80,7 @@ impl People {
             };
             next = self.messages.range(key..).find(follows).map(|it| *it.0);
         }
-        (rest.is_empty() && parts.len() > 1).then_some(parts)
+        None
     }
 
     /// The message whose turn was this one's too.

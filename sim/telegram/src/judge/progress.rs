@@ -26,7 +26,7 @@ pub(super) struct Progress {
     shown: BTreeMap<MessageKey, Standing>,
     /// When each place showed that the bot is typing.
     typed: BTreeMap<Place, Vec<Duration>>,
-    /// When the bot last posted in each place, which clears the indicator.
+    /// When the bot last posted in each place, which clears the indicator, or found it shut.
     pub cleared: BTreeMap<Place, Duration>,
     /// When each agent that never returned was ended.
     pub stopped: BTreeMap<InvocationId, Duration>,

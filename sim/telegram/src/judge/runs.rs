@@ -1,6 +1,7 @@
 //! `runs-once`: the agent gets what an authorised person wrote, once, in order, in the right session.
 
 use super::InvocationId;
+use super::messages::Arrival;
 use super::output::Reply;
 use super::{Excuse, MessageKey, Moment, People, Text, name_of};
 use super::{Findings, Invariant};
@@ -163,10 +164,12 @@ impl People {
         );
         let given = |text: &str| self.gave(run, text);
         let (newest, slack) = (message.newest(), self.rules.slack);
+        // One that a fault deleted can come back behind later ones, its own edit among them.
+        let displaced = message.struck.is_some() || message.arrival != Arrival::First;
         // After a fault, at a full journal, or just before the turn, an edit may come too late.
         let in_time = newest.handed.time + 4 * slack < self.now.time
             && self.faults.is_over_by(self.now.time, self.rules.patience)
-            && message.struck.is_none()
+            && !displaced
             && !self.was_crowded(newest.handed);
         require!(
             out,
@@ -178,8 +181,6 @@ impl People {
             Quoted(&newest.text)
         );
         let (place, position) = (message.place, Some(message.first().update));
-        // One that a fault deleted can come back behind later ones.
-        let displaced = message.struck.is_some() || message.only_edited;
         let topic = self.topics.entry(place).or_default();
         require!(
             out,
