@@ -12,14 +12,14 @@ const SPELL: Duration = Duration::from_secs(10);
 /// closed topic calls for, are not.
 const BUSY_SECONDS: usize = 8;
 
-/// More than any write or call needs, and than a second of watching one session or turn does.
+/// More than any write, call or request needs, and than a second of watching one session or turn does.
 const READS_EACH: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Rest {
     /// The first write or outward call of each recent second, heartbeats aside.
     work: VecDeque<(Moment, Boot, &'static str)>,
-    /// Since a process last read unusually often: when that was, and its writes and calls.
+    /// Since a process last read unusually often: when that was, and its writes, calls and clients' requests.
     readers: BTreeMap<Boot, (Moment, usize)>,
 }
 
@@ -28,6 +28,10 @@ impl Checker for Rest {
         match *event {
             Event::Operation { boot, .. } => {
                 self.readers.entry(boot).and_modify(|it| it.1 += 1);
+            }
+            // One node's answer can take a word from every other, as status does.
+            Event::Requested { .. } | Event::Answered { .. } => {
+                self.readers.values_mut().for_each(|it| it.1 += 1);
             }
             Event::ReadOften { boot, times } => {
                 let last = self.readers.insert(boot, (facts.moment(), 0));
