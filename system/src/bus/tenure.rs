@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +20,9 @@ use crate::ids::{ChatId, Epoch, Generation, Sequence, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
 use crate::runtime::{Result, TxResult, until};
+
+/// A lease that runs out after the store is back leaves the calls begun meanwhile in doubt.
+const RENEWAL_RETRY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Tenure {
     pub epoch: Epoch,
@@ -168,14 +172,18 @@ impl Leader {
     async fn keep_renewing(self) {
         let (env, tuning, epoch) = (self.env(), self.node.tuning(), self.epoch);
         let renewing = async {
+            let mut delay = tuning.lease_renewal;
             loop {
-                env.sleep(tuning.lease_renewal).await;
+                env.sleep(delay).await;
                 let asked = env.now();
                 let renewal = self.write(Op::RenewLease, move |tx| lease::renew(tx, epoch));
                 let left = self.valid_until.get().since(asked);
                 if self.leads() && env.clock.timeout(left, renewal).await == Some(Ok(())) {
                     self.valid_until.set(asked + tuning.lease_lifetime);
-                } else if !self.leads() {
+                    delay = tuning.lease_renewal;
+                } else if self.leads() {
+                    delay = delay.min(RENEWAL_RETRY);
+                } else {
                     break self.depose();
                 }
             }
