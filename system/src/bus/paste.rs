@@ -80,9 +80,9 @@ pub(super) fn extra_room(tx: &Tx, last: Sequence) -> TxResult<(usize, usize)> {
     })
 }
 
-/// The parts that have joined a first one, in order.
+/// The parts that have joined a first one, in the order in which they were sent.
 pub(super) fn later_parts(tx: &Tx, first: Sequence) -> TxResult<Vec<Row>> {
-    Row::select(tx, "WHERE joined = ? ORDER BY sequence", [first])
+    Row::select(tx, "WHERE joined = ? ORDER BY message, sequence", [first])
 }
 
 /// The first part of the paste that `row` belongs to, which may be itself.
@@ -145,7 +145,10 @@ pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<Se
         return Ok(None);
     };
     let first = first_part(tx, &last)?;
-    if first.whole || first.settled || later_parts(tx, first.sequence)?.len() + 1 >= MOST_PARTS {
+    let parts = later_parts(tx, first.sequence)?;
+    // One that Telegram hands over behind later parts fits in only if they could have followed it.
+    let is_late = (parts.last().and_then(Row::act)).is_some_and(|it| it.message > act.message);
+    if first.whole || first.settled || parts.len() + 1 >= MOST_PARTS || is_late && !may_go_on(act) {
         return Ok(None);
     }
     journal::locate(tx, sequence, act)?;
@@ -162,9 +165,8 @@ pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<Se
 pub(super) async fn close(leader: &Leader, first: Sequence) -> Result<Next> {
     let open_from = leader.pastes.0.borrow().front().map(|(from, _)| *from);
     let is_whole = move |tx: &Tx| {
-        let last = later_parts(tx, first)?
-            .pop()
-            .map_or(first, |it| it.sequence);
+        let parts = later_parts(tx, first)?;
+        let last = parts.iter().map(|it| it.sequence).max().unwrap_or(first);
         Ok(open_from.is_none_or(|from| last < from) && journal::oldest(tx, None, 1)?.is_empty())
     };
     if !leader.read(is_whole).await? {
