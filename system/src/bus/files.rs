@@ -109,7 +109,8 @@ async fn download(leader: &Leader, file: &File) -> Outcome<Bytes> {
 
 /// In the order that they were sent, and as yet without paths.
 pub(crate) fn of_turn(tx: &Tx, turn: Sequence) -> TxResult<Vec<agent::File>> {
-    let sql = "SELECT sequence, name, type, data FROM files WHERE turn = ? ORDER BY sequence";
+    let sql = "SELECT sequence, name, type, data FROM files LEFT JOIN journal USING (sequence)
+               WHERE turn = ? ORDER BY message, sequence";
     let file = |(sequence, name, media_type, data): (_, _, _, Vec<u8>)| agent::File {
         name,
         media_type,

@@ -145,10 +145,7 @@ pub(super) fn join(tx: &Tx, sequence: Sequence, act: &Act) -> TxResult<Option<Se
         return Ok(None);
     };
     let first = first_part(tx, &last)?;
-    let parts = later_parts(tx, first.sequence)?;
-    // One that Telegram hands over behind later parts fits in only if they could have followed it.
-    let is_late = (parts.last().and_then(Row::act)).is_some_and(|it| it.message > act.message);
-    if first.whole || first.settled || parts.len() + 1 >= MOST_PARTS || is_late && !may_go_on(act) {
+    if first.whole || first.settled || later_parts(tx, first.sequence)?.len() + 1 >= MOST_PARTS {
         return Ok(None);
     }
     journal::locate(tx, sequence, act)?;

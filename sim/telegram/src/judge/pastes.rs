@@ -54,6 +54,18 @@ impl People {
         (joins && may_run(new) && !new.answers).then_some(*key)
     }
 
+    fn may_continue(&self, later: MessageKey, part: MessageKey) -> bool {
+        let message = &self.messages[&later];
+        let came = self.messages[&part].first().handed.at;
+        // One in between is no break if Telegram gave it up unread, or handed it over before the part.
+        let is_break = |it: &Message| {
+            matches!(it.struck, None | Some(Excuse::Rejected)) && it.first().handed.at >= came
+        };
+        let known = |between, it: &Message| between <= part || is_break(it);
+        message.continues == Some(part)
+            || self.continued_by(later, message, &message.first().text, known) == Some(part)
+    }
+
     /// The messages that a prompt was made of, each with the text that it gave, if more than one.
     pub(super) fn parts_of(
         &self,
@@ -69,16 +81,12 @@ impl People {
             if rest.is_empty() {
                 return (parts.len() > 1).then_some(parts);
             }
-            // The gateway may never have had one in between, if Telegram gave that up unread.
-            let was_kept = |between, it: &Message| {
-                between <= key || matches!(it.struck, None | Some(Excuse::Rejected))
-            };
             let follows = |&(later, it): &(&MessageKey, &Message)| {
-                opening(rest, it).is_some()
-                    && (it.continues == Some(key)
-                        || self.continued_by(*later, it, &it.first().text, was_kept) == Some(key))
+                // It may have joined an earlier part, before this one came.
+                let mut earlier = parts.iter().rev().map(|(part, _)| *part);
+                opening(rest, it).is_some() && earlier.any(|part| self.may_continue(*later, part))
             };
-            next = self.messages.range(key..).find(follows).map(|it| *it.0);
+            next = (self.messages.range(key..).skip(1).find(follows)).map(|it| *it.0);
         }
         None
     }
