@@ -83,6 +83,10 @@ impl Leader {
     /// Times a row that has just been read or written.
     pub(super) fn time_wait(&self, row: &StoredWait) {
         self.observe_wait(row);
+        self.mark_timed(row);
+    }
+
+    fn mark_timed(&self, row: &StoredWait) {
         self.waits.borrow_mut().entry(row.chat).or_default().timed = Some(row.serial);
     }
 
@@ -110,8 +114,9 @@ impl Leader {
             Ok(tx.first("SELECT * FROM chat_waits WHERE chat = ?", [chat])?)
         };
         match self.write(Op::EndWait, delete).await? {
-            // Written meanwhile, or by a write whose answer was lost.
-            Some(untimed) => self.time_wait(&untimed),
+            // Written meanwhile, or by a write whose answer was lost or overtaken. Each wait is
+            // observed before it is written, and to time it again could take the whole of it again.
+            Some(row) => self.mark_timed(&row),
             None => self
                 .waits
                 .borrow_mut()
