@@ -64,13 +64,24 @@ impl People {
         {
             return Some(Fate::Answered);
         }
-        let earlier = self
-            .spoken_for_by(message)
-            .filter(|_| message.ran_with.is_some() || runs.is_empty());
-        match message.notices.iter().any(says_all) {
-            true => Some(Fate::Told),
-            false => earlier.and_then(|key| self.service(key, &self.messages[&key])),
+        if message.notices.iter().any(says_all) {
+            return Some(Fate::Told);
         }
+        let earlier = self.shares_answer_of(key)?;
+        self.service(earlier, &self.messages[&earlier])
+    }
+
+    /// The earlier part of its paste or album, unless it had a turn of its own.
+    fn shares_answer_of(&self, key: MessageKey) -> Option<MessageKey> {
+        let message = &self.messages[&key];
+        let shares = message.ran_with.is_some() || self.runs_of(&Source::Message(key)).is_empty();
+        self.spoken_for_by(message).filter(|_| shares)
+    }
+
+    /// Whether Telegram refused its notice, which for a paste or an album quotes only the first part.
+    fn was_rejected(&self, key: MessageKey) -> bool {
+        successors(Some(key), |part| self.shares_answer_of(*part))
+            .any(|part| self.messages[&part].struck == Some(Excuse::Rejected))
     }
 
     fn may_run(&self, message: &Message) -> bool {
@@ -79,11 +90,11 @@ impl People {
 
     fn fate(&self, key: MessageKey, message: &Message) -> Option<Fate> {
         let ran = !self.runs_of(&Source::Message(key)).is_empty();
-        // One that ran was kept, whoever else confirmed it.
-        let struck = message.struck.filter(|it| !ran || *it == Excuse::Rejected);
         match self.service(key, message) {
             Some(served) => Some(message.marred.map_or(served, Fate::Excused)),
-            None => struck.map(Fate::Excused),
+            None if self.was_rejected(key) => Some(Fate::Excused(Excuse::Rejected)),
+            // One that ran was kept, whoever else confirmed it.
+            None => message.struck.filter(|_| !ran).map(Fate::Excused),
         }
     }
 
@@ -139,7 +150,10 @@ impl People {
                         _ => "never ran",
                     }
                 );
-            } else if !self.edit_is_served(key, message) && message.struck.is_none() {
+            } else if !self.edit_is_served(key, message)
+                && message.struck.is_none()
+                && !self.was_rejected(key)
+            {
                 owe!(
                     owed,
                     AnsweredOrTold,
