@@ -172,10 +172,15 @@ pub(super) fn last_sequence(tx: &Tx, session: &SessionId) -> TxResult<i64> {
     Ok(tx.one::<(i64,)>(sql, [session])?.0)
 }
 
-pub(super) fn queued(tx: &Tx, session: &SessionId) -> TxResult<usize> {
-    let sql = "SELECT count(*) FROM admissions INDEXED BY admissions_open
-               WHERE session = ? AND state != 'terminal' AND state = 'queued'";
-    Ok(tx.one::<(u32,)>(sql, [session])?.0 as usize)
+/// What is held keeps its room, since it is admitted whatever the limit.
+pub(super) fn check_room(tx: &Tx, session: &SessionId, limit: usize) -> TxResult<()> {
+    let sql = "SELECT count(*) + (SELECT count(*) FROM hold WHERE session = ?1)
+               FROM admissions INDEXED BY admissions_open
+               WHERE session = ?1 AND state != 'terminal' AND state = 'queued'";
+    if tx.one::<(u32,)>(sql, [session])?.0 as usize >= limit {
+        return Refusal::QueueFull.err(format!("{limit} messages are queued already"));
+    }
+    Ok(())
 }
 
 pub(super) fn has_gated_input(tx: &Tx, session: &SessionId, rebind: &RebindId) -> TxResult<bool> {
@@ -206,10 +211,8 @@ impl Admit {
             Some(_) => return Refusal::AdmissionConflict.err(format!("{key} has other content")),
             None => {}
         }
-        if let Some(limit) = queue_limit
-            && queued(tx, session)? >= limit
-        {
-            return Refusal::QueueFull.err(format!("{limit} messages are queued already"));
+        if let Some(limit) = queue_limit {
+            check_room(tx, session, limit)?;
         }
         let sequence = last_sequence(tx, session)? + 1;
         let input = Json(mail.input);

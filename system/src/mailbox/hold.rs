@@ -60,10 +60,10 @@ impl LockedMailbox<'_> {
                 Some(earlier) if *earlier == mail => Ok(()),
                 Some(_) => Refusal::AdmissionConflict
                     .err(format!("{} was used for another message", mail.id)),
-                None if held.len() + admissions::queued(tx, session)? >= limit => {
-                    Refusal::QueueFull.err(format!("{limit} messages are queued already"))
+                None => {
+                    admissions::check_room(tx, session, limit)?;
+                    append(tx, session, &mail)
                 }
-                None => append(tx, session, &mail),
             }
         };
         self.state.hold_is_empty = false;
