@@ -54,12 +54,11 @@ pub(super) fn forget_updates(tx: &Tx, newest: Sequence, kept: usize) -> TxResult
     let notices = "SELECT id FROM notices AS n
         WHERE sequence <= ? AND done AND id < (SELECT max(id) FROM notices)
           AND NOT EXISTS (SELECT 1 FROM journal WHERE sequence = n.sequence)";
+    let call = format!(
+        "DELETE FROM calls WHERE request = (SELECT {REQUEST_OF_NOTICE} FROM notices WHERE id = ?)"
+    );
     for id in tx.values::<i64>(notices, [last])? {
-        let request = format!("SELECT {REQUEST_OF_NOTICE} FROM notices WHERE id = ?");
-        tx.run(
-            &format!("DELETE FROM calls WHERE request = ({request})"),
-            [id],
-        )?;
+        tx.run(&call, [id])?;
         tx.run("DELETE FROM notices WHERE id = ?", [id])?;
     }
     Ok(())

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -19,10 +18,7 @@ use crate::env::{Env, Guard, Moment, Op, Recovery, Tx, Write};
 use crate::ids::{ChatId, Epoch, Generation, Sequence, SessionId};
 use crate::node::Node;
 use crate::protocol::Refusal;
-use crate::runtime::{Result, TxResult, until};
-
-/// A lease that runs out after the store is back leaves the calls begun meanwhile in doubt.
-const RENEWAL_RETRY: Duration = Duration::from_millis(250);
+use crate::runtime::{LEAST_BACKOFF, Result, TxResult, until};
 
 pub(crate) struct Tenure {
     pub epoch: Epoch,
@@ -182,7 +178,8 @@ impl Leader {
                     self.valid_until.set(asked + tuning.lease_lifetime);
                     delay = tuning.lease_renewal;
                 } else if self.leads() {
-                    delay = delay.min(RENEWAL_RETRY);
+                    // A lease that runs out after the store is back leaves the calls begun meanwhile in doubt.
+                    delay = delay.min(LEAST_BACKOFF);
                 } else {
                     break self.depose();
                 }

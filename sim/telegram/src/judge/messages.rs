@@ -1,5 +1,7 @@
 //! What people sent, and which of it was meant for the gateway.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::attachments::Extras;
@@ -77,6 +79,17 @@ pub(super) struct Topic {
 }
 
 impl Message {
+    /// Takes in what only the message itself says, and no edit of it.
+    fn arrive(&mut self, arrival: Arrival, body: &Value, answers: bool) {
+        let has = |field: &&str| !body[field].is_null();
+        self.unfit = ["video", "voice", "location", "sender_chat"]
+            .iter()
+            .any(has);
+        self.date = body["date"].as_u64().unwrap_or_default();
+        self.extras = Extras::of(body);
+        (self.arrival, self.answers) = (arrival, answers);
+    }
+
     pub fn first(&self) -> &Version {
         &self.versions[0]
     }
@@ -210,7 +223,8 @@ impl People {
         }
         let answers = reply_to.is_some_and(|id| self.output.prompts.contains(&(place.chat, id)));
         let key = (place.chat, id);
-        let json = || serde_json::from_str::<Value>(&update.json).unwrap_or_default();
+        let json =
+            LazyCell::new(|| serde_json::from_str::<Value>(&update.json).unwrap_or_default());
         let is_new = !self.messages.contains_key(&key);
         if is_new {
             let message = Message {
@@ -231,24 +245,18 @@ impl People {
                 repeats: 0,
                 marred: None,
                 struck: (self.deleted_unseen.remove(&serial))
-                    .or(self.topic_hidden_by(place, &json())),
+                    .or(self.topic_hidden_by(place, &json)),
                 forgotten: 0,
             };
             self.messages.insert(key, message);
         }
-        let message = self.messages.get_mut(&key).expect("it has just been added");
-        if !edit && message.arrival == Arrival::Missing {
-            let body = &json()["message"];
-            let has = |field: &&str| !body[field].is_null();
-            message.unfit = ["video", "voice", "location", "sender_chat"]
-                .iter()
-                .any(has);
-            message.date = body["date"].as_u64().unwrap_or_default();
-            (message.answers, message.extras) = (answers, Extras::of(body));
-            message.arrival = match is_new {
+        if !edit && self.messages[&key].arrival == Arrival::Missing {
+            let arrival = match is_new {
                 true => Arrival::First,
                 false => Arrival::BehindItsEdit,
             };
+            let message = self.messages.get_mut(&key).expect("it has just been added");
+            message.arrive(arrival, &json["message"], answers);
             let continues = self.continued_by(key, &self.messages[&key], &text, |_, _| true);
             self.messages
                 .entry(key)
