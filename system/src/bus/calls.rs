@@ -80,14 +80,11 @@ impl Leader {
         self.wake(Job::EndWait(wait.chat));
     }
 
-    /// Times a row that has just been read or written.
-    pub(super) fn time_wait(&self, row: &StoredWait) {
-        self.observe_wait(row);
-        self.mark_timed(row);
-    }
-
-    fn mark_timed(&self, row: &StoredWait) {
+    /// Lets a row be deleted once the waits that were observed are over. Each is observed before it
+    /// is written: to observe the row too could take the whole wait again, if the clock was set back.
+    pub(super) fn mark_timed(&self, row: &StoredWait) {
         self.waits.borrow_mut().entry(row.chat).or_default().timed = Some(row.serial);
+        self.wake(Job::EndWait(row.chat));
     }
 
     /// How long calls to `chat` must still wait.
@@ -114,8 +111,7 @@ impl Leader {
             Ok(tx.first("SELECT * FROM chat_waits WHERE chat = ?", [chat])?)
         };
         match self.write(Op::EndWait, delete).await? {
-            // Written meanwhile, or by a write whose answer was lost or overtaken. Each wait is
-            // observed before it is written, and to time it again could take the whole of it again.
+            // Written meanwhile, or by a write whose answer was lost or overtaken.
             Some(row) => self.mark_timed(&row),
             None => self
                 .waits
@@ -223,7 +219,7 @@ impl Leader {
     /// If this fails, the wait still binds this leader, and the next one meets a 429 of its own.
     async fn store_wait(&self, wait: StoredWait) {
         if let Ok(row) = self.write(Op::RecordCall, move |tx| wait.store(tx)).await {
-            self.time_wait(&row);
+            self.mark_timed(&row);
         }
     }
 }

@@ -112,7 +112,10 @@ impl Leader {
     }
 
     pub(super) fn begin(&self, waits: &[StoredWait]) {
-        waits.iter().for_each(|wait| self.time_wait(wait));
+        for wait in waits {
+            self.observe_wait(wait);
+            self.mark_timed(wait);
+        }
         self.env().spawn(self.clone().keep_renewing());
         self.spawn(poller::keep_polling(self.clone()));
         self.spawn(sweep::keep_sweeping(self.clone()));

@@ -378,7 +378,7 @@ impl Leader {
         }
         let write = move |tx: &Tx| rows::record(tx, &evidence);
         if let Some(row) = self.write(Op::RecordCall, write).await? {
-            self.time_wait(&row);
+            self.mark_timed(&row);
         }
         Ok(())
     }
