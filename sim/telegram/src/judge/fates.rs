@@ -1,6 +1,5 @@
 //! `answered-or-told` and `no-silent-wait`: what became of each message, and how soon its sender heard.
 
-use std::iter::successors;
 use std::time::Duration;
 
 use super::messages::{Arrival, Message};
@@ -13,6 +12,8 @@ use pinfall_core::ledger::Quoted;
 use pinfall_core::{owe, require};
 
 const REVIEW_EVERY: Duration = Duration::from_secs(5);
+/// The manual promises that a notice is tried this often.
+const NOTICE_TRIES: u32 = 8;
 
 /// The fault, or the limit, that paid for a message not being served as promised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
@@ -24,7 +25,7 @@ pub enum Excuse {
     Expired,
     /// Telegram gave it an id that a poll under way confirmed, before it was ever handed over.
     ReusedId,
-    /// Telegram refused its notice, or a part that an operator then resent.
+    /// Telegram refused its notice for good, or a part that an operator then resent.
     Rejected,
     /// A fault held a part up until later output had shown.
     LateCopy,
@@ -51,7 +52,11 @@ impl People {
     }
 
     /// What its sender has had so far.
-    pub(super) fn service(&self, key: MessageKey, message: &Message) -> Option<Fate> {
+    pub(super) fn service(&self, key: MessageKey) -> Option<Fate> {
+        (self.speaking_for(key)).find_map(|(part, message)| self.own_service(part, message))
+    }
+
+    fn own_service(&self, key: MessageKey, message: &Message) -> Option<Fate> {
         let typed = |run: &Run| run.typed.as_ref() == Some(&message.first().text);
         let runs = self.runs_of(&Source::Message(key));
         let says_all = |(notice, _): &(Notice, _)| {
@@ -64,24 +69,12 @@ impl People {
         {
             return Some(Fate::Answered);
         }
-        if message.notices.iter().any(says_all) {
-            return Some(Fate::Told);
-        }
-        let earlier = self.shares_answer_of(key)?;
-        self.service(earlier, &self.messages[&earlier])
+        message.notices.iter().any(says_all).then_some(Fate::Told)
     }
 
-    /// The earlier part of its paste or album, unless it had a turn of its own.
-    fn shares_answer_of(&self, key: MessageKey) -> Option<MessageKey> {
-        let message = &self.messages[&key];
-        let shares = message.ran_with.is_some() || self.runs_of(&Source::Message(key)).is_empty();
-        self.spoken_for_by(message).filter(|_| shares)
-    }
-
-    /// Whether Telegram refused its notice, which for a paste or an album quotes only the first part.
-    fn was_rejected(&self, key: MessageKey) -> bool {
-        successors(Some(key), |part| self.shares_answer_of(*part))
-            .any(|part| self.messages[&part].struck == Some(Excuse::Rejected))
+    /// Whether Telegram refused its notice for good. That of a paste or an album quotes only the first part.
+    pub(super) fn was_rejected(&self, key: MessageKey) -> bool {
+        (self.speaking_for(key)).any(|(_, part)| part.rejected && part.refusals >= NOTICE_TRIES)
     }
 
     fn may_run(&self, message: &Message) -> bool {
@@ -90,7 +83,7 @@ impl People {
 
     fn fate(&self, key: MessageKey, message: &Message) -> Option<Fate> {
         let ran = !self.runs_of(&Source::Message(key)).is_empty();
-        match self.service(key, message) {
+        match self.service(key) {
             Some(served) => Some(message.marred.map_or(served, Fate::Excused)),
             None if self.was_rejected(key) => Some(Fate::Excused(Excuse::Rejected)),
             // One that ran was kept, whoever else confirmed it.
@@ -125,10 +118,7 @@ impl People {
         };
         message.edits() == 0
             || (self.runs_of(&Source::Message(key)).iter()).any(|run| self.gave(run, &edit.text))
-            || successors(Some(message), |part| {
-                Some(&self.messages[&self.spoken_for_by(part)?])
-            })
-            .any(|part| part.notices.iter().any(tells))
+            || (self.speaking_for(key)).any(|(_, part)| part.notices.iter().any(tells))
     }
 
     pub fn owed(&self, owed: &mut Vec<Obligation>) {
@@ -174,10 +164,7 @@ impl People {
             let told = |(notice, when): &(Notice, super::Moment)| {
                 *notice == Notice::Afresh && when.at > run.began.at
             };
-            let message = self
-                .messages
-                .get(key)
-                .filter(|it| it.struck != Some(Excuse::Rejected));
+            let message = self.messages.get(key).filter(|_| !self.was_rejected(*key));
             if self.parts_shown(*key).next().is_some()
                 && message.is_some_and(|it| !it.notices.iter().any(told))
             {
@@ -226,7 +213,7 @@ impl People {
         messages.filter(move |(key, message)| {
             message.place == place
                 && message.last_told_to_wait.is_some()
-                && self.service(*key, message).is_none()
+                && self.service(*key).is_none()
         })
     }
 

@@ -40,8 +40,11 @@ pub(super) struct Message {
     pub repeats: usize,
     /// Something wrong that its sender saw, and the fault that paid for it.
     pub marred: Option<Excuse>,
-    /// A fault that hit it, and pays if it is never served.
+    /// A fault that deleted it or hid its topic, and pays if it is never served.
     pub struck: Option<Excuse>,
+    /// How often Telegram refused a post that quotes it, and whether a fault was ever the cause.
+    pub refusals: u32,
+    pub rejected: bool,
     /// How often Telegram repeated it past the `tombstones` limit.
     pub forgotten: usize,
 }
@@ -246,6 +249,8 @@ impl People {
                 marred: None,
                 struck: (self.deleted_unseen.remove(&serial))
                     .or(self.topic_hidden_by(place, &json)),
+                refusals: 0,
+                rejected: false,
                 forgotten: 0,
             };
             self.messages.insert(key, message);

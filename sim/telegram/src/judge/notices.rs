@@ -200,7 +200,7 @@ impl People {
                 out,
                 NoticesAreTrue,
                 !self.told_to_wait(message.place).any(stands)
-                    || is_late && self.service(key, message).is_some()
+                    || is_late && self.service(key).is_some()
                     || message.from.is_none()
                     || message.forgotten > 0,
                 [sent],

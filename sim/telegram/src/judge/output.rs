@@ -258,9 +258,9 @@ impl People {
         {
             self.replies[reply].refused = true;
         }
-        let quoted = call.reply_to.filter(|_| rejected);
-        if let Some(message) = quoted.and_then(|id| self.messages.get_mut(&(chat, id))) {
-            message.struck = Some(Excuse::Rejected);
+        if let Some(message) = (call.reply_to).and_then(|id| self.messages.get_mut(&(chat, id))) {
+            message.refusals += 1;
+            message.rejected |= rejected;
         }
     }
 

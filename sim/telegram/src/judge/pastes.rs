@@ -1,7 +1,7 @@
 //! An album, or a paste that a client split into several messages, is one prompt with one answer.
 
 use super::messages::{Arrival, Message};
-use super::{Excuse, MessageKey, People, Run, Source, Text};
+use super::{MessageKey, People, Run, Source, Text};
 
 const LONG_UNITS: usize = 2048;
 const GAP_SECONDS: u64 = 2;
@@ -58,9 +58,7 @@ impl People {
         let message = &self.messages[&later];
         let came = self.messages[&part].first().handed.at;
         // One in between is no break if Telegram gave it up unread, or handed it over before the part.
-        let is_break = |it: &Message| {
-            matches!(it.struck, None | Some(Excuse::Rejected)) && it.first().handed.at >= came
-        };
+        let is_break = |it: &Message| it.struck.is_none() && it.first().handed.at >= came;
         let known = |between, it: &Message| between <= part || is_break(it);
         message.continues == Some(part)
             || self.continued_by(later, message, &message.first().text, known) == Some(part)
@@ -99,10 +97,17 @@ impl People {
             .unwrap_or(key)
     }
 
-    /// The earlier part whose notices speak for a message as well.
-    pub(super) fn spoken_for_by(&self, message: &Message) -> Option<MessageKey> {
+    /// A message, and then the earlier parts whose answer is its answer too.
+    pub(super) fn speaking_for(
+        &self,
+        key: MessageKey,
+    ) -> impl Iterator<Item = (MessageKey, &Message)> {
         let unrun = |key: &MessageKey| self.runs_of(&Source::Message(*key)).is_empty();
-        message.ran_with.or(message.continues.filter(unrun))
+        let earlier = move |key: &MessageKey| {
+            let message = &self.messages[key];
+            (message.ran_with).or(message.continues.filter(|it| unrun(key) && unrun(it)))
+        };
+        std::iter::successors(Some(key), earlier).map(|part| (part, &self.messages[&part]))
     }
 
     /// Whether a part runs apart from the one before it, though nothing came between them.

@@ -46,8 +46,9 @@ impl People {
         let answered_after = |stop: MessageKey| {
             self.in_session_with(key, false).any(|(earlier, it)| {
                 let ran = !self.runs_of(&Source::Message(earlier)).is_empty();
-                let in_turn =
-                    it.struck.is_none() && self.reply_to(earlier).is_none_or(|it| !it.refused);
+                let in_turn = it.struck.is_none()
+                    && !self.was_rejected(earlier)
+                    && self.reply_to(earlier).is_none_or(|it| !it.refused);
                 earlier < key && ran && in_turn && it.first_shown > Some(stop.1)
             })
         };

@@ -4,7 +4,7 @@ use pinfall_gateway::agent::{Failure, TurnEnd};
 
 use super::*;
 use crate::ledger::{Fault, FaultId};
-use crate::telegram::{ApiFault, Deletion, Event as Said, Posted, STRANGER, USER, UserId};
+use crate::telegram::{Answer, ApiFault, Deletion, Event as Said, Posted, STRANGER, USER, UserId};
 use pinfall_core::judge::Fared;
 
 const CLOSED: &str = "Did not run: alpha.1 is closed.\nWrite elsewhere.";
@@ -176,6 +176,32 @@ fn answered_or_told_excuses_only_the_message_that_a_rival_took() {
     };
     assert_eq!(fared(&taken(1)).excused, [("rival".into(), 1)].into());
     assert_stalls(&taken(2), AnsweredOrTold, "never ran");
+}
+
+#[test]
+fn answered_or_told_excuses_a_refused_notice_only_after_every_try() {
+    let refused = |times, fault| {
+        let mut s = closing();
+        for _ in 0..times {
+            let call = s.call(A, Method::SendMessage, |call| {
+                call.text = Some(format!("[notice] {CLOSED}").into());
+                (call.reply_to, call.fault) = (Some(MessageId(102)), fault);
+            });
+            let refusal = Answer::Error {
+                status: 400,
+                description: "Bad Request".into(),
+                retry_after: None,
+            };
+            s.answer_call(call, refusal);
+            s.wait(1);
+        }
+        s
+    };
+    let rejected = Some(ApiFault::Rejected);
+    let excused = fared(&refused(8, rejected)).excused;
+    assert_eq!(excused, [("rejected".into(), 1)].into());
+    assert_stalls(&refused(7, rejected), AnsweredOrTold, "never ran");
+    assert_stalls(&refused(8, None), AnsweredOrTold, "never ran");
 }
 
 #[test]
