@@ -13,7 +13,7 @@ use super::{
     Setup, bus, clients, decisions, leaks, limits, mailbox, processes, promptness, registry,
     relocation, status, storage,
 };
-use crate::ledger::{Entry, Fault};
+use crate::ledger::{Entry, Fault, FileChange};
 
 pub(super) struct Stores {
     pub facts: Facts,
@@ -93,6 +93,21 @@ impl Stores {
             }
             if !is_lost || matches!(entry.event, Event::FaultBegan { .. }) {
                 self.judge(&mut judged_before, index, entry);
+            }
+            // All that a backup showed is durable on the disk that was made from it.
+            if let Event::BackedUp(node) = entry.event
+                && self.lost.covers(node, index)
+            {
+                for path in self.facts.unsynced_files(node) {
+                    let event = Event::File {
+                        node,
+                        by: None,
+                        path,
+                        change: FileChange::Durable,
+                    };
+                    let at = entry.at;
+                    self.judge(&mut judged_before, index, &Entry { at, event });
+                }
             }
         }
     }

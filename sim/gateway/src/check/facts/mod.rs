@@ -134,6 +134,19 @@ impl Facts {
         self.files[usize::from(node.0)] = Files::default();
     }
 
+    /// The paths whose latest change a power loss could undo.
+    pub fn unsynced_files(&self, node: Node) -> Vec<Arc<str>> {
+        let mut paths = Vec::new();
+        for (session, files) in &self.files[usize::from(node.0)].0 {
+            for (delivery, file) in files {
+                if file.at() != file.durable.as_ref().map(|it| it.when.at) {
+                    paths.push(format!("{session}/{}.json", delivery.0).into());
+                }
+            }
+        }
+        paths
+    }
+
     pub fn kinds_stored(&self) -> u64 {
         let tables = [&self.authority].into_iter().chain(&self.local);
         let receipts = self.files.iter().map(|files| {
