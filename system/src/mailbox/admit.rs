@@ -45,19 +45,23 @@ impl LockedMailbox<'_> {
         Ok(receipt)
     }
 
+    /// The same, brought up to date. If it is still a pin, it has no admission.
+    pub(super) async fn current(&mut self, mail: &Mail) -> Result<Option<Receipt>> {
+        match self.earlier(mail).await? {
+            Some(receipt) => self.publish(receipt).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     pub(super) async fn deliver(&mut self, mail: Mail, rebind: Option<RebindId>) -> Result<Answer> {
         let env = self.env();
         if env.guard(Guard::BacklogBeforeNew) {
             self.release_hold().await?;
         }
-        let mut pin = None;
-        if let Some(receipt) = self.earlier(&mail).await? {
-            let receipt = self.publish(receipt).await?;
-            if receipt.state != DeliveryState::Pinned || receipt.ticket.is_some() {
-                return self.answer_again(receipt, mail).await;
-            }
-            pin = Some(receipt);
-        }
+        let pin = match self.current(&mail).await? {
+            Some(receipt) if receipt.is_custody() => return self.answer_again(receipt, mail).await,
+            pin => pin,
+        };
         let open = self.check_not_closed();
         if !mail.id.is_from_bus() {
             open.clone()?;
@@ -219,10 +223,7 @@ impl LockedMailbox<'_> {
     /// Gives the existing answer, or makes "not sent" true for ever.
     pub(super) async fn settle(&mut self, mail: Mail) -> Result<Answer> {
         self.release_hold().await?;
-        let pin = match self.earlier(&mail).await? {
-            Some(receipt) => Some(self.publish(receipt).await?),
-            None => None,
-        };
+        let pin = self.current(&mail).await?;
         let (id, not_sent) = (
             mail.id.clone(),
             Refusal::NotSent.because("settled before it arrived"),

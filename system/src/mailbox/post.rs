@@ -99,13 +99,7 @@ impl Node {
         let owner = self
             .owner(&envelope.session)
             .inspect_err(|_| self.heartbeat.hurry())?;
-        // Without its receipts it would refuse, as new, what has run.
-        if owner.told.borrow().as_ref().is_some_and(|told| told.lost) {
-            return Refusal::SessionClosed.err(format!(
-                "{} is closed, and its answers went with a lost disk",
-                owner.session
-            ));
-        }
+        owner.check_not_lost()?;
         match owner.follow_route() {
             Some(route) => owner.forward(route, envelope).await,
             None => owner
@@ -125,6 +119,17 @@ impl Node {
 }
 
 impl Owner {
+    /// Without its receipts it would deny what has run.
+    pub(super) fn check_not_lost(&self) -> Result<()> {
+        if self.told.borrow().as_ref().is_some_and(|told| told.lost) {
+            return Refusal::SessionClosed.err(format!(
+                "{} is closed, and its answers went with a lost disk",
+                self.session
+            ));
+        }
+        Ok(())
+    }
+
     pub fn follow_route(&self) -> Option<FollowRoute> {
         self.follow
             .borrow()
@@ -165,7 +170,8 @@ impl Owner {
         }
         let sealed = locked.row.fence == Fence::Sealed && self.env().guard(Guard::LocalFence);
         if let (Post::Deliver(mail), true) = (&post, sealed) {
-            return locked.hold(mail.clone()).await.map(Custody::Receipt);
+            let answer = locked.hold(mail.clone()).await?;
+            return self.stand_by(answer).await.map(Custody::Receipt);
         }
         locked.check_fence()?;
         if generation.is_some_and(|generation| generation < locked.row.generation) {
@@ -198,8 +204,8 @@ impl Owner {
                 .await
                 .map(|()| None)?,
             Post::Inquire => return locked.backlog().await.map(Custody::Backlog),
-            Post::Deliver(mail) => Some(locked.deliver(mail, None).await?),
-            Post::Settle(mail) => Some(locked.settle(mail).await?),
+            Post::Deliver(mail) => Some(self.stand_by(locked.deliver(mail, None).await?).await?),
+            Post::Settle(mail) => Some(self.stand_by(locked.settle(mail).await?).await?),
             Post::Continue(id) => locked.continue_queue(id).await.map(|()| None)?,
             Post::Stop {
                 id,

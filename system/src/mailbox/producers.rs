@@ -98,13 +98,7 @@ async fn submit(
         post: post(mail),
     };
     match node.receive(envelope).await? {
-        Custody::Receipt(answer) => {
-            // No admission stands behind these.
-            if matches!(answer.state, DeliveryState::Refused | DeliveryState::Ticket) {
-                node.count_receipts().await?;
-            }
-            Ok(answer)
-        }
+        Custody::Receipt(answer) => Ok(answer),
         _ => Refusal::OutcomeUnknown.err("the owner gave no receipt"),
     }
 }
@@ -120,6 +114,7 @@ impl Owner {
         if !id.is_valid() {
             return Refusal::InvalidParams.err("an id is 32 to 64 lowercase hex digits");
         }
+        self.check_not_lost()?;
         let env = self.env();
         let deadline = env.now() + timeout.min(self.node.tuning().wait_window);
         loop {
@@ -131,10 +126,19 @@ impl Owner {
                 return Refusal::PermissionDenied.err(format!("{id} is not yours"));
             }
             if answer.state.is_final() || env.now() >= deadline {
-                return Ok(answer);
+                return self.stand_by(answer).await;
             }
             env.clock.timeout(deadline.since(env.now()), changed).await;
         }
+    }
+
+    /// Every answer to a producer passes here, so that a disk from before it is refused.
+    pub(super) async fn stand_by(&self, answer: Answer) -> Result<Answer> {
+        // No admission stands behind these.
+        if matches!(answer.state, DeliveryState::Refused | DeliveryState::Ticket) {
+            self.node.count_receipts().await?;
+        }
+        Ok(answer)
     }
 
     async fn current_answer(&self, id: &DeliveryId) -> Result<(Input, Answer)> {

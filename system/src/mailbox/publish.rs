@@ -165,7 +165,7 @@ impl LockedMailbox<'_> {
         self.put(None, rebuilt).await?;
         self.state.damaged.remove(&name);
         self.env().probe.recovered(Recovery::ReceiptRebuilt);
-        Ok(())
+        self.owner.node.count_receipts().await
     }
 }
 

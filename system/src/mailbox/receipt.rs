@@ -78,6 +78,11 @@ impl Receipt {
         }
     }
 
+    /// A bare pin is none: it may be withdrawn.
+    pub fn is_custody(&self) -> bool {
+        self.state != DeliveryState::Pinned || self.ticket.is_some()
+    }
+
     pub fn with_state(&self, state: DeliveryState) -> Self {
         Self {
             state,

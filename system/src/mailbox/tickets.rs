@@ -37,13 +37,14 @@ impl LockedMailbox<'_> {
         }
         self.release_hold().await?;
         for (mail, ticket) in tickets {
-            if self.earlier(&mail).await?.is_some() {
+            let earlier = self.current(&mail).await?;
+            if earlier.as_ref().is_some_and(Receipt::is_custody) {
                 continue;
             }
             self.check_not_closed()?;
             let pin = Receipt::pin(self.session(), mail);
             self.put(
-                None,
+                earlier.as_ref(),
                 Receipt {
                     ticket: Some(ticket),
                     ..pin.with_state(DeliveryState::Ticket)
@@ -51,7 +52,7 @@ impl LockedMailbox<'_> {
             )
             .await?;
         }
-        Ok(())
+        self.owner.node.count_receipts().await
     }
 
     /// Ends in a refusal if any ticket is left, which then bars new deliveries too.

@@ -51,7 +51,7 @@ pub(in crate::check) struct History {
     pub receipt: Option<Index>,
     pub held: Option<Index>,
     pub admitted: Option<Index>,
-    /// A producer was told that the session has it.
+    /// A producer, or the operator who imported it, was told that the session has it.
     pub acknowledged: Option<Index>,
     /// The input of which custody was first taken.
     pub identity: Option<Input>,
@@ -101,6 +101,15 @@ impl Clients {
                 {
                     let history = self.entry(&answer.session, &answer.id);
                     history.acknowledged.get_or_insert(now.at);
+                }
+                if let Some(Ok(_)) = answer.as_deref()
+                    && let Some((session, tickets)) = self.requests.get(id).and_then(Asked::tickets)
+                {
+                    for ticket in tickets {
+                        let key = (session.clone(), ticket.id.clone());
+                        let history = self.deliveries.entry(key).or_default();
+                        history.acknowledged.get_or_insert(now.at);
+                    }
                 }
             }
             Event::Invoked { id, boot, turn } => {

@@ -53,14 +53,19 @@ impl Asked {
         }
     }
 
-    /// The ticket that it imports under a delivery id, and for which session.
+    /// The tickets that it imports, and for which session.
+    pub fn tickets(&self) -> Option<(&SessionId, &[LegacyMessage])> {
+        match &*self.request {
+            Request::Operator(Command::Mailbox {
+                session,
+                command: MailboxCommand::Import { tickets },
+            }) => Some((session, tickets)),
+            _ => None,
+        }
+    }
+
     pub fn ticket(&self, id: &DeliveryId) -> Option<(&SessionId, &LegacyMessage)> {
-        let Request::Operator(Command::Mailbox { session, command }) = &*self.request else {
-            return None;
-        };
-        let MailboxCommand::Import { tickets } = command else {
-            return None;
-        };
+        let (session, tickets) = self.tickets()?;
         Some((session, tickets.iter().find(|ticket| ticket.id == *id)?))
     }
 }
