@@ -64,13 +64,11 @@ impl Owner {
             false => None,
         };
         let mut locked = self.lock().await?;
-        if locked.row.generation < Generation::FIRST && told.generation == Generation::FIRST {
-            locked
-                .set_row(
-                    Op::AdoptSession,
-                    MailboxRow::new(Generation::FIRST, Fence::Open),
-                )
-                .await?;
+        // No move will bring a lost session's rows, and `delete` needs its mailbox.
+        let begins_empty = told.generation == Generation::FIRST || told.lost;
+        if locked.row.generation < Generation::FIRST && begins_empty {
+            let row = MailboxRow::new(told.generation, Fence::Open);
+            locked.set_row(Op::AdoptSession, row).await?;
         }
         // Otherwise the word is stale, or a move has the session.
         if (locked.row.fence, locked.row.generation) != (Fence::Open, told.generation) {

@@ -191,7 +191,10 @@ impl Checker for Custody {
                     .is_some_and(|file| file.visible.is_some())
                     || facts.is_retired(owner, session, id)
             });
-            if !kept && !facts.went_with_disk(session, at) {
+            // The answer may have been on its way as the disk went.
+            let history = facts.clients.history(session, id);
+            let taken = history.held.or(history.receipt).unwrap_or(at);
+            if !kept && !facts.went_with_disk(session, taken) {
                 owe!(
                     owed,
                     CustodyKept,
