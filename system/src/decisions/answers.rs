@@ -120,13 +120,11 @@ async fn recognise(leader: &Leader, update: &Update) -> Result<Option<Answer>> {
 /// Says what the agent will receive, whatever was pressed.
 fn standing(leader: &Leader, decision: &Decision) -> String {
     match decision.outcome.as_ref().map(|outcome| &outcome.0) {
-        Some(Outcome::Answered { pick, .. }) => {
-            let label = decision
-                .request()
-                .choice(&pick.choice)
-                .map_or("", |choice| &choice.label);
-            format!("Decided: {}", truncated(label, 90))
-        }
+        Some(Outcome::Answered { pick, .. }) => match decision.request().choice(&pick.choice) {
+            Some(choice) => format!("Decided: {}", truncated(&choice.label, 90)),
+            // A `delete` has taken its words.
+            None => "This question was answered.".into(),
+        },
         Some(Outcome::Cancelled) => "This question was cancelled.".into(),
         None if decision.is_open(leader.env().clock.wall()) => "Reply to the prompt.".into(),
         _ => "This question has expired.".into(),

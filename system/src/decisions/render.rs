@@ -71,7 +71,8 @@ pub(super) fn parts(question: &Question) -> Vec<String> {
 
 /// The last part, followed by what came of the question. A full part has the room of the repeat mark.
 pub(super) fn ended(decision: &Decision) -> Option<String> {
-    let last = decision.parts.as_ref()?.0.last()?;
+    // After a `delete` the words are only in the chat, and an edit would take them from there.
+    let last = (decision.parts.as_ref()?.0.last()).filter(|it| !it.is_empty())?;
     let outcome = match &decision.outcome.as_ref()?.0 {
         Outcome::Answered { pick, provenance } => {
             let label = &decision.request().choice(&pick.choice)?.label;

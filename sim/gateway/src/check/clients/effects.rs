@@ -152,7 +152,8 @@ fn is_done_in_mailbox(
             let mut retired = local.retired.values().filter(|it| it.session == *session);
             let mut questions = facts.authority.decisions.values();
             facts.is_closed(session)
-                && questions.all(|it| it.session != *session || facts.erased.contains(&it.decision))
+                && questions
+                    .all(|it| it.session != *session || facts.erased.contains_key(&it.decision))
                 && turns.count() + output.count() == 0
                 && of_session(&local.transcript, session).next().is_none()
                 && retired.all(|it| it.reply.is_none() && it.error.is_none())

@@ -325,9 +325,11 @@ fn uncleared(
     for (chat, message) in recorded {
         let keyboard = facts.authority.keyboards.get(&(id.clone(), chat, message));
         let silent = facts.chat.messages.get(&(chat, message));
-        let silent = silent.filter(|it| {
-            keyboard.is_some() && !it.deleted && outcome_shown(&it.message.text).is_none()
-        });
+        // Only the whole text can be replaced, and a `delete` leaves none to add the outcome to.
+        let had_words =
+            keyboard.is_some_and(|it| facts.erased.get(id).is_none_or(|at| it.born.at < *at));
+        let silent = silent
+            .filter(|it| had_words && !it.deleted && outcome_shown(&it.message.text).is_none());
         let Some(shown) = showing_buttons(facts, chat, message).or(silent.map(|it| it.at)) else {
             continue;
         };

@@ -76,9 +76,12 @@ fn is_true(facts: &Facts, decision: &Decision, pressed: &str, text: &str) -> boo
         ("Reply to the prompt.", _) => choices.any(|it| it.label == pressed && it.input.is_some()),
         ("This question was cancelled.", outcome) => outcome == Some(&Outcome::Cancelled),
         ("This question has expired.", _) => decision.deadline.is_some(),
+        ("This question was answered.", Some(Outcome::Answered { .. })) => {
+            facts.erased.contains_key(&decision.decision)
+        }
         (_, Some(Outcome::Answered { pick, .. })) => {
             // A long label is cut short.
-            let shown = text.strip_prefix("Decided: ");
+            let shown = text.strip_prefix("Decided: ").filter(|it| !it.is_empty());
             let is_named = |it: &Choice| shown.is_some_and(|shown| it.label.starts_with(shown));
             choices.any(|it| it.id == pick.choice && is_named(it))
         }

@@ -49,8 +49,8 @@ pub(super) struct Facts {
     pub drains: Vec<Drain>,
     /// Topic records that the harness damaged, or made another record collide with.
     pub damaged_records: BTreeMap<RecordId, Index>,
-    /// The questions whose words a `delete` has taken from the store.
-    pub erased: BTreeSet<DecisionId>,
+    /// The questions whose words a `delete` has taken from the store, and when.
+    pub erased: BTreeMap<DecisionId, Index>,
     /// The latest loss after which each node began again on an empty disk.
     pub emptied: BTreeMap<Node, Index>,
 }
@@ -123,7 +123,7 @@ impl Facts {
             tenures: Vec::new(),
             drains: Vec::new(),
             damaged_records: BTreeMap::new(),
-            erased: BTreeSet::new(),
+            erased: BTreeMap::new(),
             emptied: BTreeMap::new(),
         }
     }
@@ -219,7 +219,7 @@ impl Facts {
         };
         for change in commit.changes.iter().filter(|_| is_erasure) {
             if let Row::Decision(it) = &change.row {
-                self.erased.insert(it.decision.clone());
+                self.erased.entry(it.decision.clone()).or_insert(now.at);
             }
         }
         let changed = tables.apply(commit.changes.iter().filter(|it| !is_erased(&it.row)), now);
