@@ -88,13 +88,18 @@ fn prompt_at(tx: &Tx, row: &Row, act: &Act, until: Sequence) -> TxResult<(Sequen
     Ok((first.sequence, prompt))
 }
 
-/// Once its message has reached the session, an edit need not wait for those in between. Says whether
-/// there was one.
-pub(super) fn release(tx: &Tx, act: &Act) -> TxResult<bool> {
-    let released = tx.run(
-        "UPDATE journal SET lane = 'control'
-         WHERE chat = ? AND message = ? AND lane = 'queue' AND state != 'settled' AND NOT awaited",
-        (act.chat, act.message),
-    )?;
+/// Once its prompt has reached the session, an edit need not wait for those in between. It must not
+/// stay behind either, or a later edit of any part could overtake it. Says whether there was one.
+pub(super) fn release(tx: &Tx, first: Sequence, act: &Act) -> TxResult<bool> {
+    let later = paste::later_parts(tx, first)?;
+    let later = later.iter().filter_map(Row::act).map(|it| it.message);
+    let mut released = 0;
+    for message in later.chain([act.message]) {
+        released += tx.run(
+            "UPDATE journal SET lane = 'control'
+             WHERE chat = ? AND message = ? AND lane = 'queue' AND state != 'settled' AND NOT awaited",
+            (act.chat, message),
+        )?;
+    }
     Ok(released > 0)
 }

@@ -164,7 +164,7 @@ async fn settle(
             None => Settlement::Custody,
         };
         journal::settle(tx, sequence, reason)?;
-        edits::release(tx, &act)
+        edits::release(tx, sequence, &act)
     };
     if leader.write(Op::SettleUpdate, write).await? {
         leader.wake(Job::Forward(session.clone(), Lane::Control));
