@@ -47,6 +47,10 @@ impl Receipt {
         serde_json::from_slice(bytes).ok()
     }
 
+    pub(crate) fn path(session: &SessionId, delivery: &DeliveryId) -> String {
+        format!("{session}/{}.json", delivery.0)
+    }
+
     /// The session and delivery that a path stands for.
     pub fn named_by(path: &str) -> Option<(SessionId, DeliveryId)> {
         let (session, delivery) = path.strip_suffix(".json")?.split_once('/')?;

@@ -10,6 +10,8 @@ mod queries;
 mod sends;
 mod stores;
 
+use std::borrow::Cow;
+
 use pinfall_core::ledger::{mix, shape};
 use pinfall_gateway::config::Tuning;
 
@@ -140,7 +142,7 @@ impl Facts {
         for (session, files) in &self.files[usize::from(node.0)].0 {
             for (delivery, file) in files {
                 if file.at() != file.durable.as_ref().map(|it| it.when.at) {
-                    paths.push(format!("{session}/{}.json", delivery.0).into());
+                    paths.push(Receipt::path(session, delivery).into());
                 }
             }
         }
@@ -222,7 +224,20 @@ impl Facts {
                 self.erased.entry(it.decision.clone()).or_insert(now.at);
             }
         }
-        let changed = tables.apply(commit.changes.iter().filter(|it| !is_erased(&it.row)), now);
+        let mut changes = Cow::from(&commit.changes[..]);
+        if is_erasure || !self.erased.is_empty() {
+            changes.to_mut().retain(|it| !is_erased(&it.row));
+            for change in changes.to_mut() {
+                if let Row::Decision(new) = &mut change.row
+                    && self.erased.contains_key(&new.decision)
+                    && let Some(asked) = tables.decisions.get(&new.decision)
+                {
+                    let new = Arc::make_mut(new);
+                    (new.request, new.parts) = (asked.request.clone(), asked.parts.clone());
+                }
+            }
+        }
+        let changed = tables.apply(changes.iter(), now);
         let Some(by) = commit.by else {
             for damaged in changed.topics.iter().filter_map(|topic| topic.new.as_ref()) {
                 for record in self.authority.topics.values() {
