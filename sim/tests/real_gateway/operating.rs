@@ -114,6 +114,31 @@ fn slow_agent() -> String {
 }
 
 #[test]
+fn a_wait_follows_its_delivery_to_another_node() {
+    let cluster = Cluster::new();
+    let [a, b] = ["a", "b"].map(|name| cluster.node(name).with_agent(&slow_agent()));
+    let _processes = (a.start(), b.start());
+    a.insist("deliver alpha slow --create");
+    a.insist(&format!("deliver alpha next --id {}", id(2)));
+    eventually("the turn", || cluster.inputs().pop());
+
+    let in_the_background = |args: &[&str]| {
+        let mut command = a.command();
+        command.args(args);
+        std::thread::spawn(move || Ended::of(&mut command))
+    };
+    let wait = in_the_background(&["wait", "alpha", &id(2)]);
+    let relocate = in_the_background(&["relocate", "alpha", "--to", "b"]);
+    eventually("the move", || {
+        cluster.select::<String>("SELECT session FROM moves").ok()
+    });
+    cluster.write("go", "");
+
+    relocate.join().unwrap().succeeded();
+    assert!(wait.join().unwrap().succeeded().contains("settled"));
+}
+
+#[test]
 fn a_turn_cut_short_by_a_kill_is_reported_and_never_rerun() {
     let cluster = Cluster::new();
     let node = cluster.node("a").with_agent(&slow_agent());

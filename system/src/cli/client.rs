@@ -1,10 +1,10 @@
 //! Carries an operator's request to the node that can answer it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pinfall_gateway::config::Config;
 use pinfall_gateway::env::real::{connect, running_node};
-use pinfall_gateway::ids::{Address, Principal, SessionId, SessionName};
+use pinfall_gateway::ids::{Address, DeliveryId, Principal, SessionId, SessionName};
 use pinfall_gateway::protocol::{self, Caller, Command, Location, Refusal, Request, Response};
 use pinfall_gateway::settings::Settings;
 use secrecy::SecretString;
@@ -75,12 +75,8 @@ impl Client {
     ) -> Result<Response, Error> {
         let (principal, key) = self.producer(producer)?;
         let creates = matches!(&request, Request::Deliver(delivery) if delivery.create);
-        let is_on_its_way = |no: &protocol::Refused| match no.refusal {
-            Refusal::Unavailable | Refusal::StaleRoute | Refusal::Moving => true,
-            Refusal::NotFound => creates,
-            _ => false,
-        };
-        let started = std::time::Instant::now();
+        let may_pass = |no| is_on_its_way(no) || creates && no == Refusal::NotFound;
+        let started = Instant::now();
         loop {
             let node = match self.locate(name).await? {
                 Err(no) if no.refusal == Refusal::NotFound => self.node.clone(),
@@ -88,11 +84,47 @@ impl Client {
             };
             let caller = Caller::Producer(principal.clone());
             match self.call(&node, caller, key, &request).await? {
-                Err(no) if is_on_its_way(&no) && started.elapsed() < ARRIVAL_PATIENCE => {
+                Err(no) if may_pass(no.refusal) && started.elapsed() < ARRIVAL_PATIENCE => {
                     tokio::time::sleep(ARRIVAL_GAP).await;
                 }
                 answer => return answer.map_err(Error::failed),
             }
+        }
+    }
+
+    /// A node waits one window at most, and only while it has the session. So this asks again, of
+    /// whichever node is the owner.
+    pub async fn wait(
+        &self,
+        session: &SessionId,
+        id: DeliveryId,
+        patience: Duration,
+    ) -> Result<Response, Error> {
+        let (started, key) = (Instant::now(), &self.config.cluster_key);
+        let mut refused_since = None;
+        loop {
+            let (session, owner) = self.resolve(session).await?;
+            let request = Request::Wait {
+                session,
+                id: id.clone(),
+                timeout: patience.saturating_sub(started.elapsed()),
+            };
+            let answer = self.call(&owner, Caller::Operator, key, &request).await?;
+            let asks_again = match &answer {
+                Ok(Response::Answer(it)) => {
+                    refused_since = None;
+                    !it.state.is_final() && started.elapsed() < patience
+                }
+                Ok(_) => false,
+                Err(no) => {
+                    let since = refused_since.get_or_insert_with(Instant::now);
+                    is_on_its_way(no.refusal) && since.elapsed() < ARRIVAL_PATIENCE
+                }
+            };
+            if !asks_again {
+                return answer.map_err(Error::failed);
+            }
+            tokio::time::sleep(ARRIVAL_GAP).await;
         }
     }
 
@@ -153,6 +185,13 @@ impl Client {
                 ))
             })
     }
+}
+
+fn is_on_its_way(refusal: Refusal) -> bool {
+    matches!(
+        refusal,
+        Refusal::Unavailable | Refusal::StaleRoute | Refusal::Moving
+    )
 }
 
 type Answered<T> = Result<Result<T, protocol::Refused>, Error>;

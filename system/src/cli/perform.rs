@@ -107,7 +107,7 @@ impl Action {
                 let request = |delivery| Request::Deliver(Delivery { create, ..delivery });
                 return match message.send(client, id, request).await? {
                     Response::Answer(answer) if wait && !answer.state.is_final() => {
-                        await_answer(client, &answer.session, answer.id, TOTAL_WAIT).await
+                        client.wait(&answer.session, answer.id, TOTAL_WAIT).await
                     }
                     response => Ok(response),
                 };
@@ -118,7 +118,7 @@ impl Action {
                 id,
                 timeout,
             } => {
-                return await_answer(client, &session, id, timeout).await;
+                return client.wait(&session, id, timeout).await;
             }
             Self::Decisions => return client.command(Command::Status).await.map(only_decisions),
 
@@ -210,39 +210,6 @@ impl Message {
 
 /// How long `deliver --wait` waits.
 const TOTAL_WAIT: Duration = Duration::from_mins(30);
-
-/// A node waits one window at most, so a longer wait asks again, of whichever node is the owner.
-async fn await_answer(
-    client: &Client,
-    session: &SessionId,
-    id: DeliveryId,
-    patience: Duration,
-) -> Result<Response, Error> {
-    let started = std::time::Instant::now();
-    loop {
-        let (session, owner) = client.resolve(session).await?;
-        let (id, timeout) = (id.clone(), patience.saturating_sub(started.elapsed()));
-        match client
-            .ask_at(
-                &owner,
-                Request::Wait {
-                    session,
-                    id,
-                    timeout,
-                },
-            )
-            .await?
-        {
-            Response::Answer(answer) if !answer.state.is_final() => {
-                if started.elapsed() >= patience {
-                    return Ok(Response::Answer(answer));
-                }
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-            response => return Ok(response),
-        }
-    }
-}
 
 /// Makes up an id, and shows it before it is used so that a lost request can be repeated.
 fn announce<Id: From<String>>(flag: &str) -> Id {

@@ -134,11 +134,15 @@ impl Node {
     }
 
     pub fn owner(self: &Rc<Self>, session: &SessionId) -> Result<Owner> {
-        match self.mailboxes.borrow().get(session) {
+        let mailboxes = self.mailboxes.borrow();
+        match mailboxes.get(session) {
             Some(mailbox) => Ok(Owner {
                 node: self.clone(),
                 mailbox: mailbox.clone(),
             }),
+            None if mailboxes.is_empty() && !self.holds_lease() => {
+                Refusal::Unavailable.err("the node has yet to learn which sessions it owns")
+            }
             None => Refusal::NotFound.err(format!("{} does not have {session}", self.id())),
         }
     }

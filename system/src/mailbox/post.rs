@@ -93,12 +93,11 @@ impl Node {
         if self.is_shutting_down() {
             return Refusal::Draining.err("the node is shutting down");
         }
-        if self.mailboxes.borrow().is_empty() && !self.holds_lease() {
-            return Refusal::Unavailable.err("the node has yet to learn which sessions it owns");
-        }
-        let owner = self
-            .owner(&envelope.session)
-            .inspect_err(|_| self.heartbeat.hurry())?;
+        let owner = self.owner(&envelope.session).inspect_err(|refused| {
+            if refused.refusal == Refusal::NotFound {
+                self.heartbeat.hurry();
+            }
+        })?;
         owner.check_not_lost()?;
         match owner.follow_route() {
             Some(route) => owner.forward(route, envelope).await,

@@ -2,16 +2,7 @@
 
 use crate::check::prelude::*;
 
-/// How long the manual leaves updates with Telegram while the journal is full.
-const FULL_PATIENCE: Duration = Duration::from_secs(60);
-/// A message that is longer may be the first part of a paste.
-const LONG_BYTES: usize = 2048;
-
-#[derive(Default)]
-pub(super) struct Limits {
-    /// The latest batch left the journal past its limit.
-    overflows: bool,
-}
+pub(super) struct Limits;
 
 impl Checker for Limits {
     fn commit(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
@@ -33,9 +24,6 @@ impl Checker for Limits {
                 "{session} has taken {waiting} waiting messages, which is more than `queue-limit`"
             );
         }
-        if inserted(&tx.journal).next().is_some() {
-            self.journal(facts, out, tx);
-        }
         for (old, job) in updated(&tx.jobs).filter(|(old, new)| new.attempts > old.attempts) {
             let budget = (facts.machines).at_least(tx.by.node, facts.tuning.archive_time_budget);
             let is_spent = old.attempts as usize >= facts.tuning.archive_retries;
@@ -55,33 +43,6 @@ impl Checker for Limits {
             );
         }
         inserted(&tx.moves).for_each(|step| opened(facts, out, step));
-    }
-}
-
-impl Limits {
-    fn journal(&mut self, facts: &Facts, out: &mut Findings, tx: &Tx) {
-        let rows = facts.authority.journal.values();
-        let open = Vec::from_iter(rows.filter(|it| it.state != JournalState::Settled));
-        let bytes: usize = open.iter().map(|it| it.payload.len()).sum();
-        let overflows =
-            open.len() > facts.tuning.journal_entries || bytes > facts.tuning.journal_bytes;
-        let overflowed = std::mem::replace(&mut self.overflows, overflows);
-        let mut earlier = open.iter().filter(|it| it.born.at < facts.index).peekable();
-        let patience = facts.machines.at_least(tx.by.node, FULL_PATIENCE);
-        let oldest = earlier.peek().map(|it| it.born);
-        let may_go_on = |row: &JournalEntry| {
-            !row.whole && (row.payload.len() > LONG_BYTES || row.payload.contains("media_group_id"))
-        };
-        require!(
-            out,
-            LimitsHold,
-            !overflows
-                || overflowed
-                || oldest.is_none_or(|it| it.time + patience <= facts.now)
-                || earlier.any(|it| may_go_on(it)),
-            [oldest.map(|it| it.at)],
-            "the journal takes updates past its limit, though it has not been full for a minute"
-        );
     }
 }
 

@@ -35,7 +35,7 @@ fn checkers(setup: &Setup) -> Vec<Box<dyn Checker>> {
         clients::checkers(),
         vec![
             Box::new(storage::Storage),
-            Box::<limits::Limits>::default(),
+            Box::new(limits::Limits),
             Box::<promptness::Promptness>::default(),
             Box::new(leaks::Leaks::new(setup)),
         ],

@@ -5,6 +5,7 @@ mod leadership;
 mod pacing;
 mod polling;
 mod rest;
+mod room;
 mod stopping;
 mod succession;
 mod updates;
@@ -27,6 +28,7 @@ pub(super) fn traffic() -> Vec<Box<dyn Checker>> {
         Box::<hammering::Hammering>::default(),
         Box::<rest::Rest>::default(),
         Box::<pacing::Pacing>::default(),
+        Box::<room::Room>::default(),
         Box::<succession::Succession>::default(),
     ]
 }

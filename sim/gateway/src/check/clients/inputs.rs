@@ -51,7 +51,7 @@ impl Checker for Inputs {
                     .history(session, delivery)
                     .ending
                     .as_ref()
-                    .is_some_and(|it| it.1 < facts.index)
+                    .is_some_and(|it| it.1.at < facts.index)
                 || facts.clients.history(session, delivery).damaged.is_some(),
             [file.old.at()],
             "{session} withheld the retry that a transient failure had earned"

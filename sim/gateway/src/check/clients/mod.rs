@@ -7,6 +7,7 @@ mod questions;
 mod refusals;
 mod status;
 mod unasked;
+mod waits;
 mod words;
 
 use super::findings::Checker;
@@ -14,6 +15,7 @@ use super::findings::Checker;
 pub(super) fn checkers() -> Vec<Box<dyn Checker>> {
     vec![
         Box::new(refusals::Refusals),
+        Box::new(waits::Waits),
         Box::new(questions::Questions),
         Box::new(inputs::Inputs),
         Box::<effects::Effects>::default(),

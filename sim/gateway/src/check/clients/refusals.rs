@@ -32,10 +32,12 @@ impl Checker for Refusals {
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
         if let Some((asked, reply)) = facts.request_answered(event) {
             let needless = needless(facts, asked, reply);
+            // Its client will not ask again, so no fault is a cause for it.
+            let is_final = reply.as_ref().is_err_and(|it| it.refusal.is_final());
             require!(
                 out,
                 RequestsHonoured,
-                needless.is_none() || facts.is_upset(asked.sent.time),
+                needless.is_none() || !is_final && facts.is_upset(asked.sent.time),
                 [asked.sent.at],
                 "{} {}",
                 facts.name(asked.node),
@@ -48,15 +50,7 @@ impl Checker for Refusals {
 /// What is wrong with the reply, unless there has been a fault.
 fn needless(facts: &Facts, asked: &Asked, reply: &Reply) -> Option<String> {
     let tuning = &facts.tuning;
-    let waited = facts.now - asked.sent.time + facts.slack;
     match (&*asked.request, reply) {
-        (Request::Wait { id, .. }, Ok(Response::Answer(answer))) if answer.id != *id => {
-            Some("answered a wait with another delivery".into())
-        }
-        (Request::Wait { timeout, .. }, Ok(Response::Answer(answer))) => {
-            let is_due = is_final(answer.state) || waited >= tuning.wait_window.min(*timeout);
-            (!is_due).then(|| format!("ended a wait early, with `{}`", answer.state))
-        }
         (Request::Operator(Command::Drain(plan)), Ok(Response::Drained(report))) => {
             let blocked = report.blocked?;
             let is_true = match blocked {
@@ -106,12 +100,6 @@ fn has_cause(facts: &Facts, asked: &Asked, refusal: Refusal) -> bool {
         }
         (Refusal::Unavailable, Request::Operator(Command::Relocate { to, .. })) => {
             !has_target(facts, asked, |it| to.as_ref().is_none_or(|to| to == it))
-        }
-        (Refusal::NotFound, Request::Wait { session, id, .. }) => {
-            let acknowledged = facts.clients.history(session, id).acknowledged;
-            let mailbox = facts.current_mailbox(asked.node, session);
-            acknowledged.is_none_or(|it| it > asked.sent.at)
-                || mailbox.is_none_or(|it| it.at > asked.sent.at)
         }
         (Refusal::OperationInProgress, Request::Operator(Command::Drain(plan))) => {
             facts.clients.requests.values().any(|other| {

@@ -56,7 +56,7 @@ pub(in crate::check) struct History {
     /// The input of which custody was first taken.
     pub identity: Option<Input>,
     /// The first durable final receipt.
-    pub ending: Option<(Arc<Receipt>, Index)>,
+    pub ending: Option<(Arc<Receipt>, Moment)>,
     /// The latest time that the harness damaged its receipt.
     pub damaged: Option<Index>,
     pub turns: Vec<InvocationId>,
@@ -172,7 +172,7 @@ impl Clients {
             if is_final(receipt.state) {
                 history
                     .ending
-                    .get_or_insert_with(|| (receipt.clone(), when.at));
+                    .get_or_insert_with(|| (receipt.clone(), *when));
             }
         }
     }

@@ -70,7 +70,7 @@ impl Checker for Answers {
                 ending.is_some_and(
                     |(it, _)| it.state.to_string() == *row.state && it.digest == row.digest
                 ) || history.damaged.is_some(),
-                [ending.map(|(_, at)| *at)],
+                [ending.map(|(_, when)| when.at)],
                 "{} retired delivery {} as {}, which no final receipt says",
                 row.session,
                 Short(&row.delivery.0),
@@ -106,7 +106,7 @@ impl Checker for Answers {
         let (FileChange::Written(_), Some(receipt)) = (&file.change, file.new.receipt()) else {
             return;
         };
-        if let Some((first, at)) = history
+        if let Some((first, when)) = history
             .ending
             .as_ref()
             .filter(|_| history.damaged.is_none())
@@ -115,7 +115,7 @@ impl Checker for Answers {
                 out,
                 AnswersStable,
                 says(first) == says(receipt),
-                [*at],
+                [when.at],
                 "{session}'s receipt {} was final as {}, and now says something else ({})",
                 Short(&id.0),
                 first.state,
@@ -187,7 +187,7 @@ impl Answers {
                 out,
                 AnswersStable,
                 same || answer.state == DeliveryState::Refused && written.is_none(),
-                [written.map(|(_, at)| *at)],
+                [written.map(|(_, when)| when.at)],
                 "delivery {id} was answered {}, which no durable receipt says",
                 answer.state
             );

@@ -42,6 +42,8 @@ fn requests_honoured_a_refusal_is_true() {
         assert_breaks(&deliver(refusal, |_| {}), RequestsHonoured, "without cause");
     }
     assert_safe(&deliver(Refusal::StoreUnavailable, reset));
+    let closed = deliver(Refusal::SessionClosed, reset);
+    assert_breaks(&closed, RequestsHonoured, "without cause");
 
     let mut s = before("seal");
     let (blocked, moves) = (Some(Blocked::RelocationDisabled), Vec::new());
@@ -71,6 +73,35 @@ fn requests_honoured_a_drain_shares_the_deadline_only_of_one_under_way() {
     };
     assert_safe(&ask_again("relocating"));
     assert_breaks(&ask_again("serving"), RequestsHonoured, "blocked a drain");
+}
+
+#[test]
+fn requests_honoured_a_wait_ends_with_its_delivery() {
+    let wait = |mut s: Stage, seconds, reply| {
+        let request = Request::Wait {
+            session: SESSION.into(),
+            id: report().id.into(),
+            timeout: Duration::from_secs(20),
+        };
+        let id = s.request(A, request);
+        s.wait(seconds);
+        s.answer(id, reply);
+        s
+    };
+    let (queued, ended) = (|| before("run report"), || before("archive"));
+    let waiting = || answer(&report(), "queued", None);
+    assert_safe(&wait(queued(), 20, waiting()));
+    assert_breaks(&wait(queued(), 5, waiting()), RequestsHonoured, "early");
+    assert_breaks(
+        &wait(ended(), 20, waiting()),
+        RequestsHonoured,
+        "long after",
+    );
+
+    let mut upset = queued();
+    reset(&mut upset);
+    let denied = wait(upset, 0, refused(Refusal::NotFound));
+    assert_breaks(&denied, RequestsHonoured, "denying");
 }
 
 #[test]

@@ -26,6 +26,28 @@ fn limits_hold_for_a_queue_and_the_journal() {
 }
 
 #[test]
+fn limits_hold_a_journal_past_its_limit_keeps_nothing_for_a_session_that_takes_none() {
+    let third_message = |meanwhile: fn(&mut Stage)| {
+        let mut s = with(before("pin"), "journal-entries", 1);
+        s.wait(120);
+        for number in [2, 3] {
+            s.update(USER, words("more", None));
+            s.journal(A, number);
+            s.wait(1);
+        }
+        meanwhile(&mut s);
+        route(&mut s, 3);
+        s
+    };
+    assert_breaks(&third_message(|_| {}), LimitsHold, "taking none");
+    assert_safe(&third_message(|s| {
+        for step in ["pin", "admit", "link", "settle"] {
+            play(s, step);
+        }
+    }));
+}
+
+#[test]
 fn limits_hold_a_move_goes_only_where_it_may() {
     for (change, words) in [("capacity = 0", "no room"), ("version = 2", "rules out")] {
         let mut s = before("drain");

@@ -188,7 +188,7 @@ impl Stage {
         self.event(Event::File {
             node: by.node,
             by: Some(by),
-            path: format!("{SESSION}/{}.json", mail.id).into(),
+            path: Receipt::path(&SESSION.into(), &mail.id.into()).into(),
             change,
         });
     }
