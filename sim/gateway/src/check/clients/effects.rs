@@ -56,8 +56,8 @@ impl Checker for Effects {
                         RequestsHonoured,
                         pending.obstructed
                             || refused.refusal == Refusal::PermissionDenied
-                            || !facts.keeps_up()
-                            || facts.is_upset(asked.sent.time),
+                            || facts.may_have_failed(asked, reply)
+                            || !facts.keeps_up(),
                         [asked.sent.at],
                         "{name} refused a request that nothing stood in the way of: {refused}"
                     ),
@@ -183,7 +183,9 @@ fn is_plain(facts: &Facts, asked: &Asked) -> bool {
             session: Some(session),
             client,
             ..
-        } => open(session).is_some_and(|it| it.client.iter().all(|it| **it == *client.as_str())),
+        } => open(session).is_some_and(|it| {
+            it.client.iter().all(|it| **it == *client.as_str()) && !facts.was_damaged(&it.session)
+        }),
         Request::Deliver(mail) => open(&mail.session).is_some_and(|it| {
             let (session, since) = (&it.session, facts.now.saturating_sub(facts.slack));
             let others = facts.clients.requests.values().filter(|other| {

@@ -32,12 +32,10 @@ impl Checker for Refusals {
     fn event(&mut self, facts: &Facts, out: &mut Findings, event: &Event) {
         if let Some((asked, reply)) = facts.request_answered(event) {
             let needless = needless(facts, asked, reply);
-            // Its client will not ask again, so no fault is a cause for it.
-            let is_final = reply.as_ref().is_err_and(|it| it.refusal.is_final());
             require!(
                 out,
                 RequestsHonoured,
-                needless.is_none() || !is_final && facts.is_upset(asked.sent.time),
+                needless.is_none() || facts.may_have_failed(asked, reply),
                 [asked.sent.at],
                 "{} {}",
                 facts.name(asked.node),

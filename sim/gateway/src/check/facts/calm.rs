@@ -1,6 +1,7 @@
 //! Whether anything has gone wrong that can still bear on what the gateway does.
 
 use crate::check::prelude::*;
+use crate::ledger::Reply;
 
 /// The slack on a network that takes no time.
 pub(in crate::check) const LEAST_SLACK: Duration = Duration::from_millis(500);
@@ -37,6 +38,12 @@ impl Facts {
             || machines.last_return >= Some(since)
             || machines.has_scars()
             || (self.clients.deliveries.values()).any(|it| it.damaged.is_some())
+    }
+
+    /// Whether a fault can account for a request's failure. It cannot for a final refusal, after
+    /// which the client does not ask again.
+    pub fn may_have_failed(&self, asked: &Asked, reply: &Reply) -> bool {
+        !reply.as_ref().is_err_and(|it| it.refusal.is_final()) && self.is_upset(asked.sent.time)
     }
 
     /// Whether every node has been up and connected since well before `since`, and neither a
