@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pinfall_gateway::agent::{Author, Pick};
-use pinfall_gateway::ids::{DeliveryId, SessionId, SessionName, TopicId};
+use pinfall_gateway::ids::{DeliveryId, SessionName, TopicId};
 use pinfall_gateway::protocol::{
     Command, Delivery, DrainPlan, IssueKind, LegacyMessage, MailboxCommand, Request, Response,
 };
